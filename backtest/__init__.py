@@ -1,0 +1,66 @@
+"""A walk-forward backtester for loan investing.
+
+>>> import backtest
+>>> result = backtest.run("safe-high-yield", "data/LoanStats3a.csv.zip")
+>>> result.irr, result.summary["buy_all"]["irr"]
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from backtest.config import Config
+    from backtest.errors import BacktestError
+    from backtest.study.auditing import Audit, audit
+    from backtest.study.comparing import compare
+    from backtest.study.inspecting import Inspection, inspect
+    from backtest.study.loading import load
+    from backtest.study.result import Comparison, Result
+    from backtest.study.running import run
+    from backtest.study.scoring import score
+    from backtest.tape.core import History, Tape
+    from backtest.tape.synth import synth
+
+__all__ = [
+    "Audit",
+    "BacktestError",
+    "Comparison",
+    "Config",
+    "History",
+    "Inspection",
+    "Result",
+    "Tape",
+    "audit",
+    "compare",
+    "inspect",
+    "load",
+    "run",
+    "score",
+    "synth",
+]
+
+# Imported on first use, so that `backtest --help` loads no numerical library.
+_MODULES = {
+    "config": ("Config",),
+    "errors": ("BacktestError",),
+    "study.auditing": ("Audit", "audit"),
+    "study.comparing": ("compare",),
+    "study.inspecting": ("Inspection", "inspect"),
+    "study.loading": ("load",),
+    "study.result": ("Comparison", "Result"),
+    "study.running": ("run",),
+    "study.scoring": ("score",),
+    "tape.core": ("History", "Tape"),
+    "tape.synth": ("synth",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"backtest.{module}"), name)
+    raise AttributeError(f"module 'backtest' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,212 @@
+"""The `backtest` command: argument parsing and printing only. Imports wait for their command."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import backtest
+from backtest.errors import BacktestError
+
+app = typer.Typer(
+    help="A walk-forward backtester for loan investing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+RESULTS = Path("results")
+DEMO_LOANS = 60_000
+
+Config = Annotated[
+    str, typer.Argument(metavar="CONFIG", help="A TOML file, or a shipped config's name.")
+]
+Data = Annotated[
+    list[str] | None, typer.Option(metavar="PATH", help="A loan file, folder or glob. Repeatable.")
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The results folder; by default one under results/."),
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a config key. Repeatable."),
+]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", help="Threads to fit with; by default one a core.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
+
+
+def _overrides(settings: list[str] | None) -> dict[str, Any]:
+    from backtest.config.reading import parse_override
+
+    return dict(map(parse_override, settings or []))
+
+
+def _show(result: Any) -> None:
+    print(f"{result!r}\n\nReport: {result.folder / 'report.html'}")
+
+
+@app.command()
+def demo(out: Out = None) -> None:
+    """Run the default strategy on synthetic loans, with no download."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as scratch:
+        tape = backtest.synth(Path(scratch) / "synthetic.csv", DEMO_LOANS)
+        _show(backtest.run("safe-high-yield", tape, out, overrides={"name": "demo"}, under=RESULTS))
+    print(
+        "\nThose loans were synthetic. For real ones, put a Lending Club download in data/ and run:"
+    )
+    print("  backtest run safe-high-yield --data data/LoanStats3a.csv.zip")
+
+
+@app.command()
+def run(
+    config: Config,
+    data: Data = None,
+    out: Out = None,
+    settings: Set = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Walk forward through loans, and report what a strategy earned."""
+    overrides = _overrides(settings)
+    _show(
+        backtest.run(
+            config, data, out, overrides=overrides, jobs=jobs, scheduler=scheduler, under=RESULTS
+        )
+    )
+
+
+@app.command()
+def compare(
+    configs: Annotated[
+        list[str], typer.Argument(metavar="CONFIG...", help="Configs, or one with a [sweep].")
+    ],
+    data: Data = None,
+    out: Out = None,
+    settings: Set = None,
+    holdout_from: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="Rank on what was known then; test on later loans."),
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Rank strategies, and say whether the winner could be luck."""
+    options: dict[str, Any] = {"holdout_from": holdout_from, "jobs": jobs, "scheduler": scheduler}
+    _show(
+        backtest.compare(
+            configs, data, out, overrides=_overrides(settings), under=RESULTS, **options
+        )
+    )
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Write report.html again from stored results."""
+    from backtest.study.result import rewrite_report
+
+    print(f"Report: {rewrite_report(folder)}")
+
+
+@app.command()
+def inspect(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Loan files, folders or globs.")
+    ],
+    config: Annotated[str, typer.Option(help="For a mapping, features or thresholds.")] = "buy-all",
+    settings: Set = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a page and the per-loan table.")
+    ] = None,
+) -> None:
+    """Show what is in loan files. For an unknown layout, print a mapping."""
+    from backtest.tape.reading import UnknownLayoutError
+
+    try:
+        found = backtest.inspect(paths, config, out, overrides=_overrides(settings))
+    except UnknownLayoutError as error:
+        if as_json or error.mapping is None:
+            raise
+        print(error.mapping)
+        return
+    print(json.dumps(found.summary) if as_json else repr(found))
+    if out and not as_json:
+        print(f"\nPage: {out / 'inspect.html'}\nLoans: {out / 'loans.parquet'}")
+
+
+@app.command()
+def audit(
+    config: Config,
+    data: Data = None,
+    settings: Set = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Check a strategy for look-ahead. Exits with 1 unless it passes."""
+    found = backtest.audit(
+        config, data, overrides=_overrides(settings), jobs=jobs, scheduler=scheduler
+    )
+    print(repr(found))
+    raise typer.Exit(0 if found.passed else 1)
+
+
+@app.command()
+def score(
+    folder: Folder,
+    listings: Annotated[str, typer.Argument(metavar="LISTINGS", help="A file of loans on offer.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")],
+) -> None:
+    """Apply a run's latest model and its selection to loans on offer."""
+    scored = backtest.score(folder, listings, out)
+    print(
+        f"Scored {len(scored.table):,} listings and picked {scored.table['picked'].sum():,}: {out}"
+    )
+    unseen = ", ".join(f"{name} {count:,}" for name, count in scored.unseen.items())
+    print(f"Unseen categories: {unseen or 'none'}")
+
+
+@app.command()
+def synth(
+    loans: Annotated[int, typer.Option(metavar="N", help="How many loans.")],
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A CSV file; for Fannie Mae, a folder.")
+    ],
+    format: Annotated[
+        str, typer.Option(help="lending-club, fannie-legacy or fannie.")
+    ] = "lending-club",
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="Sets the draws and the risk coefficients.")
+    ] = 0,
+    daily: Annotated[
+        bool, typer.Option("--daily", help="Date Lending Club loans to the day.")
+    ] = False,
+) -> None:
+    """Write a synthetic tape in a publisher's layout."""
+    print(
+        f"Wrote {loans:,} synthetic loans to {backtest.synth(out, loans, format=format, seed=seed, daily=daily)}"
+    )
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (BacktestError, OSError) as error:
+        disk = isinstance(error, OSError) and error.errno
+        advice = (
+            " Nothing already stored is lost: put that right and run the same command again."
+            if disk
+            else ""
+        )
+        print(f"Error: {error}{advice}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,44 @@
+"""The kinds of value that config sections are made of."""
+
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def _period(text: str) -> str:
+    if not re.fullmatch(r"[1-9]\d{0,3}(d|w|mo|y)", text):
+        raise ValueError("write a period as a number and d, w, mo or y, such as '1d' or '3mo'")
+    return text
+
+
+def _day(value: Any) -> Any:
+    if isinstance(value, int | float) or (isinstance(value, str) and value.isdigit()):
+        raise ValueError("write a date as 2010-01-01")
+    return f"{value}-01" if re.fullmatch(r"\d{4}-\d\d", str(value)) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _absolute(value: Any) -> Any:
+    return str(Path(value).expanduser().absolute()) if isinstance(value, str | Path) else value
+
+
+Period = Annotated[str, AfterValidator(_period)]
+Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2200, 1, 1)), BeforeValidator(_day)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Dollars = Annotated[float, Field(ge=0.01, le=1e13)]
+Months = Annotated[int, Field(ge=0, le=600)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+FilePath = Annotated[str, BeforeValidator(_absolute)]
+FilePaths = Annotated[tuple[FilePath, ...], BeforeValidator(_as_list)]

@@ -1,0 +1,161 @@
+"""The sections that decide the predictions: features, cleaning, model, tuning, clock and costs."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from backtest.config.fields import (
+    Day,
+    Dollars,
+    FilePath,
+    Fraction,
+    Months,
+    Period,
+    Section,
+    Seed,
+    Share,
+    Words,
+)
+
+KINDS = ("lightgbm", "logistic", "hazard", "none")
+MAX_GRID = 200
+
+
+class Series(Section):
+    """A monthly series to join as a feature. Write `[[features.series]]` once for each."""
+
+    name: str = Field(description="The feature's name.")
+    path: FilePath = Field(description="A table of `month,value`, or of `key,month,value`.")
+    on: str | None = Field(None, description="The listing column that the key matches.")
+    delay_months: Months = Field(
+        description="Whole months between a month's end and its use: 1 gives January's on 1 March."
+    )
+
+
+class Features(Section):
+    """Columns derived from a loan's own listing. The affordability ratios are always on."""
+
+    text: bool = Field(False, description="Length, spelling errors, Flesch and SMOG of the text.")
+    issue_date: bool = Field(False, description="The issue date as a number.")
+    unemployment: FilePath | None = Field(
+        None, description="The BLS state workbook, or a `state,month,value` table."
+    )
+    sql: dict[str, str] = Field({}, description='Your own, as `name = "SQL expression"`.')
+    exclude: Words = Field((), description="Columns to keep from the model.")
+    series: tuple[Series, ...] = ()
+
+
+class Cleaning(Section):
+    """Which columns a model drops, judged on its training window."""
+
+    max_missing: Fraction = Field(0.5, description="Drop a column that is emptier than this.")
+    max_categories: int = Field(60, ge=2, le=1000, description="Drop one with more values.")
+    max_correlation: Share = Field(0.95, description="Of columns more alike than this, keep one.")
+
+
+class Model(Section):
+    """What learns, and from which loans."""
+
+    kind: str | None = Field(
+        None,
+        description="`lightgbm`, `logistic`, `hazard`, `none`, or a class such as "
+        "`sklearn.naive_bayes.GaussianNB`. Unset: LightGBM if the selection reads forecasts.",
+    )
+    params: dict[str, Any] = Field({}, description="Parameters of the model.")
+    balanced: bool = Field(False, description="Give a classifier's two classes equal weight.")
+    labels: Literal["resolved", "seasoned"] = Field(
+        "resolved", description="A classifier learns from all resolved loans, or those past term."
+    )
+    window: Period | None = Field(
+        None, description="Learn only from loans that joined the training set this recently."
+    )
+    min_loans: int = Field(200, ge=2, description="Training loans needed to end the warm-up.")
+    min_defaults: int = Field(30, ge=1, description="Defaults needed to end the warm-up.")
+    min_performance_count: Months = Field(0, description="Months observed, to train on a loan.")
+    cutoff: Fraction | None = Field(
+        None, description="Predict a default above this. Unset: the training loans' mean."
+    )
+    seed: Seed = Field(0, description="Seeds sampling, folds and the model.")
+    scores: FilePath | None = Field(
+        None, description="A table of `loan_id`, `score` and `as_of` that replaces the learner."
+    )
+    score_kind: Literal["probability", "rank"] = Field(
+        "probability", description="What outside scores are. Higher is riskier in both."
+    )
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, kind: str | None) -> str | None:
+        if kind is not None and kind not in KINDS and not kind.startswith("sklearn."):
+            raise ValueError(f"choose {', '.join(KINDS)}, or a classifier under 'sklearn.'")
+        return kind
+
+
+class Tuning(Section):
+    """Cross-validation inside the training window, for parameters and for the cut-off."""
+
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(
+        {}, description="Parameters to try, as `num_leaves = [4, 8]`."
+    )
+    folds: int = Field(3, ge=2, le=20, description="How many folds.")
+    split: Literal["shuffled", "time"] = Field("shuffled", description="How loans go into folds.")
+    every: Period = Field("12mo", description="How often to tune again.")
+    objective: Literal["auc", "trade-off"] = Field("auc", description="What tuning maximises.")
+    sensitivity_weight: Fraction = Field(
+        0.5, description="The trade-off's weight on sensitivity; specificity gets the rest."
+    )
+    cutoff_sensitivity: Share | None = Field(
+        None, description="Set the cut-off to catch this share of defaults, out of fold."
+    )
+    cutoff_share: Share | None = Field(
+        None, description="Or the strictest cut-off that leaves this share of loans."
+    )
+    cutoff_dollars: Dollars | None = Field(
+        None, description="Or the strictest that leaves this much a month, at last year's volume."
+    )
+
+    @property
+    def cutoff_targets(self) -> int:
+        targets = (self.cutoff_sensitivity, self.cutoff_share, self.cutoff_dollars)
+        return sum(target is not None for target in targets)
+
+    @model_validator(mode="after")
+    def _workable(self) -> Self:
+        if self.cutoff_targets > 1:
+            raise ValueError("set only one of cutoff_sensitivity, cutoff_share and cutoff_dollars")
+        if math.prod(map(len, self.grid.values())) > MAX_GRID:
+            raise ValueError(f"the grid has more than {MAX_GRID} combinations")
+        return self
+
+
+class Walk(Section):
+    """The simulated clock."""
+
+    start: Day | None = Field(None, description="The first issue date scored; earlier loans train.")
+    end: Day | None = Field(None, description="The last issue date scored.")
+    step: Period = Field("1mo", description="`1d`, `1w`, `1mo`, `3mo`...")
+    refit: Literal["auto", "always"] = Field(
+        "auto", description="Top up a base model between refits, or always fit from scratch."
+    )
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"start ({self.start}) is after end ({self.end})")
+        return self
+
+
+class Costs(Section):
+    """Fees and recovery assumptions. What is unset comes from the tape's publisher."""
+
+    service_fee: Annotated[float, Field(ge=0, lt=1)] | None = Field(
+        None, description="The share of each borrower payment taken."
+    )
+    annual_fee: Fraction | None = Field(None, description="The yearly fee on principal owed.")
+    recovery_rate: Fraction | None = Field(
+        None, description="The share of defaulted principal that forecasts expect back, net."
+    )
+    recovery_delay_months: Months | None = Field(
+        None, description="Months from charge-off to recovery, where the tape has no date."
+    )

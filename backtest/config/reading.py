@@ -1,0 +1,129 @@
+"""From a TOML file and `key=value` overrides to a plain table, and from its faults to a message."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from backtest.errors import ConfigError, did_you_mean
+
+MAX_BYTES = 1_000_000
+PATH_KEYS = (
+    "out",
+    "data.paths",
+    "data.payments",
+    "features.unemployment",
+    "features.series.path",
+    "model.scores",
+    "report.yield_series",
+)
+
+
+def shipped() -> dict[str, Path]:
+    """The ready strategies by name: inside an installed wheel, or beside the package in a clone."""
+    here = Path(__file__).parent
+    folder = here / "shipped" if (here / "shipped").is_dir() else here.parents[1] / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def locate(source: str | Path) -> Path:
+    names = shipped()
+    if Path(source).is_file():
+        return Path(source)
+    if source in names:
+        return names[str(source)]
+    raise ConfigError(
+        f"'{source}' is neither a file nor a shipped config ({', '.join(names)})."
+        + did_you_mean(str(source), names)
+    )
+
+
+def parse(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise ConfigError(f"{path} is larger than the limit for a config, {MAX_BYTES:,} bytes.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not a TOML file in UTF-8: {error}") from None
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """`key=value` from the command line. The value is TOML, or plain text; empty unsets it."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise ConfigError(f"--set {text}: write it as key=value, such as walk.step=3mo.")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        return key, value or None
+
+
+def set_key(table: dict[str, Any], key: str, value: Any) -> None:
+    *sections, last = key.split(".")
+    for section in sections:
+        table = table.setdefault(section, {})
+        if not isinstance(table, dict):
+            raise ConfigError(f"Cannot set {key}: '{section}' is a value, not a section.")
+    if value is None and last in table:
+        del table[last]
+    else:
+        table[last] = value
+
+
+def dotted(table: Any, prefix: str = "") -> Any:
+    """Nested tables as one table with dotted keys."""
+    if not isinstance(table, dict):
+        return table
+    flat = {}
+    for key, value in table.items():
+        inner = isinstance(value, dict)
+        flat |= dotted(value, f"{prefix}{key}.") if inner else {f"{prefix}{key}": value}
+    return flat
+
+
+def change_paths(table: dict[str, Any], change: Callable[[str, str], str]) -> None:
+    """Replace each path in a config's table with `change(key, path)`."""
+
+    def visit(node: Any, key: str) -> Any:
+        if isinstance(node, dict):
+            return {name: visit(value, f"{key}.{name}".lstrip(".")) for name, value in node.items()}
+        if isinstance(node, list):
+            return [visit(item, key) for item in node]
+        is_path = isinstance(node, str) and key.removeprefix("sweep.") in PATH_KEYS
+        return change(key, node) if is_path else node
+
+    table.update(visit(table, ""))
+
+
+def anchor_paths(table: dict[str, Any], folder: Path) -> None:
+    """A relative path in a config file starts from that file's folder."""
+    change_paths(table, lambda _, path: str(folder / Path(path).expanduser()))
+
+
+def sections(model: type[BaseModel], prefix: str = "") -> dict[str, type[BaseModel]]:
+    """A model and the sections within it, by the prefix of their keys."""
+    found = {prefix: model}
+    for name, field in model.model_fields.items():
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                found |= sections(kind, f"{prefix}{name}.")
+    return found
+
+
+def explain(error: ValidationError, model: type[BaseModel], origin: str) -> ConfigError:
+    """The first fault, by its dotted key. A misspelt key goes first: it causes the others."""
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    if fault["type"] == "extra_forbidden":
+        known = [
+            f"{prefix}{name}"
+            for prefix, section in sections(model).items()
+            for name in section.model_fields
+        ]
+        typed = next(iter(dotted({key: fault["input"]})), key)
+        return ConfigError(f"{origin}: unknown key '{typed}'.{did_you_mean(typed, known)}")
+    reason = fault["msg"].removeprefix("Value error, ")
+    found = "" if isinstance(fault["input"], dict) else f" = {str(fault['input'])[:80]!r}"
+    return ConfigError(f"{origin}: {key or 'config'}{found}: {reason[0].lower()}{reason[1:]}.")

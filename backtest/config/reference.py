@@ -1,0 +1,45 @@
+"""The config reference in Markdown, made from the model. `make docs` writes it."""
+
+import json
+from typing import Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from backtest.config import Config
+from backtest.config.reading import sections
+
+OPENING = """# Config reference
+
+A config is a TOML file. `--set key=value` overrides a key, and `--set key=` unsets it. Rates and
+shares are fractions, dates are written `2010-01-01`, and a relative path in a file starts from that
+file's folder. `make docs` generates this page from the config model.
+"""
+
+
+def markdown() -> str:
+    lines = [OPENING]
+    for prefix, section in sections(Config).items():
+        about = " ".join((section.__doc__ or "").split())
+        lines += [f"## [{prefix[:-1]}]\n\n{about}\n"] if prefix else []
+        lines += ["| Key | Default | Meaning |", "|---|---|---|"]
+        fields = section.model_fields.items()
+        lines += [_row(name, field) for name, field in fields if field.description]
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _row(name: str, field: FieldInfo) -> str:
+    if field.is_required():
+        default = "required"
+    else:
+        default = "" if field.default in (None, (), {}) else f"`{json.dumps(field.default)}`"
+    kinds = (field.annotation, *get_args(field.annotation))
+    choices = [
+        f"`{word}`" for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)
+    ]
+    among = f" One of {', '.join(choices)}." if choices else ""
+    return f"| `{name}` | {default} | {field.description}{among} |"
+
+
+if __name__ == "__main__":
+    print(markdown(), end="")

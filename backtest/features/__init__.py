@@ -1,0 +1,1 @@
+"""Derived columns, and the cleaning that is fitted on a training window."""

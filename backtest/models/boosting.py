@@ -1,0 +1,86 @@
+"""The calls to LightGBM, pinned so that a fit repeats to the last bit. Slow to import."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import lightgbm
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from backtest.models.protocol import Params
+from backtest.models.trees import Split, Tree
+from backtest.months import Array
+
+PINNED = {
+    "num_threads": 1,
+    "deterministic": True,
+    "force_row_wise": True,
+    "verbosity": -1,
+    "feature_pre_filter": False,
+    "boost_from_average": False,
+    "bin_construct_sample_cnt": 10_000,
+}
+LARGEST = 3e38  # LightGBM splits missing from present at 1e300, which float32 cannot hold
+_OPENMP = ThreadpoolController().select(user_api="openmp")
+
+
+@dataclass(frozen=True)
+class Boosted:
+    trees: tuple[Tree, ...]
+    gains: Array  # for each row of the matrix
+
+
+def bins(matrix: Array, params: Params) -> lightgbm.Dataset:
+    """Bin edges for later fits to reuse."""
+    with _OPENMP.limit(limits=1):
+        return lightgbm.Dataset(matrix.T, params={**params, **PINNED}).construct()
+
+
+def boost(
+    matrix: Array,
+    label: Array,
+    start: Array,
+    params: Params,
+    weight: Array | None = None,
+    edges: lightgbm.Dataset | None = None,
+    columns: Sequence[int] | None = None,
+) -> Boosted:
+    """Trees that improve on the raw scores `start`. `columns` renumbers the matrix's rows."""
+    settings = {**params, **PINNED}
+    rounds = settings.pop("n_estimators")
+    with _OPENMP.limit(limits=1):
+        data = lightgbm.Dataset(matrix.T, label, edges, weight, init_score=start, params=settings)
+        booster = lightgbm.Booster(settings, data)
+        for _ in range(rounds):
+            if booster.update():
+                break
+        dumped = booster.dump_model()["tree_info"]
+        gains = booster.feature_importance("gain")
+    numbers = range(len(matrix)) if columns is None else columns
+    roots = [tree["tree_structure"] for tree in dumped if tree["num_leaves"] > 1]
+    return Boosted(tuple(_tree(root, numbers) for root in roots), gains)
+
+
+def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield node
+    if "split_index" in node:
+        yield from _nodes(node["left_child"])
+        yield from _nodes(node["right_child"])
+
+
+def _tree(root: dict[str, Any], columns: Sequence[int]) -> Tree:
+    """LightGBM leaves a split's left side in the leaf it came from, and numbers the right anew."""
+    splits, values = {}, {}
+    for node in _nodes(root):
+        if "split_index" not in node:
+            values[node["leaf_index"]] = node["leaf_value"]
+            continue
+        leaf = next(below["leaf_index"] for below in _nodes(node) if "leaf_index" in below)
+        threshold = float(np.clip(node["threshold"], -LARGEST, LARGEST))
+        # A column with no gaps in training reads a gap as zero.
+        moves = threshold < 0 if node["missing_type"] == "None" else not node["default_left"]
+        splits[node["split_index"]] = Split(leaf, columns[node["split_feature"]], threshold, moves)
+    return Tree(
+        tuple(splits[at] for at in sorted(splits)), tuple(values[at] for at in sorted(values))
+    )

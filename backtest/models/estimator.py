@@ -1,0 +1,133 @@
+"""Any scikit-learn classifier, named in a config or passed as an object."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from backtest.config import Config
+from backtest.errors import ConfigError, did_you_mean
+from backtest.features.cleaning import Cleaning
+from backtest.models.protocol import Base, Forecast, Params
+from backtest.models.risk import linear_strength, shares
+from backtest.models.timing import forecast_from
+from backtest.models.training import TrainingSet
+from backtest.months import Array
+from backtest.tape.core import Terms
+
+# Settings that would let a config write or load files, or start processes.
+NOT_FROM_A_CONFIG = ("memory", "n_jobs")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    cleaning: Cleaning
+    estimator: Any
+    odds: float  # how much class weights inflated the odds of default
+    mean_p_default: float
+    importance: dict[str, float]
+
+    def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
+        design = _rows(self.cleaning.design(self.cleaning.matrix(listings)))
+        # One issue date at a time: a matrix product's last bits depend on the batch's length.
+        batches = np.split(design, np.flatnonzero(np.diff(listings["issued"].to_numpy())) + 1)
+        p = np.concatenate([self.estimator.predict_proba(batch.copy())[:, 1] for batch in batches])
+        if not ((p >= 0) & (p <= 1)).all():
+            raise ValueError("predict_proba gave values that are not probabilities")
+        p = p.astype(np.float64)
+        return forecast_from(p / (p + self.odds * (1 - p)), listings, terms)
+
+
+@dataclass(frozen=True)
+class EstimatorLearner:
+    config: Config
+    estimator: Any = None
+    survival = False
+    refit_below = math.inf
+
+    def check(self, params: Params) -> None:
+        self._new(params)
+
+    def _new(self, params: Params) -> Any:
+        from sklearn.base import clone
+        from sklearn.calibration import CalibratedClassifierCV
+
+        try:
+            given = self.estimator is not None
+            model = (
+                clone(self.estimator, safe=False)
+                if given
+                else _named(str(self.config.model.kind))()
+            )
+            if unsafe := [name for name in params if name.split("__")[-1] in NOT_FROM_A_CONFIG]:
+                raise ValueError(f"a config may not set '{unsafe[0]}'")
+            model = model.set_params(**params) if params else model
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"The model cannot be set up: {error}") from None
+        if not hasattr(model, "fit"):
+            raise ConfigError(
+                f"The model must be a scikit-learn classifier, not {type(model).__name__}."
+            )
+        settings = model.get_params() if hasattr(model, "get_params") else {}
+        for name, value in settings.items():
+            if name.endswith("random_state") and value is None:
+                model.set_params(**{name: self.config.model.seed})
+        return model if hasattr(model, "predict_proba") else CalibratedClassifierCV(model, cv=3)
+
+    def prepare(self, training: TrainingSet, params: Params) -> Base:
+        from sklearn.utils.class_weight import compute_class_weight
+        from sklearn.utils.validation import has_fit_parameter
+
+        cleaning, model = training.cleaning(self.config.cleaning), self._new(params)
+        ordered = training.take(np.argsort(training.rows))
+        design = cleaning.design(cleaning.matrix(ordered.listings, ordered.rows))
+        features, label = _rows(design), ordered.defaulted.astype(np.int64)
+        last = model[-1] if hasattr(model, "steps") else model
+        own = getattr(last, "class_weight", None)
+        balanced = self.config.model.balanced or isinstance(own, str)
+        if balanced and own is not None:
+            last.set_params(class_weight=None)
+        weights = compute_class_weight(
+            "balanced" if balanced else own, classes=np.arange(2), y=label
+        )
+        if not balanced:
+            model.fit(features, label)
+        elif has_fit_parameter(model, "sample_weight"):
+            model.fit(features, label, sample_weight=weights[label])
+        else:  # repeat the rarer class instead
+            weights = np.rint(weights / weights.min())
+            again = np.repeat(np.arange(len(label)), weights[label].astype(int))
+            model.fit(features[again], label[again])
+        importance = shares(cleaning, _strength(cleaning, last, design))
+        fitted = Fitted(cleaning, model, weights[1] / weights[0], float(label.mean()), importance)
+        return Base(fitted, lambda later: self.prepare(later, params).model)
+
+
+def _rows(design: Array) -> Array:
+    return np.ascontiguousarray(design.T, np.float64)
+
+
+def _named(name: str) -> Any:
+    """Looked up in scikit-learn's own list, so that a name can import or run nothing else."""
+    from sklearn.utils import all_estimators
+
+    known = {
+        f"sklearn.{kind.__module__.split('.')[1]}.{short}": kind
+        for short, kind in all_estimators("classifier")
+    }
+    if name not in known:
+        raise ConfigError(
+            f"model.kind: '{name}' is not a scikit-learn classifier.{did_you_mean(name, known)}"
+        )
+    return known[name]
+
+
+def _strength(cleaning: Cleaning, estimator: Any, design: Array) -> Array:
+    weights = np.ravel(getattr(estimator, "coef_", ()))
+    if len(weights) == len(design):
+        return linear_strength(cleaning, weights, design)
+    gains = np.ravel(getattr(estimator, "feature_importances_", ()))
+    gains = gains if len(gains) == len(design) else np.zeros(len(design))
+    return np.bincount(cleaning.owners, gains, len(cleaning.columns))

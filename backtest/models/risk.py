@@ -1,0 +1,43 @@
+"""A fitted risk score as plain data: linear weights, trees, or both."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from backtest.features.cleaning import Cleaning
+from backtest.models.trees import Forest, Tree
+from backtest.months import Array
+
+
+@dataclass(frozen=True)
+class Score:
+    """Log odds for a classifier, and log relative hazard for a hazard model."""
+
+    intercept: float
+    weights: tuple[float, ...] = ()  # for the rows of the cleaning's design
+    trees: tuple[Tree, ...] = ()
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest(self.trees)
+
+    def of(self, cleaning: Cleaning, matrix: Array) -> Array:
+        raw = np.full(matrix.shape[1], self.intercept)
+        if self.weights:  # row by row: a matrix product's last bits depend on the batch's length
+            for weight, row in zip(self.weights, cleaning.design_rows(matrix), strict=True):
+                raw += weight * row
+        return raw + self._forest.score(matrix) if self.trees else raw
+
+
+def shares(cleaning: Cleaning, strength: Array) -> dict[str, float]:
+    """Each used column's share of a model's total gain or weight, largest first."""
+    total, names = strength.sum(), cleaning.names
+    order = np.argsort(-strength, kind="stable")
+    return {names[at]: round(float(strength[at] / total), 5) for at in order if strength[at] > 0}
+
+
+def linear_strength(cleaning: Cleaning, weights: Array, design: Array) -> Array:
+    """How much each column moves a linear score: the variance of its terms."""
+    spread = design[:, :: max(design.shape[1] // 5000, 1)].var(axis=1)
+    return np.bincount(cleaning.owners, weights**2 * spread, len(cleaning.columns))

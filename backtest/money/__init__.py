@@ -1,0 +1,1 @@
+"""Pure finance on arrays: amortisation, expected cash flows and rates of return."""

@@ -1,0 +1,1 @@
+"""What is bought, with what money, and what it earns."""

@@ -1,0 +1,136 @@
+"""Every loan's cash and standing on the valuation date: what any strategy's picks are priced from."""
+
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from backtest.money.amortisation import mean_principal_delay
+from backtest.months import Array, first_day, month_of, months_of
+from backtest.portfolio import groups, projection
+from backtest.tape.core import Tape
+
+
+class Book:
+    """Amounts are whole loans' cents. Months are counted from the tape's first issue month."""
+
+    def __init__(self, tape: Tape, as_of: date | None, method: str) -> None:
+        """`tape` is already cut at `as_of`, if there is one."""
+        self.tape, self.as_of = tape, as_of
+        outcomes, runs, terms = tape.outcomes, tape.payments, tape.terms
+        self.origin = int(tape.issue_months[0])
+        self.issued = tape.issue_months - self.origin
+        self.funded = outcomes["funded"].to_numpy()
+        self.is_open = outcomes["closed"].is_null().to_numpy()
+        self.closed = outcomes["closed"].fill_null(self.origin).to_numpy() - self.origin
+        self.vintage, self.grade, self.term = (
+            groups.by_vintage(tape),
+            groups.by_grade(tape),
+            groups.by_term(tape),
+        )
+
+        self.run_loan, self.run_months = runs["loan"].to_numpy(), runs["months"].to_numpy()
+        self.run_start, self.run_cents = (
+            runs["month"].to_numpy() - self.origin,
+            runs["cents"].to_numpy(),
+        )
+        self.run_counts = np.bincount(self.run_loan, minlength=len(tape))
+        firsts = np.flatnonzero(np.diff(self.run_loan, prepend=len(tape)))
+        self.first_run = np.zeros(len(tape), np.int64)
+        self.first_run[self.run_loan[firsts]] = firsts
+        self.run_fee = self.run_cents * terms.service_fee
+        if terms.annual_fee:
+            self.run_fee += runs["balance"].to_numpy().astype(np.float64) * (terms.annual_fee / 12)
+        if (recorded := outcomes["fee_share"]).count():
+            self.run_fee = self.run_cents * recorded.to_numpy()[self.run_loan]
+        self.unpaid = self.funded - self._by_loan(runs["principal"].to_numpy())
+
+        # The first month whose cash an open loan's file does not show.
+        self.unseen = (
+            months_of((outcomes["seen"].to_physical() - 1).cast(pl.Date)) + 1 - self.origin
+        )
+        self.valued_in = self.unseen - 1
+        if as_of:
+            now = month_of(as_of) - tape.lag_months - self.origin
+            self.valued_in = np.where(
+                outcomes["seen"].to_numpy() >= np.datetime64(first_day(now + self.origin)),
+                now,
+                self.valued_in,
+            )
+            self.unseen = np.minimum(self.unseen, now)
+        self.unseen = np.maximum(self.unseen, self.issued + 1)
+        self.valued_in = np.maximum(self.valued_in, self.issued)
+        wait = terms.default_delay_months + terms.recovery_delay_months
+        last = max(month_of(tape.snapshot) - self.origin, int(self.unseen.max()))
+        self.width = last + int(tape.listings["term_months"].to_numpy().max()) + wait + 2
+        self.method = "write-down" if method == "projected" and self.too_young else method
+
+    def _by_loan(self, values: Array) -> Array:
+        return np.bincount(self.run_loan, values, len(self.tape))
+
+    @cached_property
+    def projection(self) -> projection.Projection | None:
+        if not self.is_open.any():
+            return None
+        day = first_day(self.origin + int(self.unseen.max()) + self.tape.lag_months)
+        return projection.learn(
+            self.tape, min(day, self.as_of or day), self.grade.of_loan, self.term.of_loan
+        )
+
+    @property
+    def too_young(self) -> bool:
+        return bool(self.is_open.any()) and self.projection is None
+
+    @cached_property
+    def write_down(self) -> Array:
+        """The share of each open loan's principal that its lateness writes off."""
+        shares: Array = np.array(self.tape.terms.write_downs)[self.tape.outcomes["late"].to_numpy()]
+        return shares
+
+    @cached_property
+    def alike(self) -> Array:
+        """Open loans with the same number here have the same projection for each dollar owed."""
+        outcomes, listings, rows = (
+            self.tape.outcomes,
+            self.tape.listings,
+            np.flatnonzero(self.is_open),
+        )
+        traits = (
+            *(self.issued, self.unseen, self.grade.of_loan, listings["term_months"].to_numpy()),
+            *(outcomes["late"].to_numpy(), outcomes["stopped"].is_null().to_numpy().view(np.int8)),
+            (listings["annual_rate"].to_numpy() * 1e8).round().astype(np.int64),
+        )
+        alike = np.zeros(len(self.tape), np.int64)
+        alike[rows] = groups.crossed(*(trait[rows] for trait in traits))[1]
+        return alike
+
+    @cached_property
+    def awaits_recovery(self) -> Array:
+        """Charged off so shortly before `as_of` that the assumed recovery date had not come."""
+        if self.as_of is None:
+            return np.zeros(len(self.tape), bool)
+        now = month_of(self.as_of) - self.tape.lag_months - self.origin
+        due = self.closed + self.tape.terms.recovery_delay_months >= now
+        waiting: Array = due & ~self.is_open & self.tape.outcomes["rebuilt"].to_numpy()
+        waiting[self.tape.recoveries["loan"].to_numpy()] = False
+        return waiting
+
+    @cached_property
+    def principal_months(self) -> Array:
+        """The sum of each month's opening principal, until the loan closed or was valued."""
+        age = (self.run_start - self.issued[self.run_loan]).astype(np.float64)
+        long = np.flatnonzero(self.run_months > 1)
+        rate = self.tape.listings["annual_rate"].to_numpy()[self.run_loan[long]]
+        age[long] += mean_principal_delay(rate, self.run_months[long])
+        held = np.where(self.is_open, self.unseen - 1, self.closed) - self.issued
+        months: Array = (
+            self._by_loan(age * self.tape.payments["principal"].to_numpy()) + self.unpaid * held
+        )
+        return months
+
+    def runs_of(self, rows: Array) -> tuple[Array, Array]:
+        """The payment runs of these loans, and how many each loan has."""
+        counts = self.run_counts[rows]
+        before = np.cumsum(counts) - counts
+        return np.repeat(self.first_run[rows] - before, counts) + np.arange(counts.sum()), counts

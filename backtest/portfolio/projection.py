@@ -1,0 +1,87 @@
+"""What open loans have still to pay, from curves by age, grade and term. No model has a say."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from backtest.config.learning import Model
+from backtest.models import curves
+from backtest.models.training import DEFAULT, PREPAYMENT, Labels
+from backtest.money.expected import Expected, expect
+from backtest.months import Array
+from backtest.portfolio.groups import crossed
+from backtest.tape.core import Tape
+
+LEAST_DEFAULTS, LEAST_LOANS, LEAST_MONTHS = 30, 100, 12
+PRIOR_EVENTS = 10  # a grade or term is taken as average until it has more events than this
+
+
+@dataclass(frozen=True)
+class Curve:
+    by_age: Array
+    by_grade: Array
+    by_term: Array
+
+    def ahead(self, age: Array, months: int, grade: Array, term: Array) -> Array:
+        ages = np.minimum(age + np.arange(months)[:, None], curves.AGES - 1)
+        hazard: Array = self.by_age[ages] * self.by_grade[grade] * self.by_term[term]
+        return np.minimum(hazard, curves.MAX_HAZARD)
+
+
+@dataclass(frozen=True)
+class Projection:
+    tape: Tape
+    grade: Array
+    term: Array
+    default: Curve
+    prepayment: Curve
+
+    def expect(self, rows: Array, age: Array) -> Expected:
+        """For open loans of these ages. A late one defaults as often as its write-down implies."""
+        tape, terms = self.tape, self.tape.terms
+        left = np.maximum(tape.listings["term_months"].to_numpy()[rows] - age, 1)
+        stop, prepay = (
+            curve.ahead(age, int(left.max()), self.grade[rows], self.term[rows])
+            for curve in (self.default, self.prepayment)
+        )
+        written_down = np.array(terms.write_downs)[tape.outcomes["late"].to_numpy()[rows]]
+        doomed = np.minimum(written_down / max(1 - terms.recovery_rate, 1e-9), 1)
+        doomed[tape.outcomes["stopped"].gather(rows).is_not_null().to_numpy()] = 1
+        stop[0] += doomed * (1 - stop[0])
+        return expect(tape.listings["annual_rate"].to_numpy()[rows], left, stop, prepay, terms)
+
+
+def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None:
+    """Curves from what the tape shows on a day, or None if it is too young to give any."""
+    loans = Labels(tape, Model(), survival=True).at(day)
+    if (
+        loans.defaulted.sum() < LEAST_DEFAULTS
+        or (loans.exposure >= LEAST_MONTHS).sum() < LEAST_LOANS
+    ):
+        return None
+    recent = np.minimum(loans.horizon - loans.exposure, curves.RECENT_MONTHS)
+    example, cell = crossed(
+        grade[loans.rows], term[loans.rows], loans.exposure, recent, loans.event
+    )
+    cells, counts = loans.take(example), np.bincount(cell).astype(float)
+
+    def curve(kind: int) -> Curve:
+        lives = curves.Lives(cells.exposure, cells.event == kind, counts)
+        groups = grade[cells.rows], term[cells.rows]
+        factors = [np.ones(grade.max() + 1), np.ones(term.max() + 1)]
+        for turn in range(8):  # fit the ages, the grades and the terms in turn
+            risk = factors[0][groups[0]] * factors[1][groups[1]]
+            bands = curves.baseline(lives, risk)
+            group, factor = groups[turn % 2], factors[turn % 2]
+            expected = counts * risk / factor[group] * curves.cumulative(bands)[cells.exposure]
+            actual, expected = (
+                np.bincount(group, each, len(factor)) for each in (counts * lives.event, expected)
+            )
+            factors[turn % 2] = (actual + PRIOR_EVENTS) / (expected + PRIOR_EVENTS)
+        risk = factors[0][groups[0]] * factors[1][groups[1]]
+        return Curve(
+            curves.by_age(bands) * curves.recent_level(lives, risk, bands, cells.horizon), *factors
+        )
+
+    return Projection(tape, grade, term, curve(DEFAULT), curve(PREPAYMENT))

@@ -1,0 +1,212 @@
+"""Picks from each batch: the loans with one issue date. No loan is ranked against a later one."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from backtest.config.strategy import Market, Selection
+from backtest.errors import ConfigError
+from backtest.features import sql
+from backtest.months import Array
+from backtest.tape.core import History, Tape, as_text
+from backtest.tape.hashing import scramble
+
+Rule = Callable[[pl.DataFrame, History], Any]
+BUY_ALL = Selection()
+HIGHEST_RATE = Selection(rank="annual_rate", share=0.2)
+
+
+@dataclass(frozen=True)
+class Picks:
+    """Rows of the tape, by batch and then best first, and the dollars put into each."""
+
+    rows: Array
+    dollars: Array
+
+    def take(self, which: Array | slice) -> "Picks":
+        return Picks(self.rows[which], self.dollars[which])
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The loans that could be bought, with their forecasts."""
+
+    tape: Tape
+    forecasts: pl.DataFrame  # a row for each of the tape's loans
+    rows: Array
+    note_size: float
+    market: Market
+    all_at_once: bool = False
+    _shuffled: dict[int, list[Array]] = field(default_factory=dict)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return self.tape.listings.with_columns(self.forecasts)
+
+    @cached_property
+    def batches(self) -> list[Array]:
+        changes = np.flatnonzero(np.diff(self.tape.issue_days[self.rows])) + 1
+        return np.split(self.rows, [] if self.all_at_once else changes) if len(self.rows) else []
+
+    def shuffled(self, seed: int) -> list[Array]:
+        """Each batch in the order that breaks ties: by a seeded hash of the id."""
+        if seed not in self._shuffled:
+            keys = scramble(self.tape.outcomes["key"].to_numpy(), seed)
+            self._shuffled[seed] = [batch[np.argsort(keys[batch])] for batch in self.batches]
+        return self._shuffled[seed]
+
+    def dollars(self, rows: Array, weight: str) -> Array:
+        """A note of each loan, or all that the market allows; never more than exists."""
+        funded = self.tape.outcomes["funded"].to_numpy()[rows]
+        most = np.floor(funded * self.market.max_loan_share + 1e-6)
+        dollars: Array = (
+            most if weight == "size" else np.minimum(most, round(self.note_size * 100))
+        ) / 100
+        return dollars
+
+
+def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -> Array:
+    wanted = (
+        np.ones(len(tape), bool) if keep_unfinished else ~tape.outcomes["unfinished"].to_numpy()
+    )
+    if not market.whole_loans:
+        if tape.terms.whole_loan is None:
+            raise ConfigError(
+                "market.whole_loans: this tape does not say which loans were sold whole."
+            )
+        wanted &= ~tape.listings[tape.terms.whole_loan].fill_null(False).to_numpy()
+    return within.start + np.flatnonzero(wanted[within.start : within.stop])
+
+
+def select(offer: Offer, selection: Selection, scored_only: bool = False) -> Picks:
+    """Apply a config's rule. A share is of the whole batch, rounded down with the rest carried."""
+    eligible, rank = _eligible(offer, selection, scored_only), _rank(offer, selection)
+    if rank is not None:
+        eligible &= ~np.isnan(rank)
+    caps = [(_values(offer, name), share) for name, share in selection.caps.items()]
+    share = Fraction(selection.share or 1).limit_denominator(10**6)
+    picks, carried = [np.empty(0, np.int64)], Fraction(0)
+    for batch in offer.shuffled(selection.seed):
+        quota, carried = divmod(carried + share * len(batch), 1)
+        quota, rows = min(quota, selection.count or quota), batch[eligible[batch]]
+        if rank is not None:
+            rows = _best_first(rows, rank[rows], len(rows) if caps else quota)
+        picks.append(_within_limits(rows, quota, caps, selection, offer))
+    return _sized(offer, np.concatenate(picks), selection)
+
+
+def select_by_rule(offer: Offer, rule: Rule, selection: Selection, scored_only: bool) -> Picks:
+    """Ask a function, one batch at a time, for ids, rows of the batch or a mask over it."""
+    picks, scored = [np.empty(0, np.int64)], _eligible(offer, BUY_ALL, scored_only)
+    for rows in offer.shuffled(selection.seed):
+        if not len(rows := rows[scored[rows]]):
+            continue
+        batch = as_text(offer.frame[rows])
+        day = batch["issued"][0]
+        picks.append(rows[_places(rule(batch.clone(), offer.tape.before(day)), batch, day)])
+    return _sized(offer, np.concatenate(picks), selection)
+
+
+def _places(answer: Any, batch: pl.DataFrame, day: object) -> Array:
+    if isinstance(answer, pl.DataFrame) and "loan_id" in answer.schema:
+        answer = answer["loan_id"]
+    if not isinstance(answer, Iterable) or isinstance(answer, str | pl.DataFrame):
+        raise ConfigError(
+            f"The rule must return loan ids, rows or a mask; on {day} it gave {answer!r:.60}."
+        )
+    chosen = answer if isinstance(answer, pl.Series) else pl.Series(list(answer))
+    if chosen.dtype == pl.Boolean and len(chosen) == len(batch):
+        return chosen.arg_true().to_numpy()
+    ids = chosen.cast(pl.String).unique(maintain_order=True)
+    places = ids.replace_strict(
+        batch["loan_id"], np.arange(len(batch)), default=None, return_dtype=pl.Int64
+    )
+    if places.has_nulls():
+        raise ConfigError(
+            f"The rule picked {ids.filter(places.is_null())[0]!r}, which was not on offer on {day}."
+        )
+    return places.cast(pl.Int64).to_numpy()
+
+
+def _sized(offer: Offer, rows: Array, selection: Selection) -> Picks:
+    picks = Picks(rows, offer.dollars(rows, selection.weight))
+    return picks if picks.dollars.all() else picks.take(picks.dollars > 0)
+
+
+def _eligible(offer: Offer, selection: Selection, scored_only: bool) -> Array:
+    forecasts, tests = offer.forecasts, []
+    if selection.filter:
+        passes = sql.evaluate(selection.filter, "selection.filter", offer.frame, offer.tape.terms)
+        if passes.dtype != pl.Boolean:
+            raise ConfigError(
+                f'selection.filter = "{selection.filter}" must be true or false for each loan.'
+            )
+        tests.append(passes)
+    if scored_only:
+        tests.append(forecasts["p_default"].is_not_null())
+    if selection.min_expected_return is not None:
+        tests.append(forecasts["expected_return"] >= selection.min_expected_return)
+    if selection.max_p_default is not None:
+        tests.append(forecasts["p_default"] <= selection.max_p_default)
+    eligible = np.ones(len(forecasts), bool)
+    for test in tests:
+        eligible &= test.fill_null(False).to_numpy()
+    return eligible
+
+
+def _rank(offer: Offer, selection: Selection) -> Array | None:
+    if not selection.rank:
+        return None
+    values = sql.evaluate(selection.rank, "selection.rank", offer.frame, offer.tape.terms)
+    if values.dtype.is_nested():
+        raise ConfigError(f'selection.rank = "{selection.rank}" must give one value for each loan.')
+    values = values.rank("dense") if values.dtype == pl.String else values.to_physical()
+    return values.cast(pl.Float64).to_numpy()
+
+
+def _values(offer: Offer, name: str) -> Array:
+    sql.check_column(name, "selection.caps", offer.frame, offer.tape.terms)
+    return offer.frame[name].to_physical().rank("dense").fill_null(0).to_numpy()
+
+
+def _best_first(rows: Array, rank: Array, most: int) -> Array:
+    if 0 < most < len(rows):  # only those that could make the quota need sorting
+        contenders = rank >= np.partition(rank, -most)[-most]
+        rows, rank = rows[contenders], rank[contenders]
+    return rows[np.argsort(-rank, kind="stable")]
+
+
+def _within_limits(
+    rows: Array, quota: int, caps: list[tuple[Array, float]], selection: Selection, offer: Offer
+) -> Array:
+    """The best rows that fit the quota, the budget and the caps.
+
+    A cap is a share of what is really picked, so a batch that falls short is picked again
+    under the tighter caps of its smaller count.
+    """
+    while True:
+        picks = rows
+        for values, share in caps:
+            picks = picks[_turn(values[picks]) < math.floor(share * quota + 1e-9)]
+        picks = picks[:quota]
+        if selection.budget:
+            picks = picks[
+                np.cumsum(offer.dollars(picks, selection.weight)) <= selection.budget + 1e-6
+            ]
+        if not caps or len(picks) == quota:
+            return picks
+        quota = len(picks)
+
+
+def _turn(values: Array) -> Array:
+    """How many earlier entries have the same value as each."""
+    order = np.argsort(values, kind="stable")
+    turn = np.empty(len(values), np.int64)
+    turn[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return turn

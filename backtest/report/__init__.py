@@ -1,0 +1,1 @@
+"""Terminal summaries and HTML pages, made from stored results alone."""

@@ -1,0 +1,202 @@
+"""Plotly figures as plain data, in one style. Plotly reads tags in labels, so text is escaped."""
+
+import html
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#B8A800")
+DASHES = ("solid", "dash", "dot", "dashdot")
+Figure = dict[str, Any]
+Values = Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    kind: str = "number"  # or percent, dollars, date, category
+
+    def layout(self) -> dict[str, Any]:
+        ticks, hover = {
+            "percent": (".1~%", ".2%"),
+            "dollars": ("$.3~s", "$,.0f"),
+            "date": ("", "%b %Y"),
+            "number": ("", ",.3~f"),
+            "category": ("", ""),
+        }[self.kind]
+        return {
+            "title": {"text": _safe(self.title), "standoff": 8},
+            "type": self.kind if self.kind in ("date", "category") else "linear",
+            "tickformat": ticks,
+            "hoverformat": hover,
+            "automargin": True,
+            "fixedrange": True,
+            "showgrid": self.kind not in ("date", "category"),
+            "gridcolor": "#E8EBEF",
+            "zerolinecolor": "#B6BDC7",
+        }
+
+
+def _safe(value: Any) -> Any:
+    return html.escape(value, quote=False) if isinstance(value, str) else value
+
+
+def _all_safe(values: Values) -> list[Any]:
+    return [_safe(value) for value in values]
+
+
+def _figure(traces: list[dict[str, Any]], x: Axis, y: Axis, **layout: Any) -> Figure:
+    return {
+        "data": traces,
+        "layout": {
+            "xaxis": x.layout(),
+            "yaxis": y.layout(),
+            "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#2A313B"},
+            "margin": {"l": 10, "r": 12, "t": 10, "b": 10},
+            "paper_bgcolor": "white",
+            "plot_bgcolor": "white",
+            "showlegend": len(traces) > 1,
+            "legend": {
+                "orientation": "h",
+                "y": 1.02,
+                "yanchor": "bottom",
+                "x": 0,
+                "traceorder": "normal",
+            },
+            "hovermode": "x unified",
+            **layout,
+        },
+    }
+
+
+def lines(series: Mapping[str, tuple[Values, Values]], x: Axis, y: Axis) -> Figure:
+    styles = itertools.cycle(itertools.product(DASHES, COLOURS))
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers" if len(xs) <= 15 else "lines",
+            "name": _safe(name),
+            "x": _all_safe(xs),
+            "y": list(ys),
+            "line": {"color": colour, "dash": dash, "width": 2},
+        }
+        for (name, (xs, ys)), (dash, colour) in zip(series.items(), styles, strict=False)
+    ]
+    return _figure(traces, x, y)
+
+
+def bars(
+    labels: Values, series: Mapping[str, Values], x: Axis, y: Axis, stacked: bool = False
+) -> Figure:
+    traces = [
+        {
+            "type": "bar",
+            "name": _safe(name),
+            "x": _all_safe(labels),
+            "y": list(values),
+            "marker": {"color": colour},
+        }
+        for (name, values), colour in zip(series.items(), itertools.cycle(COLOURS))
+    ]
+    return _figure(traces, x, y, barmode="relative" if stacked else "group")
+
+
+def ranked_bars(values: Mapping[str, float], x: Axis) -> Figure:
+    labels, lengths = _all_safe(list(values))[::-1], list(values.values())[::-1]
+    trace = {
+        "type": "bar",
+        "name": "",
+        "orientation": "h",
+        "x": lengths,
+        "y": labels,
+        "marker": {"color": COLOURS[0]},
+    }
+    figure = _figure([trace], x, Axis("", "category"), hovermode="closest")
+    figure["layout"]["yaxis"]["dtick"] = 1
+    return figure
+
+
+def intervals(rows: Sequence[tuple[str, float, float | None, float | None]], x: Axis) -> Figure:
+    """A dot and a bar for each name, value, low and high."""
+    rows = rows[::-1]
+    trace = {
+        "type": "scatter",
+        "mode": "markers",
+        "name": "",
+        "x": [row[1] for row in rows],
+        "y": [_safe(row[0]) for row in rows],
+        "marker": {"color": COLOURS[0], "size": 9},
+        "error_x": {
+            "array": [None if high is None else high - value for _, value, _, high in rows],
+            "arrayminus": [None if low is None else value - low for _, value, low, _ in rows],
+            "color": COLOURS[0],
+        },
+    }
+    figure = _figure([trace], x, Axis("", "category"), hovermode="closest")
+    short = [
+        _safe(row[0] if len(row[0]) <= 28 else f"{row[0][:12]}...{row[0][-13:]}") for row in rows
+    ]
+    figure["layout"]["yaxis"] |= {"tickvals": trace["y"], "ticktext": short}
+    return figure
+
+
+def dots(names: Values, xs: Values, ys: Values, x: Axis, y: Axis) -> Figure:
+    trace = {
+        "type": "scatter",
+        "mode": "markers+text" if len(names) <= 6 else "markers",
+        "name": "",
+        "x": list(xs),
+        "y": list(ys),
+        "text": _all_safe(names),
+        "textposition": "top center",
+        "cliponaxis": False,
+        "marker": {"color": COLOURS[0], "size": 9},
+    }
+    return _figure([trace], x, y, hovermode="closest", margin={"l": 10, "r": 45, "t": 25, "b": 10})
+
+
+def waterfall(steps: Mapping[str, float], total: str, y: Axis) -> Figure:
+    trace = {
+        "type": "waterfall",
+        "name": "",
+        "x": [*steps, total],
+        "y": [*steps.values(), 0],
+        "measure": [*["relative"] * len(steps), "total"],
+        "text": [f"{value:z.1%}" for value in (*steps.values(), sum(steps.values()))],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hoverinfo": "x+text",
+        "increasing": {"marker": {"color": COLOURS[2]}},
+        "decreasing": {"marker": {"color": COLOURS[5]}},
+        "totals": {"marker": {"color": COLOURS[0]}},
+        "connector": {"line": {"color": "#B6BDC7", "width": 1}},
+    }
+    return _figure(
+        [trace],
+        Axis("", "category"),
+        y,
+        hovermode="closest",
+        margin={"l": 10, "r": 12, "t": 25, "b": 10},
+    )
+
+
+def heatmap(
+    xs: Values, ys: Values, cells: Sequence[Values], x: Axis, y: Axis, value: Axis
+) -> Figure:
+    spelling = ".1%" if value.kind == "percent" else ",.2~f"
+    trace = {
+        "type": "heatmap",
+        "x": _all_safe(xs),
+        "y": _all_safe(ys),
+        "z": [list(row) for row in cells],
+        "colorscale": "Cividis",
+        "showscale": len(xs) > 6,
+        "colorbar": {"title": {"text": value.title}, "tickformat": spelling, "thickness": 10},
+        "texttemplate": f"%{{z:{spelling}}}" if len(xs) <= 6 else "",
+        "hovertemplate": f"%{{x}}, %{{y}}<br>{value.title}: %{{z:{spelling}}}<extra></extra>",
+    }
+    figure = _figure([trace], x, y, hovermode="closest")
+    figure["layout"]["yaxis"]["autorange"] = "reversed"
+    return figure

@@ -1,0 +1,90 @@
+"""Sentences and tables that a run's page and a comparison's page share."""
+
+from datetime import date
+from typing import Any
+
+from backtest.portfolio.uncertainty import LEAST_MONTHS, LEVEL
+from backtest.report.blocks import Table, count, percent, share
+
+Summary = dict[str, Any]
+LEFT_OUT = "An interval covers luck among these months. It leaves out a different economy."
+TOO_FEW = f"There are too few months to tell: that takes at least {LEAST_MONTHS}."
+
+
+def month(day: str) -> str:
+    return f"{date.fromisoformat(day):%B %Y}"
+
+
+def subtitle(summary: Summary) -> str:
+    data, period = summary["data"], summary["period"]
+    source = ("Synthetic " if data["synthetic"] else "") + data["source"].replace("mapped", "")
+    seen = summary.get("holdout_from") or data["as_of"] or data["snapshot"]
+    return (
+        (
+            f"{source.strip()} loans issued from {month(period['first_issued'])} to "
+            f"{month(period['last_issued'])}, as seen in {month(seen)}"
+        )
+        .strip()
+        .replace("loans", "Loans", not source)
+    )
+
+
+def gap(lift: float) -> str:
+    return f"{abs(100 * lift):.2f} points {'above' if lift >= 0 else 'below'}"
+
+
+def told_apart(test: Summary, other: str) -> str:
+    """What a test of one gap in IRR shows."""
+    lift, p_value = test["lift"], test["p_value"]
+    if lift is None:
+        return f"It cannot be compared with {other}: one of them has no IRR."
+    if abs(lift) < 1e-9:
+        return f"It earns the same as {other}, so it cannot be told apart from it."
+    if p_value is None:
+        return f"It is {gap(lift)} {other}. {TOO_FEW}"
+    verdict = "can" if p_value < LEVEL else "cannot"
+    return f"At {gap(lift)} {other}, it {verdict} be told apart from it (p = {max(p_value, 0.001):.3f})."
+
+
+def assumptions(summary: Summary) -> list[str]:
+    given = summary["assumptions"]
+    fees = [
+        f"{percent(given[key])} {base}"
+        for key, base in (("service_fee", "of each payment"), ("annual_fee", "a year on principal"))
+        if given[key]
+    ]
+    charged = (
+        "those recorded in the file" if given["recorded_fees"] else " and ".join(fees) or "none"
+    )
+    downs = ", ".join(f"{value:.0%}" for value in given["write_downs"])
+    valued = {
+        "projected": "by projecting their cash from curves by age, grade and term, and from their lateness",
+        "write-down": f"at principal less write-downs for lateness ({downs})",
+        "par": "at principal",
+    }
+    words = [
+        "Each loan was scored once, by a model fitted only on what was known by its issue date, and "
+        "ranked only against loans issued with it.",
+        f"Service fees: {charged}. Recoveries are net of collection fees. Taxes are left out.",
+        f"Open loans are never dropped. They are valued {valued[given['valuation']]}.",
+        f"Forecasts expect a default to be known {given['default_delay_months']} months after the last "
+        f"payment, and {share(given['recovery_rate'])} of its principal to be recovered.",
+    ]
+    if given["rebuilt_loans"]:
+        words.append(
+            f"The monthly cash of {count(given['rebuilt_loans'])} loans is rebuilt from totals: amounts are "
+            f"exact, timing is approximate, and recoveries come {given['recovery_delay_months']} months after charge-off."
+        )
+    if given["publication_lag"]:
+        words.append(f"The investor sees every outcome {given['publication_lag']} months late.")
+    return words
+
+
+def provenance(summary: Summary) -> Table:
+    data = summary["data"]
+    facts = {
+        "Loans on the tape": count(data["loans"]),
+        "Snapshot": data["snapshot"],
+        "Fingerprint": data["fingerprint"],
+    }
+    return Table.pairs("Data and versions", ("Item", "Value"), facts | summary["versions"])

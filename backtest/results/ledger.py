@@ -1,0 +1,227 @@
+"""The append-only record of frozen predictions. `docs/results.md` describes its files."""
+
+import json
+import time
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import TypeAdapter, ValidationError
+
+from backtest.disk import digest, write_atomically
+from backtest.errors import LedgerError
+from backtest.models.classifiers import Classifier
+from backtest.models.hazard import Hazards
+from backtest.results import roster
+from backtest.results.folder import FORMAT_VERSION, SUMMARY, as_json, as_parquet, check_version
+from backtest.tape.core import Tape
+from backtest.walk.loop import PREDICTIONS, EpochRecord, StepRecord, Walked
+
+MANIFEST = "manifest.json"
+FLUSH_SECONDS = 1.0
+WAY_FORWARD = "A ledger is never overwritten: choose another --out, or delete that folder."
+
+
+@dataclass(frozen=True)
+class Download:
+    fingerprint: str
+    snapshot: date
+    roster: str
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Epochs frozen together: `name`.parquet has the predictions and `name`.json the fits."""
+
+    name: str
+    snapshot: date
+
+
+@dataclass(frozen=True)
+class Manifest:
+    spec: dict[str, Any]
+    downloads: list[Download] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    checksums: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Latest:
+    step: StepRecord
+    model: Classifier | Hazards
+
+
+@dataclass(frozen=True)
+class Fits:
+    epochs: list[EpochRecord]
+
+
+class Ledger:
+    """With no folder, it lives in memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder, self.manifest = folder, Manifest({})
+        self.epochs: list[EpochRecord] = []
+        self.changes: roster.Changes | None = None
+        self._parts: list[pl.DataFrame] = []
+        self._waiting: list[Walked] = []
+        self._unwritten: dict[str, bytes] = {}
+        self._flushed = time.monotonic()
+        if folder is None:
+            return
+        if (folder / MANIFEST).exists():
+            self._read()
+        elif any(folder.glob("segment-*")) or (
+            folder.name == "ledger" and (folder.parent / SUMMARY).exists()
+        ):
+            raise self._damaged(MANIFEST)
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        """Every frozen prediction, with the `snapshot` of the tape that it was made from."""
+        return pl.concat([pl.DataFrame(schema={**PREDICTIONS, "snapshot": pl.Date}), *self._parts])
+
+    def admit(self, spec: dict[str, Any], tape: Tape) -> None:
+        """Refuse another walk spec or an unrelated tape; take on a later download."""
+        old = self.manifest
+        if old.spec and (differences := _differences(old.spec, spec)):
+            raise LedgerError(
+                f"{self.folder} was made with other settings: {differences}. {WAY_FORWARD}"
+            )
+        if old.spec and spec.get("model.kind", "").startswith("object"):
+            raise LedgerError(
+                f"{self.folder} exists, and a model object starts a new ledger. {WAY_FORWARD}"
+            )
+        if old.downloads and old.downloads[-1].fingerprint == tape.fingerprint:
+            return
+        name = f"roster-{len(old.downloads) + 1:04}.parquet"
+        if self.folder:
+            loans = roster.roster(tape)
+            if old.downloads:
+                self.changes = self._check_extends(old.downloads[-1], loans, tape)
+            self._unwritten[name] = as_parquet(loans)
+        download = Download(tape.fingerprint, tape.snapshot, name)
+        self.manifest = replace(old, spec=spec, downloads=[*old.downloads, download])
+
+    def _check_extends(self, last: Download, loans: pl.DataFrame, tape: Tape) -> roster.Changes:
+        before = pl.read_parquet(self._verified(last.roster))
+        changes = roster.changes(before, loans)
+        if 2 * changes.kept <= len(before):
+            reason = f"it holds {changes.kept:,} of the ledger's {len(before):,} loans"
+        elif tape.snapshot < last.snapshot:
+            reason = f"its snapshot ({tape.snapshot}) is older than the ledger's ({last.snapshot})"
+        else:
+            return changes
+        raise LedgerError(f"This tape is unrelated to {self.folder}: {reason}. {WAY_FORWARD}")
+
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def append(self, walked: Walked) -> None:
+        self._waiting.append(walked)
+        if time.monotonic() - self._flushed > FLUSH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        """Write new files first and the manifest last, so that a crash loses only unfinished work."""
+        waiting, self._waiting = sorted(self._waiting, key=lambda each: each.record.start), []
+        if self._unwritten and self.folder and not (self.folder / MANIFEST).exists():
+            self._write_manifest(Manifest({}))  # from here on, a missing manifest means damage
+        manifest, files = self.manifest, self._unwritten
+        if waiting:
+            segment = Segment(
+                f"segment-{len(manifest.segments) + 1:06}", manifest.downloads[-1].snapshot
+            )
+            predictions = pl.concat([each.predictions for each in waiting])
+            records = [each.record for each in waiting]
+            if self.folder:
+                files = files | {
+                    f"{segment.name}.parquet": as_parquet(predictions),
+                    f"{segment.name}.json": TypeAdapter(Fits).dump_json(Fits(records)),
+                    **self._model_file(waiting[-1]),
+                }
+            manifest = replace(manifest, segments=[*manifest.segments, segment])
+        if self.folder and files:
+            for name, content in files.items():
+                write_atomically(self.folder / name, content)
+            checksums = manifest.checksums | {
+                name: digest(content) for name, content in files.items()
+            }
+            self._write_manifest(manifest := replace(manifest, checksums=checksums))
+        if waiting:
+            self._parts.append(predictions.with_columns(snapshot=segment.snapshot))
+            self.epochs += records
+        self.manifest, self._unwritten, self._flushed = manifest, {}, time.monotonic()
+
+    def _model_file(self, walked: Walked) -> dict[str, bytes]:
+        """A built-in model is stored as JSON if it is the newest so far."""
+        if not isinstance(walked.model, Classifier | Hazards):
+            return {}
+        step = walked.record.steps[-1]
+        if any(epoch.steps[-1].as_of >= step.as_of for epoch in self.epochs):
+            return {}
+        return {
+            f"model-{step.as_of}.json": TypeAdapter(Latest).dump_json(Latest(step, walked.model))
+        }
+
+    def model_of(self, step: date) -> Latest | None:
+        name = f"model-{step}.json"
+        if name not in self.manifest.checksums:
+            return None
+        return TypeAdapter(Latest).validate_json(self._verified(name))
+
+    def _write_manifest(self, manifest: Manifest) -> None:
+        assert self.folder is not None
+        body = {
+            "format_version": FORMAT_VERSION,
+            **TypeAdapter(Manifest).dump_python(manifest, mode="json"),
+        }
+        write_atomically(self.folder / MANIFEST, _sealed(body))
+
+    def _read(self) -> None:
+        assert self.folder is not None
+        content = (self.folder / MANIFEST).read_bytes()
+        try:
+            body = dict(json.loads(content))
+            body.pop("checksum")
+            if content != _sealed(body):
+                raise self._damaged(MANIFEST)
+            check_version(body, self.folder)
+            self.manifest = TypeAdapter(Manifest).validate_python(body)
+        except (ValueError, TypeError, KeyError, ValidationError):
+            raise self._damaged(MANIFEST) from None
+        files = {name: self._verified(name) for name in self.manifest.checksums}
+        for segment in self.manifest.segments:
+            predictions = pl.read_parquet(files[f"{segment.name}.parquet"])
+            self._parts.append(predictions.with_columns(snapshot=segment.snapshot))
+            self.epochs += TypeAdapter(Fits).validate_json(files[f"{segment.name}.json"]).epochs
+
+    def _verified(self, name: str) -> bytes:
+        assert self.folder is not None
+        path = self.folder / Path(name).name
+        if (
+            not path.is_file()
+            or digest(content := path.read_bytes()) != self.manifest.checksums[name]
+        ):
+            raise self._damaged(name)
+        return content
+
+    def _damaged(self, name: str) -> LedgerError:
+        return LedgerError(
+            f"The ledger in {self.folder} is damaged or was edited: {name} is missing or fails its "
+            "checksum. Restore the folder from a backup, or run into another --out."
+        )
+
+
+def _sealed(body: dict[str, Any]) -> bytes:
+    return as_json({**body, "checksum": digest(as_json(body))})
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> str:
+    keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+    return "; ".join(
+        f"{key} was {old.get(key, 'unset')}, and is now {new.get(key, 'unset')}" for key in keys[:5]
+    )

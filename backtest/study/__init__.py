@@ -1,0 +1,1 @@
+"""Whole jobs: load, run, compare, audit, score and inspect."""

@@ -1,0 +1,1 @@
+"""Files in, one Tape out. Only this package knows a publisher."""

@@ -1,0 +1,92 @@
+"""Parsed tapes kept as Parquet, keyed by content. A damaged entry is parsed again."""
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from datetime import date
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+import polars as pl
+from pydantic import TypeAdapter
+
+from backtest.disk import digest, file_digest
+from backtest.tape.core import Tape, Terms
+
+TABLES = ("listings", "outcomes", "payments", "recoveries")
+KEPT_TAPES = 12
+
+
+@dataclass(frozen=True)
+class _Facts:
+    """All of a Tape but its tables."""
+
+    terms: Terms
+    snapshot: date
+    set_aside: dict[str, int]
+    notes: tuple[str, ...]
+    fingerprint: str
+    lag_months: int
+
+
+def folder() -> Path:
+    return Path(os.environ.get("BACKTEST_CACHE") or platformdirs.user_cache_dir("loan-backtest"))
+
+
+@cache
+def _reader_version() -> str:
+    """Any change to the code that reads files outdates what it cached."""
+    here = Path(__file__).parent
+    return digest(b"".join(path.read_bytes() for path in sorted(here.rglob("*.py"))))
+
+
+def entry(*keys: str) -> Path:
+    return folder() / f"tape-{digest(' '.join([_reader_version(), *keys]).encode())}"
+
+
+def _checksum(place: Path) -> str:
+    return " ".join(
+        file_digest(place / name) for name in ("facts.json", *(f"{t}.parquet" for t in TABLES))
+    )
+
+
+def save(tape: Tape, place: Path) -> None:
+    for name in TABLES:
+        table: pl.DataFrame = getattr(tape, name)
+        table.write_parquet(place / f"{name}.parquet", compression="lz4", statistics=False)
+    facts = _Facts(**{field.name: getattr(tape, field.name) for field in fields(_Facts)})
+    (place / "facts.json").write_bytes(TypeAdapter(_Facts).dump_json(facts))
+    (place / "checksum").write_bytes(_checksum(place).encode())
+
+
+def restore(place: Path) -> Tape | None:
+    try:
+        if (place / "checksum").read_bytes() != _checksum(place).encode():
+            return None
+        facts = TypeAdapter(_Facts).validate_json((place / "facts.json").read_bytes())
+        tables = {name: _read(place / f"{name}.parquet") for name in TABLES}
+    except OSError:
+        return None
+    with suppress(OSError):
+        place.touch()
+    return Tape(**vars(facts), **tables)  # type: ignore[arg-type]
+
+
+def _read(path: Path) -> pl.DataFrame:
+    table = pl.read_parquet(path, glob=False)
+    return pl.DataFrame([table.drop_in_place(name).rechunk() for name in table.columns])
+
+
+def keep(tape: Tape, place: Path) -> None:
+    """Store a tape if the disk allows, and forget those least recently used."""
+    with suppress(OSError, pl.exceptions.PolarsError):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=place.parent, prefix="tape-draft-") as draft:
+            save(tape, Path(draft))
+            shutil.rmtree(place, ignore_errors=True)
+            Path(draft).rename(place)
+        for old in sorted(place.parent.glob("tape-*"), key=os.path.getmtime)[:-KEPT_TAPES]:
+            shutil.rmtree(old)

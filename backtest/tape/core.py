@@ -1,0 +1,251 @@
+"""The Tape, which keeps listings and outcomes apart, and the History that it shows at a date."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from enum import IntEnum
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from backtest.config.data import Data
+from backtest.config.learning import Costs
+from backtest.money.amortisation import accumulated
+from backtest.months import Array, first_day, month_number, month_of, months_of
+
+STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
+OPEN, PAID, DEFAULTED, REMOVED = range(4)
+
+
+class Late(IntEnum):
+    CURRENT = 0
+    GRACE = 1
+    DAYS_16_30 = 2
+    DAYS_31_120 = 3
+    OVER_120 = 4
+
+
+def lateness(missed_payments: Array) -> Array:
+    late: Array = np.digitize(missed_payments, [1, 1, 2, 5]).astype(np.int8)
+    return late
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What a publisher declares about its loans. The defaults are for consumer loans."""
+
+    source: str
+    features: tuple[str, ...]  # listing columns that a model may use, the most telling first
+    known_later: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()  # the files' other columns
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # categories with an order
+    directions: dict[str, int] = field(default_factory=dict)  # 1: more is riskier; -1: safer
+    risk_band: str | None = None
+    risk_rank: str = "annual_rate"  # the lender's own finest ranking
+    profile: tuple[str, ...] = ()  # more columns to show default rates by
+    income: str | None = None
+    credit_line: str | None = None
+    description: str | None = None
+    state: str | None = None
+    whole_loan: str | None = None
+    has_outcomes: bool = True
+    synthetic: bool = False
+    default_delay_months: int = 5  # from the last payment until a default is known
+    service_fee: float = 0.0
+    annual_fee: float = 0.0
+    recovery_rate: float = 0.08
+    recovery_delay_months: int = 6
+    write_downs: tuple[float, ...] = (0.0, 0.28, 0.59, 0.77, 0.86)  # by Late
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Tape:
+    """Loans in canonical order: by issue date, then id.
+
+    `listings` has `loan_id`, `issued`, `amount`, `annual_rate`, `term_months` and the source's
+    own columns that were visible at listing.
+
+    `outcomes` has a row for each listing:
+        key, digest         hashes of the id and of the listing
+        status, known       the outcome, and the first day on which it could be used
+        seen                the first day that the loan's file says nothing about
+        performance_count   the months observed
+        funded              cents lent
+        stopped, closed     the months in which payments were given up on, and the books closed
+        late                an open loan's Late
+        rebuilt             whether its cash was rebuilt from totals
+        fee_share           recorded service fees over payments, where the source has them
+        unfinished          within its term, in a file whose open loans were removed
+
+    `payments` has runs of equal monthly payments, each loan's together and in order: `loan` (its
+    row), first `month`, `months`, `cents` a month, the run's `principal`, and the mean `balance`
+    that yearly fees are charged on. `recoveries` has `loan`, `month`, `cents`, `fee`, and whether
+    the month is `assumed`.
+    """
+
+    listings: pl.DataFrame
+    outcomes: pl.DataFrame
+    payments: pl.DataFrame
+    recoveries: pl.DataFrame
+    terms: Terms
+    snapshot: date
+    set_aside: dict[str, int] = field(default_factory=dict)  # loans, by reason
+    notes: tuple[str, ...] = ()
+    fingerprint: str = ""
+    read_with: Data = field(default_factory=Data)
+    lag_months: int = 0
+
+    def __len__(self) -> int:
+        return len(self.listings)
+
+    def __repr__(self) -> str:
+        return f"Tape({len(self):,} {self.terms.source} loans, snapshot {self.snapshot})"
+
+    @cached_property
+    def issue_days(self) -> Array:
+        return self.listings["issued"].to_numpy()
+
+    @cached_property
+    def issue_months(self) -> Array:
+        return months_of(self.listings["issued"])
+
+    @cached_property
+    def status(self) -> Array:
+        return self.outcomes["status"].to_physical().to_numpy()
+
+    def issued_before(self, day: date) -> int:
+        """How many loans were issued before a day, which is also the row of the first on it."""
+        return int(np.searchsorted(self.issue_days, np.datetime64(day)))
+
+    def rows_between(self, first: date | None, last: date | None) -> range:
+        start = self.issued_before(first) if first else 0
+        return range(start, self.issued_before(last + timedelta(1)) if last else len(self))
+
+    def published(self, days: pl.Series) -> pl.Series:
+        """When the investor sees what could first be known on these days."""
+        if not self.lag_months:
+            return days
+        # A day that the later month lacks moves on to the next month, never back.
+        later = days.dt.offset_by(f"{self.lag_months}mo")
+        return later.zip_with(later.dt.day() == days.dt.day(), later.dt.offset_by("1d"))
+
+    def before(self, day: date) -> "History":
+        """What an investor knew as this day began."""
+        return History(day, self)
+
+    def assuming(self, costs: Costs, lag_months: int) -> Self:
+        """The tape under a config's costs and publication lag."""
+        terms = replace(self.terms, **costs.model_dump(exclude_none=True))
+        due = self.outcomes["closed"].gather(self.recoveries["loan"]) + terms.recovery_delay_months
+        month = pl.when("assumed").then(due.clip(None, month_of(self.snapshot))).otherwise("month")
+        recoveries = self.recoveries.with_columns(month=month)
+        return replace(self, terms=terms, recoveries=recoveries, lag_months=lag_months)
+
+    def cut(self, day: date, offered: bool = False) -> Self:
+        """The tape as it stood as this day began: later loans, outcomes and cash are gone.
+
+        A month's cash counts once the month is over. Lateness is read from the payments, which
+        carry hindsight where they were rebuilt: it is for valuing, never for a model.
+        `offered` keeps the loans on offer on the day itself.
+        """
+        count, month = self.issued_before(day + timedelta(offered)), month_of(day) - self.lag_months
+        payments = _payments_before(self, count, month)
+        last_paid = self.issue_months[:count].copy()
+        ends = payments["month"] + payments["months"] - 1
+        last_paid[payments["loan"].to_numpy()] = ends.to_numpy()
+        missed = month - 1 - last_paid
+        outcomes = self.outcomes.head(count)
+        shorter = self.published(outcomes["seen"]) > day
+        given_up = pl.col("rebuilt") & pl.Series(missed > 0) & shorter
+        seen = day if not self.lag_months else first_day(month)
+        outcomes = _known_on(self, outcomes, day).with_columns(
+            seen=pl.when(shorter).then(seen).otherwise("seen"),
+            closed=pl.when(pl.col("closed") < month).then("closed"),
+            stopped=pl.when(pl.col("stopped") < month)
+            .then("stopped")
+            .when(given_up)
+            .then(month - 1),
+            late=pl.when(shorter).then(pl.Series(lateness(missed))).otherwise("late"),
+        )
+        return replace(
+            self,
+            listings=self.listings.head(count),
+            outcomes=outcomes,
+            payments=payments,
+            recoveries=self.recoveries.filter(pl.col("loan") < count, pl.col("month") < month),
+            snapshot=min(self.snapshot, seen),
+        )
+
+
+@dataclass(frozen=True)
+class History:
+    """The read-only past: the loans issued before `as_of`, and what was known of them."""
+
+    as_of: date
+    _tape: Tape = field(repr=False)
+
+    @cached_property
+    def listings(self) -> pl.DataFrame:
+        return as_text(self._tape.listings.head(self._tape.issued_before(self.as_of)))
+
+    @cached_property
+    def outcomes(self) -> pl.DataFrame:
+        """`loan_id`, `status`, the date it became `known`, and the months observed."""
+        tape = self._tape
+        count = tape.issued_before(self.as_of)
+        return public_outcomes(tape, _known_on(tape, tape.outcomes.head(count), self.as_of))
+
+    @cached_property
+    def payments(self) -> pl.DataFrame:
+        """Real payment records: `loan_id`, `known`, `cents`. Rebuilt cash is hindsight, so absent."""
+        tape = self._tape
+        month = month_of(self.as_of) - tape.lag_months
+        rows = _payments_before(tape, tape.issued_before(self.as_of), month)
+        rows = rows.filter(~tape.outcomes["rebuilt"].gather(rows["loan"]))
+        known = (rows["month"].to_numpy() + 1 + tape.lag_months).astype("datetime64[M]")
+        return rows.select(
+            tape.listings["loan_id"].gather(rows["loan"]),
+            pl.Series("known", known.astype("datetime64[D]")),
+            "cents",
+        )
+
+
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """Categories as plain text: their type lists values from the future and refuses others."""
+    return frame.with_columns(pl.selectors.enum().cast(pl.String))
+
+
+def public_outcomes(tape: Tape, outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The first rows of a tape's outcomes, without its book-keeping."""
+    foreclosed = "foreclosed" in outcomes.schema
+    return outcomes.select(
+        tape.listings["loan_id"].head(len(outcomes)),
+        pl.col("status").cast(pl.String),
+        tape.published(outcomes["known"]),
+        "performance_count",
+        *[pl.col("foreclosed").is_not_null().alias("foreclosure_status")] * foreclosed,
+    )
+
+
+def _known_on(tape: Tape, outcomes: pl.DataFrame, day: date) -> pl.DataFrame:
+    issued = month_number(pl.lit(tape.listings["issued"].head(len(outcomes))))
+    months = (month_of(day) - tape.lag_months - issued).clip(0)
+    dated = [name for name in ("known", "foreclosed") if name in outcomes.schema]
+    return outcomes.with_columns(
+        *(pl.when(tape.published(outcomes[name]) <= day).then(name) for name in dated),
+        performance_count=pl.min_horizontal("performance_count", months),
+    ).with_columns(
+        status=pl.when(pl.col("known").is_null()).then(pl.lit("open", STATUS)).otherwise("status")
+    )
+
+
+def _payments_before(tape: Tape, count: int, month: int) -> pl.DataFrame:
+    runs = tape.payments.filter(pl.col("loan") < count, pl.col("month") < month)
+    whole = runs["months"].to_numpy()
+    months = np.minimum(whole, month - runs["month"].to_numpy())
+    principal, cut = runs["principal"].to_numpy().copy(), np.flatnonzero(months < whole)
+    rate = tape.listings["annual_rate"].to_numpy()[runs["loan"].to_numpy()[cut]]
+    share = accumulated(rate, months[cut]) / accumulated(rate, whole[cut])
+    principal[cut] = np.rint(principal[cut] * share)
+    return runs.with_columns(months=months, principal=principal)

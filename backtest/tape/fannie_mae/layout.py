@@ -1,0 +1,114 @@
+"""Where each field stands in Fannie Mae's files, counting from 1, and which file is which."""
+
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from backtest.errors import DataError
+from backtest.tape.tables import Table
+from backtest.tape.tables.base import Header
+
+COSTS = tuple(f"cost_{kind}" for kind in ("foreclosure", "repair", "recovery", "holding", "tax"))
+PROCEEDS = tuple(f"proceeds_{kind}" for kind in ("sale", "enhancement", "make_whole", "other"))
+LOSS_DATES = ("last_paid", "foreclosure", "disposition")
+LOSS_AMOUNTS = (*COSTS, *PROCEEDS, "non_interest_bearing", "forgiven")
+MONTH = r"\d{1,2}/(\d\d?/)?\d{4}|\d{5,6}(\.0)?$|\d{4}-\d\d"
+
+
+def _from(position: int, names: str | tuple[str, ...]) -> dict[str, int]:
+    names = tuple(names.split()) if isinstance(names, str) else names
+    return {name: position + at for at, name in enumerate(names)}
+
+
+ACQUISITION = _from(
+    1,
+    """id channel seller rate amount term origination first_payment ltv cltv borrowers dti
+    credit_score first_time_buyer purpose property_type units occupancy state zip3 mi_percent
+    product co_borrower_score mi_type relocation""",
+)
+PERFORMANCE = {
+    **_from(1, "id period servicer current_rate balance age"),
+    **_from(11, "delinquent modified code code_month"),
+    **_from(15, (*LOSS_DATES, *LOSS_AMOUNTS)),
+}
+SINGLE = {
+    **_from(2, "id period channel seller servicer"),
+    **_from(8, "rate current_rate amount"),
+    **_from(12, "balance term origination first_payment age"),
+    **_from(20, "ltv cltv borrowers dti credit_score co_borrower_score first_time_buyer purpose"),
+    **_from(28, "property_type units occupancy state msa zip3 mi_percent product"),
+    **_from(44, "code code_month removal_balance"),
+    **_from(51, (*LOSS_DATES, *LOSS_AMOUNTS)),
+    **{"delinquent": 40, "modified": 42, "mi_type": 73, "relocation": 81, "later_score": 111},
+}
+
+# Releases before 2015 spell their codes out.
+CODES = {
+    "channel": {"RETAIL": "R", "BROKER": "B", "CORRESPONDENT": "C"},
+    "purpose": {"PURCHASE": "P", "CASH": "C", "NO CASH": "R", "REFINANCE": "U"},
+    "occupancy": {"PRIN": "P", "PRIM": "P", "SECOND": "S", "INVEST": "I", "UNKNOWN": "U"},
+    "property_type": {"SINGLE": "SF", "CONDO": "CO", "CO-OP": "CP", "PUD": "PU", "MANU": "MH"},
+    "first_time_buyer": {"YES": "Y", "NO": "N", "UNKNOWN": "U"},
+}
+
+
+@dataclass(frozen=True)
+class File:
+    table: Table
+    positions: dict[str, int]
+    header: Header
+
+
+@dataclass(frozen=True)
+class Quarter:
+    """Files that are read together: a single file, or acquisitions with their performance."""
+
+    acquisitions: list[File]
+    performance: list[File]
+
+
+def recognise(table: Table) -> File | None:
+    """The table as one of the three layouts, going by its first row of data."""
+    for at, row in enumerate(table.head[:10]):
+        cells = [cell.strip() for cell in row]
+        for positions, least, dated in (
+            (SINGLE, 108, "period"),
+            (PERFORMANCE, 28, "period"),
+            (ACQUISITION, 22, "origination"),
+        ):
+            field = dict(zip(range(1, len(cells) + 1), cells, strict=True))
+            if (
+                len(cells) >= least
+                and re.fullmatch(r"\d{9,12}(\.0)?", field[positions["id"]])
+                and re.match(MONTH, field[positions[dated]])
+                and (positions is not SINGLE or not field[1])
+            ):
+                names = {position: name for name, position in positions.items()}
+                width = min(len(cells), max(names))
+                header = Header(at, [names.get(index + 1, "") for index in range(width)])
+                return File(table, positions, header)
+    return None
+
+
+def quarters(files: list[File]) -> list[Quarter]:
+    """Pair legacy files by folder and the quarter in their names, or as finely as they allow."""
+    singles = [Quarter([], [file]) for file in files if file.positions == SINGLE]
+    legacy = [file for file in files if file.positions != SINGLE]
+    keys: list[Callable[[str], Hashable]] = [
+        lambda name: re.sub("acquisition|performance", "", name.lower()),
+        lambda name: tuple(re.findall(r"\d{4}q\d", name.lower())[-1:]),
+        lambda name: None,
+    ]
+    for key in keys:
+        groups: dict[Hashable, Quarter] = {}
+        for file in legacy:
+            group = groups.setdefault(key(file.table.name), Quarter([], []))
+            (group.acquisitions if file.positions == ACQUISITION else group.performance).append(
+                file
+            )
+        if all(group.acquisitions and group.performance for group in groups.values()):
+            return [*singles, *groups.values()]
+    raise DataError(
+        f"{legacy[0].table.name} is half of a Fannie Mae pair. "
+        "Give the Acquisition and Performance files together."
+    )

@@ -1,0 +1,48 @@
+"""Hashes that stay the same across machines and library versions, as stored results need."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from xxhash import xxh3_64_intdigest
+
+from backtest.months import Array
+from backtest.tape.tables.cells import codes
+
+
+def hash_texts(texts: pl.Series) -> Array:
+    return np.fromiter(
+        map(xxh3_64_intdigest, texts.cast(pl.Binary).to_list()), np.uint64, len(texts)
+    )
+
+
+def scramble(keys: Array, seed: int = 0) -> Array:
+    """SplitMix64's finaliser: a seeded shuffle of 64-bit keys."""
+    mixed: Array = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed
+
+
+def hash_rows(frame: pl.DataFrame, names: Iterable[str]) -> Array:
+    """A hash of each row's values, whatever the columns' order. Free text counts by its length."""
+    total = np.zeros(len(frame), np.uint64)
+    for name in names:
+        column = frame[name]
+        if column.null_count() == len(column):
+            continue
+        if column.dtype in (pl.Enum, pl.Categorical):
+            levels, index = codes(column)
+            bits = pl.Series(hash_texts(levels)).gather(index).fill_null(0).to_numpy()
+        else:
+            column = column.str.len_chars() if column.dtype == pl.String else column.to_physical()
+            bits = column.cast(pl.Float32).fill_null(0).to_numpy().view(np.uint32)
+        total += bits * np.uint64(xxh3_64_intdigest(name.encode()) | 1)
+    return scramble(total)
+
+
+def ids_from_content(listings: pl.DataFrame, names: list[str], ties: Array) -> pl.Series:
+    """Ids for a file that has none. Identical listings are numbered, in the order of `ties`."""
+    content = pl.DataFrame({"hash": hash_rows(listings, names), "ties": ties})
+    twin = pl.col("ties").rank("ordinal").over("hash")
+    return content.select(loan_id=pl.format("~{}-{}", "hash", twin)).to_series()

@@ -1,0 +1,1 @@
+"""Lending Club's loan files, listings files and payment history."""

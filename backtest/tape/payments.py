@@ -1,0 +1,139 @@
+"""A table of real payments, which replaces the rebuilt cash of the loans that it covers."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from backtest.config.data import Data, PaymentColumns
+from backtest.errors import DataError
+from backtest.months import month_number, month_of
+from backtest.tape.core import PAID, Tape
+from backtest.tape.lending_club import history
+from backtest.tape.mapped import signed
+from backtest.tape.tables import Table
+from backtest.tape.tables.base import plain
+from backtest.tape.totals import MAX_DOLLARS
+
+CASH = ("paid", "principal_paid", "recoveries", "recovery_fees")
+# A loan's records are complete if they come this close to its total, as a share of the loan.
+TOLERANCE = 0.02
+
+
+def with_payments(tape: Tape, table: Table, data: Data) -> Tape:
+    """The tape with real flows, for each loan whose records add up to its total, if it has one."""
+    records = _records(tape, table, data.payment_columns or history.columns_of(table), data)
+    if data.payment_columns is None:
+        records = history.as_whole_loans(records, tape.outcomes["funded"] / 100, CASH)
+    months = (
+        records.group_by("loan", "month")
+        .agg((pl.col(CASH) * 100).round().cast(pl.Int64).sum())
+        .sort("loan", "month")
+    )
+    loans = len(tape)
+    covered = np.ones(loans, bool)
+    if data.columns is None or data.columns.paid:
+        total = np.bincount(
+            tape.payments["loan"], tape.payments["cents"] * tape.payments["months"], loans
+        )
+        gap = np.abs(np.bincount(months["loan"], months["paid"], loans) - total)
+        covered = gap <= TOLERANCE * tape.outcomes["funded"].to_numpy()
+        covered &= np.bincount(months["loan"], minlength=loans) > 0
+    elif len(unpaid := np.setdiff1d(np.flatnonzero(tape.status == PAID), months["loan"])):
+        raise DataError(
+            f"{table.name} has no payment for {len(unpaid):,} repaid loans, such as "
+            f"{tape.listings['loan_id'][int(unpaid[0])]}. Export the whole history."
+        )
+    months = months.filter(covered[months["loan"]])
+    columns = data.payment_columns
+    stated = columns is None or bool(columns.principal_paid)
+    payments = _payments(tape, months.filter(pl.col("paid") != 0), stated)
+    recoveries = tape.recoveries
+    if columns is None or columns.recoveries:
+        dated = months.filter((pl.col("recoveries") != 0) | (pl.col("recovery_fees") != 0)).select(
+            "loan", cents="recoveries", fee="recovery_fees", month="month", assumed=False
+        )
+        kept = recoveries.filter(~covered[recoveries["loan"]])
+        recoveries = pl.concat([kept, dated], how="diagonal_relaxed").sort("loan", "month")
+    kept = tape.payments.filter(~covered[tape.payments["loan"]])
+    note = (
+        f"{covered.sum():,} loans have real payments. The other {(~covered).sum():,} have none, or "
+        "records that do not add up to their totals, so their cash is rebuilt."
+    )
+    return replace(
+        tape,
+        outcomes=tape.outcomes.with_columns(rebuilt=~covered),
+        payments=pl.concat([kept, payments], how="diagonal_relaxed"),
+        recoveries=recoveries,
+        notes=tape.notes if covered.all() else (*tape.notes, note),
+    )
+
+
+def _records(tape: Tape, table: Table, columns: PaymentColumns, data: Data) -> pl.DataFrame:
+    """`loan`, `month` and dollars of each kind of cash, for the loans on the tape."""
+    id_name, date_name = plain(columns.id), plain(columns.date)
+    cash = {kind: [signed(name) for name in getattr(columns, kind)] for kind in CASH}
+    kinds: dict[str, type[pl.DataType]] = {id_name: pl.String, date_name: pl.Categorical}
+    kinds |= {name.removeprefix("-"): pl.Float64 for names in cash.values() for name in names}
+    header = table.header(kinds)
+    table.require(header, kinds)
+    cells = table.read(header, kinds | history.SCALE_KINDS)
+    (day,) = cells.dates(
+        [date_name], data.date_order or (None if data.payment_columns else "month-first")
+    )
+    records = pl.DataFrame({kind: cells.total(names) for kind, names in cash.items()}).with_columns(
+        loan=cells.ids(id_name).replace_strict(
+            tape.listings["loan_id"], np.arange(len(tape), dtype=np.uint32), default=None
+        ),
+        month=month_number(pl.lit(day)),
+        opening=history.opening_balance(cells),
+    )
+    moved = records.select(pl.any_horizontal(pl.col(CASH) != 0)).to_series()
+    huge = records.select(pl.any_horizontal(pl.col(CASH).abs() > MAX_DOLLARS)).to_series()
+    cells.refuse(huge, cash["paid"][0], "That row's cash is too large for a loan.")
+    issued = pl.Series(tape.issue_months).gather(records["loan"])
+    cells.refuse(
+        moved & (records["month"] < issued), date_name, "That is before the loan was issued."
+    )
+    if data.payment_columns:
+        cells.refuse(moved & day.is_null(), date_name, "Every payment needs a date.")
+        cells.refuse(records["loan"].is_null(), id_name, "No loan on the tape has this id.")
+        if data.snapshot is None:
+            problem = (
+                f"That is after the loan file's last date, {tape.snapshot}. Set data.snapshot."
+            )
+            cells.refuse(moved & (records["month"] > month_of(tape.snapshot)), date_name, problem)
+    # Lending Club dates no receipt on the row of a charge-off, which carries the recovery.
+    recovered = tape.outcomes["closed"].gather(records["loan"]) + tape.terms.recovery_delay_months
+    now = month_of(tape.snapshot)
+    records = records.with_columns(pl.col("month").fill_null(recovered.clip(None, now)))
+    return records.filter(pl.col("loan").is_not_null(), pl.col("month") <= now)
+
+
+def _payments(tape: Tape, months: pl.DataFrame, principal_stated: bool) -> pl.DataFrame:
+    """A run of one month for each record. Unless stated, cash pays accrued interest first."""
+    loan, month, paid = (months[name].to_numpy() for name in ("loan", "month", "paid"))
+    funded = tape.outcomes["funded"].to_numpy()
+    owed, since = funded.copy(), tape.issue_months.copy()
+    rate = tape.listings["annual_rate"].to_numpy() / 12
+    principal, opening = months["principal_paid"].to_numpy().copy(), np.zeros(len(months))
+    turns = months.select(turn=pl.int_range(pl.len()).over("loan")).with_row_index("row")
+    for _, group in turns.sort("turn").group_by("turn", maintain_order=True):
+        rows = group["row"].to_numpy()
+        own = loan[rows]
+        opening[rows] = owed[own] * (month[rows] - since[own])
+        if not principal_stated:
+            principal[rows] = np.clip(paid[rows] - np.rint(opening[rows] * rate[own]), 0, owed[own])
+        owed[own] -= principal[rows]
+        since[own] = month[rows]
+    # A repaid loan owes nothing: its last payment takes up the rounding.
+    last = np.flatnonzero(np.diff(loan.astype(np.int64), append=-1))
+    principal[last] += owed[loan[last]] * (tape.status[loan[last]] == PAID)
+    return months.select(
+        "loan",
+        pl.col("month").cast(pl.Int16),
+        months=pl.lit(1, pl.Int16),
+        cents="paid",
+        principal=principal,
+        balance=opening.astype(np.float32),
+    )

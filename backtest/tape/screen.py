@@ -1,0 +1,65 @@
+"""Finds an outcome disguised as a listing column: one that alone all but tells who defaults."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from backtest.months import Array
+from backtest.tape.core import DEFAULTED, PAID, Tape
+
+MAX_AUC = 0.9  # honest credit features stay under 0.8
+NEARLY_ALL = 0.95
+LEAST_LOANS = 20  # of each outcome, and on average in a group
+SAMPLE = 100_000
+
+
+def giveaways(tape: Tape, names: Iterable[str]) -> dict[str, str]:
+    """The columns that all but give the outcome away, each with the evidence."""
+    rows = np.flatnonzero(np.isin(tape.status, (PAID, DEFAULTED)))
+    rows = rows[:: max(len(rows) // SAMPLE, 1)]
+    bad = tape.status[rows] == DEFAULTED
+    if min(bad.sum(), (~bad).sum()) < LEAST_LOANS:
+        return {}
+    found = {}
+    for name in names:
+        column = tape.listings[name].gather(rows)
+        views = {"": column}
+        if column.dtype.is_numeric():  # cash totals tell most as a share of the loan
+            views[" as a share of the amount"] = column / tape.listings["amount"].gather(rows)
+        for view, values in views.items():
+            if evidence := _evidence(_groups(values, min(bad.sum(), (~bad).sum())), bad):
+                found[name] = f"'{name}'{view} {evidence}"
+                break
+    return found
+
+
+def _groups(column: pl.Series, rarer_outcomes: int) -> Array:
+    """A group number for each value; missing values make a group of their own."""
+    most = int(np.clip(rarer_outcomes // 10, 4, 32))
+    if column.dtype.is_numeric():
+        values = column.cast(pl.Float64).to_numpy()
+        edges = np.unique(np.quantile(np.nan_to_num(values), np.linspace(0, 1, most)))
+        # A value on an edge gets its own group, which keeps a spike of zeros apart.
+        groups = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
+        return np.where(np.isnan(values), 0, groups + 1)
+    text = column.cast(pl.String).alias("value")
+    common = text.drop_nulls().value_counts().sort("count", "value").tail(most)["value"]
+    groups = text.replace_strict(
+        common, range(2, len(common) + 2), default=1, return_dtype=pl.Int64
+    )
+    return np.where(text.is_null().to_numpy(), 0, groups.fill_null(0).to_numpy())
+
+
+def _evidence(groups: Array, bad: Array) -> str | None:
+    loans, defaults = np.bincount(groups), np.bincount(groups, bad)
+    rate = defaults / np.maximum(loans, 1)
+    order = np.argsort(rate)
+    good = (loans - defaults)[order]
+    auc = (defaults[order] * (np.cumsum(good) - good / 2)).sum() / (bad.sum() * good.sum())
+    if auc >= MAX_AUC:
+        return f"alone ranks defaults with an AUC of {auc:.2f}"
+    certain = defaults[(rate >= NEARLY_ALL) & (loans >= LEAST_LOANS / 2)].sum() / bad.sum()
+    if certain >= 0.25 and bad.mean() < 0.6:
+        return f"has values or gaps that mean default, and they mark {certain:.0%} of all defaults"
+    return None

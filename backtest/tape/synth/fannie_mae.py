@@ -1,0 +1,173 @@
+"""Synthetic mortgages of 2004 to 2012 with a crisis in them, in either of Fannie Mae's layouts."""
+
+from contextlib import ExitStack
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from backtest.errors import ConfigError
+from backtest.money.amortisation import balance_after, instalment
+from backtest.months import Array, first_days, month_of
+from backtest.tape.fannie_mae import layout
+from backtest.tape.synth.borrowers import STATES
+
+FIRST, QUARTERS = month_of(date(2004, 1, 1)), 36
+CRISIS, SNAPSHOT = month_of(date(2009, 6, 1)), month_of(date(2016, 12, 1))
+SELLER = "SYNTHETIC LENDER"
+CHUNK = 10_000
+DATES = ("period", "origination", "first_payment", "code_month", *layout.LOSS_DATES)
+
+
+def write(folder: Path, loans: int, seed: int, legacy: bool) -> None:
+    """A file, or a pair, for each acquisition quarter. Both layouts hold the same loans."""
+    if folder.is_file():
+        raise ConfigError(f"{folder} is a file. Name a folder for the Fannie Mae files.")
+    old = list(folder.glob("*[0-9]Q[1-4].*"))
+    if real := [path for path in old if not path.name.startswith("synthetic_")]:
+        raise ConfigError(f"{folder} holds {real[0].name}, which is not synthetic. Choose another.")
+    for path in old:
+        path.unlink()
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng([seed, 2])
+    ids = 100_000_000_000 + np.cumsum(rng.integers(1, 9999, loans))
+    for quarter, own in enumerate(np.array_split(ids, QUARTERS)[:loans]):
+        name = f"{2004 + quarter // 4}Q{quarter % 4 + 1}"
+        names = (
+            [f"Acquisition_{name}.txt", f"Performance_{name}.txt"] if legacy else [f"{name}.csv"]
+        )
+        with ExitStack() as stack:
+            files = [
+                stack.enter_context((folder / f"synthetic_{each}").open("wb")) for each in names
+            ]
+            for start in range(0, len(own), CHUNK):
+                static = _acquisitions(rng, own[start : start + CHUNK], FIRST + 3 * quarter)
+                for file, rows in zip(
+                    files, _laid_out(static, _months(rng, static), legacy), strict=True
+                ):
+                    rows.write_csv(file, separator="|", include_header=False, quote_style="never")
+
+
+def _acquisitions(rng: np.random.Generator, ids: Array, first_month: int) -> pl.DataFrame:
+    n = len(ids)
+
+    def any_of(*words: str) -> pl.Series:
+        return pl.Series(words).gather(rng.integers(len(words), size=n))
+
+    bought = first_month + rng.integers(0, 3, n)
+    score = np.clip(rng.normal(735, 52, n), 550, 830).astype(int)
+    ltv = np.clip(rng.normal(72, 15, n), 20, 97).astype(int)
+    market = np.interp(bought, [FIRST, CRISIS - 18, CRISIS + 42], [5.7, 6.4, 3.7])
+    return pl.DataFrame(
+        {
+            "id": ids,
+            "bought": bought,
+            "channel": any_of("R", "R", "B", "C"),
+            "rate": np.rint((market + (735 - score) / 300 + rng.normal(0, 0.2, n)) * 8) / 8,
+            "amount": (np.exp(rng.normal(12.1, 0.45, n)) // 1000 * 1000).astype(int),
+            "term": np.where(rng.random(n) < 0.2, 180, 360),
+            "origination": bought - 1,
+            "first_payment": bought + 1,
+            "ltv": ltv,
+            "cltv": ltv + 10 * (rng.random(n) < 0.1),
+            "borrowers": rng.integers(1, 3, n),
+            "dti": np.clip(rng.normal(35, 11, n), 5, 64).astype(int),
+            "credit_score": score,
+            "first_time_buyer": any_of("N", "N", "N", "Y"),
+            "purpose": any_of("P", "C", "R"),
+            "property_type": any_of("SF", "SF", "SF", "PU", "CO"),
+            "occupancy": any_of(*"PPPPPPSI"),
+            "state": any_of(*STATES),
+            "zip3": any_of(*(f"{area:03}" for area in range(10, 999))),
+        }
+    ).with_columns(
+        seller=pl.lit(SELLER),
+        units=1,
+        product=pl.lit("FRM"),
+        relocation=pl.lit("N"),
+        mi_percent=pl.when(pl.col("ltv") > 80).then(25),
+    )
+
+
+def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
+    """Each loan's monthly rows, with the loss figures written back into the zero-balance month."""
+    n = len(loans)
+    bought, rate, amount, term = (
+        loans[name].to_numpy() for name in ("bought", "rate", "amount", "term")
+    )
+    risk = loans.select(
+        (735 - pl.col("credit_score")) / 60
+        + (pl.col("ltv") - 72) / 25
+        + (pl.col("dti") - 35) / 35
+        + 0.4 * (pl.col("purpose") == "C")
+        - 0.4 * (pl.col("borrowers") - 1)
+    ).to_numpy()[:, 0]
+    age = np.arange(1, SNAPSHOT - FIRST + 2)[:, None]
+    crisis = 1 + 6 * np.exp(-(((bought + age - CRISIS) / 16) ** 2))
+    stop = np.cumsum(0.00025 * np.minimum(age / 12, 1) * crisis * np.exp(risk), axis=0)
+    stops_at = (stop < rng.exponential(size=n)).sum(axis=0)
+    leaves_at = np.minimum(1 + rng.geometric(0.016, n), term)
+    bad = stops_at < leaves_at
+    ends_at = np.where(bad, stops_at + rng.integers(8, 18, n), leaves_at)
+    code = np.where(bad, rng.choice(["09", "03"], n), rng.choice(["01", "06"], n, p=[0.99, 0.01]))
+    sold = bought + ends_at + rng.integers(2, 15, n)
+    count = np.minimum(ends_at, SNAPSHOT - bought) + 1
+
+    loan = np.repeat(np.arange(n), count)
+    age = np.arange(len(loan)) - np.repeat(np.cumsum(count) - count, count)
+    made = np.where(
+        bad[loan], np.minimum(age, stops_at[loan]), age - (rng.random(len(age)) < 0.004) * (age > 0)
+    )
+    level = instalment(amount, rate / 100, term)
+    owed = balance_after(amount[loan], rate[loan] / 100, level[loan], made).round(2)
+    final = pl.Series(age == ends_at[loan])
+    settled = final & pl.Series((bad & (sold <= SNAPSHOT))[loan])
+    severity = rng.uniform(0.05, 0.55, n)[loan]
+    return pl.DataFrame(
+        {"loan": loan, "id": loans["id"][loan], "period": bought[loan] + age, "age": age}
+    ).with_columns(
+        current_rate=rate[loan],
+        balance=pl.when(pl.col("age") >= 6).then(owed),
+        delinquent=pl.when(final)
+        .then(pl.lit("X"))
+        .otherwise(pl.Series(age - made).cast(pl.String)),
+        modified=pl.lit("N"),
+        code=pl.when(final).then(pl.Series(code).gather(loan)),
+        code_month=pl.when(final).then("period"),
+        removal_balance=pl.when(final).then(owed),
+        last_paid=pl.when(settled).then(bought[loan] + made),
+        foreclosure=pl.when(final & pl.Series(code == "09").gather(loan)).then("period"),
+        disposition=pl.when(settled).then(sold[loan]),
+        cost_foreclosure=pl.when(settled).then((0.04 * owed).round(2)),
+        proceeds_sale=pl.when(settled).then(((1 - severity) * owed).round(2)),
+    )
+
+
+def _laid_out(static: pl.DataFrame, months: pl.DataFrame, legacy: bool) -> list[pl.DataFrame]:
+    def fields(
+        frame: pl.DataFrame, positions: dict[str, int], width: int, spelling: str
+    ) -> pl.DataFrame:
+        calendar = np.arange(SNAPSHOT + 2)
+        spelled = first_days(calendar).dt.strftime(spelling)
+        frame = frame.with_columns(
+            spelled.gather(frame[name]).alias(name) for name in DATES if name in frame.schema
+        )
+        names = {at: name for name, at in positions.items() if name in frame.schema}
+        return frame.select(
+            (pl.col(names[at]) if at in names else pl.lit(None, pl.String)).alias(str(at))
+            for at in range(1, width + 1)
+        )
+
+    if legacy:
+        months = months.with_columns(balance=pl.coalesce("removal_balance", "balance"))
+        return [
+            fields(static, layout.ACQUISITION, 25, "%m/%Y"),
+            fields(months, layout.PERFORMANCE, 31, "%m/01/%Y"),
+        ]
+    rows = months.with_columns(
+        *static.drop("id")[months["loan"]],
+        balance=pl.when(pl.col("code").is_null()).then("balance").fill_null(0),
+        delinquent=pl.col("delinquent").replace("X", "XX").str.zfill(2),
+    )
+    return [fields(rows, layout.SINGLE, 110, "%m%Y")]

@@ -1,0 +1,153 @@
+"""A synthetic Lending Club download: loans live out known hazards, seen from spring 2019."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from backtest.errors import ConfigError
+from backtest.money.amortisation import balance_after, instalment
+from backtest.months import Array, first_days, month_of
+from backtest.tape.lending_club import columns as layout
+from backtest.tape.synth import borrowers
+
+TITLE = "Notes offered by Prospectus (synthetic loans, made by loan-backtest)"
+FIRST, SNAPSHOT = month_of(date(2007, 6, 1)), month_of(date(2019, 3, 1))
+# Thousands of loans a year from 2007 to 2018, roughly as the platform grew.
+GROWTH = (1, 2.4, 5.3, 12.5, 22, 53, 135, 236, 421, 434, 444, 495)
+CHUNK = 50_000
+
+
+def write(path: Path, loans: int, seed: int, daily: bool) -> None:
+    """Write the raw download: a title, every field in quotes, and the totals at the end."""
+    if path.is_dir():
+        raise ConfigError(f"{path} is a folder. Name the CSV file to write.")
+    if path.exists():
+        with path.open("rb") as old:
+            if old.read(len(TITLE)) not in (b"", TITLE.encode()):
+                raise ConfigError(
+                    f"{path} exists and is not a synthetic tape. Choose another name."
+                )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    funded = 0
+    with path.open("wb") as file:
+        file.write(f"{TITLE}\n".encode())
+        for chunk in chunks(loans, seed, daily):
+            rows = chunk.select(layout.FULL_WIDTH)
+            rows.write_csv(file, include_header=not funded, quote_style="always")
+            funded += int(rows["funded_amnt"].sum())
+        file.write(f"\n\nTotal amount funded in policy code 1: {funded}\n".encode())
+
+
+def chunks(loans: int, seed: int, daily: bool = False) -> Iterator[pl.DataFrame]:
+    """The file's rows, with each loan's real chance of default as `true_p_default`."""
+    rng = np.random.default_rng([seed, 0])
+    months = np.arange(FIRST, SNAPSHOT - 2)
+    volume = np.exp(np.interp(months, (np.arange(2007, 2019) - 1970) * 12 + 6, np.log(GROWTH)))
+    issued = np.repeat(months, rng.multinomial(loans, volume / volume.sum()))
+    ids = 100_000 + np.cumsum(rng.integers(1, 60, loans))
+    for start in range(0, loans, CHUNK):
+        yield _rows(rng, ids[start : start + CHUNK], issued[start : start + CHUNK], seed, daily)
+
+
+def _rows(
+    rng: np.random.Generator, ids: Array, month: Array, seed: int, daily: bool
+) -> pl.DataFrame:
+    n = len(ids)
+    people = borrowers.draw(rng, month, seed)
+    amount = np.asarray(people.columns["loan_amnt"])
+    long_term = (month >= month_of(date(2010, 5, 1))) & (rng.random(n) < amount / 50_000)
+    term = np.where(long_term, 60, 36)
+    step = np.clip(9 + 11.5 * people.lender_view + 3 * long_term, 0, 34).astype(int)
+    rate = np.round(6.2 + 0.66 * step + 0.5 * np.sin(month // 6), 2)
+    cycle = 0.07 * np.sin(month / 14)  # credit quality drifts between vintages
+    made, stops, p_default = _lives(rng, people.log_risk + cycle + 0.1 * long_term, step, term)
+    day = rng.integers(0, 28, n) * daily
+
+    def spelled(months: Array) -> pl.Series:
+        days = (first_days(months).to_physical() + day).cast(pl.Date)
+        distinct = days.unique()
+        return days.replace_strict(distinct, distinct.dt.strftime("%Y-%m-%d" if daily else "%b-%Y"))
+
+    cash, paid_months = _cash(rng, amount, rate / 100, term, made, stops, SNAPSHOT - month)
+    frame = pl.DataFrame(people.columns | cash).with_columns(
+        id=ids,
+        funded_amnt=amount,
+        funded_amnt_inv=amount,
+        term=pl.format(" {} months", pl.Series(term)),
+        int_rate=pl.format(" {}%", pl.Series(rate)),
+        revol_util=pl.format("{}%", "revol_util"),
+        grade=pl.Series(layout.GRADES).gather(step // 5),
+        sub_grade=pl.Series(layout.SUB_GRADES).gather(step),
+        issue_d=spelled(month),
+        earliest_cr_line=spelled(np.asarray(people.columns["earliest_cr_line"])),
+        last_pymnt_d=pl.when(pl.Series(paid_months > 0)).then(spelled(month + paid_months)),
+        last_credit_pull_d=spelled(np.full(n, SNAPSHOT)),
+        out_prncp_inv="out_prncp",
+        total_pymnt_inv="total_pymnt",
+        last_fico_range_high=pl.col("fico_range_high") - pl.Series(150 * stops),
+        last_fico_range_low=pl.col("fico_range_low") - pl.Series(150 * stops),
+        url=pl.format("https://example.com/synthetic/loan?id={}", pl.Series(ids)),
+        policy_code=1,
+        pymnt_plan=pl.lit("n"),
+        hardship_flag=pl.lit("N"),
+        debt_settlement_flag=pl.lit("N"),
+        disbursement_method=pl.lit("Cash"),
+        true_p_default=p_default,
+    )
+    empty = [name for name in layout.FULL_WIDTH if name not in frame.columns]
+    return frame.with_columns(pl.lit(None, pl.String).alias(name) for name in empty)
+
+
+def _lives(
+    rng: np.random.Generator, log_risk: Array, step: Array, term: Array
+) -> tuple[Array, Array, Array]:
+    """Payments made, whether the borrower then stopped paying, and the true chance of that."""
+    age = np.arange(60)[:, None]
+    running = age < term
+    stop = 0.0058 * (1 - np.exp(-(age + 1) / 5)) * np.exp(-age / 90) * np.exp(log_risk) * running
+    prepay = (0.007 + 0.0005 * np.minimum(age, 30)) * np.exp(0.01 * (step - 10)) * 36 / term
+    prepay = np.where(age >= term - 1, 1, prepay)
+    alive = np.cumprod((1 - stop) * (1 - prepay), axis=0)
+    p_default = stop[0] + (alive[:-1] * stop[1:]).sum(axis=0)
+    end = (alive > rng.random(len(term))).sum(axis=0)
+    stop, prepay = stop[end, np.arange(len(end))], prepay[end, np.arange(len(end))]
+    stops = rng.random(len(term)) < stop / (stop + (1 - stop) * prepay)
+    return np.where(stops, end, end + 1), stops, p_default
+
+
+def _cash(
+    rng: np.random.Generator,
+    amount: Array,
+    rate: Array,
+    term: Array,
+    made: Array,
+    stops: Array,
+    age: Array,
+) -> tuple[dict[str, Array], Array]:
+    """The status and totals that the snapshot shows, and the payments made by then."""
+    paid_months = np.minimum(made, age)
+    payment = np.ceil(instalment(amount, rate, term) * 100) / 100
+    owed = balance_after(amount, rate, payment, paid_months).round(2)
+    repaid, missed = ~stops & (made <= age), stops * (age - paid_months)
+    charged_off = missed >= 5
+    before_last = balance_after(amount, rate, payment, np.maximum(paid_months - 1, 0))
+    last = np.where(repaid, before_last * (1 + rate / 12), payment * (paid_months > 0)).round(2)
+    total = payment * np.maximum(paid_months - 1, 0) + last
+    principal = np.where(repaid, amount, amount - owed)
+    recovered = ((missed >= 11) * owed * np.minimum(rng.exponential(0.1, len(age)), 1)).round(2)
+    late = ["Charged Off", "Late (31-120 days)", "Late (16-30 days)", "Fully Paid"]
+    return {
+        "installment": payment,
+        "loan_status": np.select([charged_off, missed > 1, missed == 1, repaid], late, "Current"),
+        "out_prncp": owed * ~(repaid | charged_off),
+        "total_pymnt": (total + recovered).round(2),
+        "total_rec_prncp": principal.round(2),
+        "total_rec_int": (total - principal).round(2),
+        "total_rec_late_fee": np.zeros(len(age), int),
+        "recoveries": recovered,
+        "collection_recovery_fee": (0.17 * recovered).round(2),
+        "last_pymnt_amnt": last,
+    }, paid_months

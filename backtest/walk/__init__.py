@@ -1,0 +1,1 @@
+"""The simulated clock, the plan of epochs, and the loop that freezes predictions."""

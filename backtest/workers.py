@@ -1,0 +1,73 @@
+"""Where independent pieces of work run: in local threads, or on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from backtest.errors import ConfigError
+
+Piece = TypeVar("Piece")
+Done = TypeVar("Done")
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    remote: bool = False
+
+    def each(
+        self, work: Callable[[Piece], Done], pieces: Iterable[Piece], label: str
+    ) -> Iterator[tuple[Piece, Done]]:
+        """Each piece with its result, as they finish. Progress shows on a terminal only."""
+        futures = {self.executor.submit(work, piece): piece for piece in pieces}
+        try:
+            for future in tqdm(as_completed(futures), label, len(futures), False, disable=None):
+                yield futures.pop(future), future.result()
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def start(jobs: int | None = None, scheduler: Any = None) -> Iterator[Workers]:
+    """`jobs` local threads, or the cluster behind a scheduler's address or a Dask client."""
+    if jobs is not None and jobs < 1:
+        raise ConfigError(f"jobs is {jobs}, and must be at least 1.")
+    with ExitStack() as stack:
+        if scheduler is None:
+            stack.enter_context(threadpool_limits(1))  # and give the caller's settings back
+            yield Workers(stack.enter_context(ThreadPoolExecutor(jobs or cores())))
+        else:
+            if isinstance(scheduler, str):
+                scheduler = stack.enter_context(_connect(scheduler))
+            yield Workers(scheduler.get_executor(pure=False), remote=True)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ConfigError(
+            'A scheduler needs Dask: run pip install ".[dask]" in the clone.'
+        ) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"No Dask scheduler answers at {address}: {error}") from None
+    try:
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except TimeoutError:
+        client.close()
+        raise ConfigError(f"The Dask scheduler at {address} has no workers. Start one.") from None
+    return client
