@@ -1,12 +1,20 @@
-"""Monthly hazards by age, from exposures: no row for each loan and month is ever built."""
+"""Monthly hazards by age, from exposures: no row for each loan and month is ever built.
+
+Age is measured as a share of the term, as loss-timing curves usually are. Longer loans season more
+slowly, and a three-year loan's last months (few defaults, many payoffs) say nothing of a five-year
+loan's middle.
+"""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from backtest.months import Array
 
-BAND_STARTS = np.array([0, 2, 4, 6, 9, 12, 16, 20, 24, 30, 36, 48, 60, 84, 120])
+BAND_STARTS = np.array([0, 2, 4, 6, 9, 12, 16, 20, 24, 28, 32]) / 36  # as shares of the term
+BANDS = len(BAND_STARTS)
+LONGEST_MONTHS = 120  # longer loans are banded as if they ran ten years, then stay in the last
 AGES = 601
 PRIOR_EVENTS = 5  # a band leans on the one before it as if that gave this many events
 RECENT_MONTHS = 12
@@ -18,31 +26,53 @@ MAX_HAZARD = 0.9
 class Lives:
     """Loans watched for one kind of event."""
 
+    term_months: Array
     exposure: Array  # months at risk
     event: Array
     weight: Array  # how many loans each stands for
 
 
-def by_age(bands: Array | tuple[float, ...]) -> Array:
-    return np.repeat(bands, np.diff(BAND_STARTS, append=AGES))
+@cache
+def _bands() -> Array:
+    """The band for each term (row) and age (column)."""
+    term, age = np.ogrid[: LONGEST_MONTHS + 1, :AGES]
+    return np.digitize((age + 0.5) / np.maximum(term, 1), BAND_STARTS) - 1
 
 
-def cumulative(bands: Array) -> Array:
-    """The hazard summed over the months before each age."""
-    return np.append(0, np.cumsum(by_age(bands)))
+def _row(term_months: Array) -> Array:
+    return np.minimum(term_months, LONGEST_MONTHS).astype(np.intp)
+
+
+def monthly(bands: Array, term_months: Array, age: Array) -> Array:
+    hazard: Array = bands[_bands()[_row(term_months), np.minimum(age, AGES - 1)]]
+    return hazard
+
+
+def cumulative(bands: Array, term_months: Array, age: Array) -> Array:
+    """The hazard summed over the months before each loan's age."""
+    hazards = bands[_bands()[:, : age.max(initial=0) + 1]]
+    total: Array = (np.cumsum(hazards, axis=1) - hazards)[_row(term_months), age]
+    return total
 
 
 def baseline(lives: Lives, risk: Array) -> Array:
-    """The monthly hazard in each age band at a relative risk of 1.
+    """The monthly hazard in each band at a relative risk of 1.
 
     A band with little exposure takes after the one before, so ages that no loan has reached
     keep the last hazard seen.
     """
-    leaving = np.bincount(lives.exposure, lives.weight * risk, AGES + 1)
-    at_risk = np.add.reduceat(np.cumsum(leaving[::-1])[::-1][1:], BAND_STARTS)
-    events = np.bincount(lives.exposure, lives.weight * lives.event, AGES + 1)[1:]
+    band = _bands()[:, : lives.exposure.max(initial=0) + 1]
+    cell = _row(lives.term_months) * band.shape[1] + lives.exposure
+    leaving, events = (
+        np.bincount(cell, lives.weight * each, band.size).reshape(band.shape)[:, 1:]
+        for each in (risk, lives.event)
+    )
+    staying = np.cumsum(leaving[:, ::-1], axis=1)[:, ::-1]
+    at_risk, events = (
+        np.bincount(band[:, :-1].ravel(), each.ravel(), BANDS) for each in (staying, events)
+    )
     hazard, bands = max(events.sum(), 0.5) / max(at_risk.sum(), 1), []
-    for count, months in zip(np.add.reduceat(events, BAND_STARTS), at_risk, strict=True):
+    for count, months in zip(events, at_risk, strict=True):
         hazard = (count + PRIOR_EVENTS) / (months + PRIOR_EVENTS / hazard)
         bands.append(hazard)
     return np.array(bands)
@@ -50,7 +80,8 @@ def baseline(lives: Lives, risk: Array) -> Array:
 
 def recent_level(lives: Lives, risk: Array, bands: Array, horizon: Array) -> float:
     """Actual over expected events in the last months that can be judged, shrunk toward 1."""
-    since, total = np.clip(horizon - RECENT_MONTHS, 0, lives.exposure), cumulative(bands)
-    expected = (lives.weight * risk * (total[lives.exposure] - total[since])).sum()
+    since = np.clip(horizon - RECENT_MONTHS, 0, lives.exposure)
+    until, before = (cumulative(bands, lives.term_months, age) for age in (lives.exposure, since))
+    expected = (lives.weight * risk * (until - before)).sum()
     actual = (lives.weight * lives.event * (lives.exposure > since)).sum()
     return float((actual + LEVEL_PRIOR_EVENTS) / (expected + LEVEL_PRIOR_EVENTS))

@@ -34,8 +34,11 @@ class Risk:
     score: Score
     bands: tuple[float, ...]  # the monthly hazard by age band, at a score of 0
 
-    def monthly(self, relative: Array, months: int) -> Array:
-        return np.minimum(np.outer(curves.by_age(self.bands)[:months], relative), curves.MAX_HAZARD)
+    def monthly(self, relative: Array, term_months: Array) -> Array:
+        terms, which = np.unique(term_months, return_inverse=True)
+        by_term = curves.monthly(np.array(self.bands), terms, np.arange(terms[-1])[:, None])
+        hazards: Array = np.minimum(by_term.take(which, axis=1) * relative, curves.MAX_HAZARD)
+        return hazards
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,8 @@ class Hazards:
         return np.exp(np.clip([risk.score.of(self.cleaning, matrix) for risk in risks], -10, 10))
 
     def expect(self, relative: Array, rate: Array, term: Array, terms: Terms) -> Expected:
-        months = int(term.max())
-        stop, prepay = (
-            self.default.monthly(relative[0], months),
-            self.prepayment.monthly(relative[1], months),
-        )
+        stop = self.default.monthly(relative[0], term)
+        prepay = self.prepayment.monthly(relative[1], term)
         return expect(rate, term, stop, prepay, terms)
 
     def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
@@ -145,13 +145,14 @@ def _exposed(training: TrainingSet) -> TrainingSet:
 
 
 def _lives(sample: TrainingSet, kind: int, keep: tuple[float, float]) -> curves.Lives:
-    return curves.Lives(
-        sample.exposure, sample.event == kind, 1 / np.where(sample.defaulted, keep[1], keep[0])
-    )
+    weight = 1 / np.where(sample.defaulted, keep[1], keep[0])
+    return curves.Lives(sample.term_months, sample.exposure, sample.event == kind, weight)
 
 
 def _offset(lives: curves.Lives, relative: Array) -> Array:
-    return np.log(curves.cumulative(curves.baseline(lives, relative))[lives.exposure])
+    bands = curves.baseline(lives, relative)
+    offset: Array = np.log(curves.cumulative(bands, lives.term_months, lives.exposure))
+    return offset
 
 
 def _regression(

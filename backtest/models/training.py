@@ -36,6 +36,11 @@ class TrainingSet:
         defaulted: Array = self.event == DEFAULT
         return defaulted
 
+    @property
+    def term_months(self) -> Array:
+        terms: Array = self.listings["term_months"].to_numpy()[self.rows]
+        return terms
+
     def take(self, which: Array | slice) -> Self:
         arrays = {
             name: getattr(self, name)[which] for name in ("rows", "event", "exposure", "horizon")

@@ -19,13 +19,13 @@ PRIOR_EVENTS = 10  # a grade or term is taken as average until it has more event
 
 @dataclass(frozen=True)
 class Curve:
-    by_age: Array
+    bands: Array
     by_grade: Array
     by_term: Array
 
-    def ahead(self, age: Array, months: int, grade: Array, term: Array) -> Array:
-        ages = np.minimum(age + np.arange(months)[:, None], curves.AGES - 1)
-        hazard: Array = self.by_age[ages] * self.by_grade[grade] * self.by_term[term]
+    def ahead(self, term_months: Array, ages: Array, grade: Array, term: Array) -> Array:
+        relative = self.by_grade[grade] * self.by_term[term]
+        hazard: Array = curves.monthly(self.bands, term_months, ages) * relative
         return np.minimum(hazard, curves.MAX_HAZARD)
 
 
@@ -40,9 +40,11 @@ class Projection:
     def expect(self, rows: Array, age: Array) -> Expected:
         """For open loans of these ages. A late one defaults as often as its write-down implies."""
         tape, terms = self.tape, self.tape.terms
-        left = np.maximum(tape.listings["term_months"].to_numpy()[rows] - age, 1)
+        term_months = tape.listings["term_months"].to_numpy()[rows]
+        left = np.maximum(term_months - age, 1)
+        ages = age + np.arange(left.max())[:, None]
         stop, prepay = (
-            curve.ahead(age, int(left.max()), self.grade[rows], self.term[rows])
+            curve.ahead(term_months, ages, self.grade[rows], self.term[rows])
             for curve in (self.default, self.prepayment)
         )
         written_down = np.array(terms.write_downs)[tape.outcomes["late"].to_numpy()[rows]]
@@ -61,27 +63,27 @@ def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None
     ):
         return None
     recent = np.minimum(loans.horizon - loans.exposure, curves.RECENT_MONTHS)
-    example, cell = crossed(
-        grade[loans.rows], term[loans.rows], loans.exposure, recent, loans.event
+    example, cell = crossed(grade[loans.rows], loans.term_months, loans.exposure, recent, loans.event
     )
     cells, counts = loans.take(example), np.bincount(cell).astype(float)
 
     def curve(kind: int) -> Curve:
-        lives = curves.Lives(cells.exposure, cells.event == kind, counts)
+        lives = curves.Lives(cells.term_months, cells.exposure, cells.event == kind, counts)
         groups = grade[cells.rows], term[cells.rows]
         factors = [np.ones(grade.max() + 1), np.ones(term.max() + 1)]
         for turn in range(8):  # fit the ages, the grades and the terms in turn
             risk = factors[0][groups[0]] * factors[1][groups[1]]
             bands = curves.baseline(lives, risk)
             group, factor = groups[turn % 2], factors[turn % 2]
-            expected = counts * risk / factor[group] * curves.cumulative(bands)[cells.exposure]
+            exposed = curves.cumulative(bands, cells.term_months, cells.exposure)
+            expected = counts * risk / factor[group] * exposed
             actual, expected = (
                 np.bincount(group, each, len(factor)) for each in (counts * lives.event, expected)
             )
             factors[turn % 2] = (actual + PRIOR_EVENTS) / (expected + PRIOR_EVENTS)
         risk = factors[0][groups[0]] * factors[1][groups[1]]
         return Curve(
-            curves.by_age(bands) * curves.recent_level(lives, risk, bands, cells.horizon), *factors
+            bands * curves.recent_level(lives, risk, bands, cells.horizon), *factors
         )
 
     return Projection(tape, grade, term, curve(DEFAULT), curve(PREPAYMENT))
