@@ -16,6 +16,7 @@ from backtest.tape.tables.cells import codes
 
 # Evenly spaced rows stand in for a large window. Ranking a category's values needs the most.
 SAMPLE_ROWS, CATEGORY_ROWS = 5_000, 200_000
+WIDEST_DEVIATIONS = 5
 PRIOR_LOANS = 50  # a value's default rate is shrunk as if this many average loans had it too
 
 
@@ -123,7 +124,8 @@ def learn(
         if isinstance(column, Column) and column.commonest is None:
             column = _scaled(column, values := column.read(cells))
             if isinstance(column, Column):
-                unit = column.standardised(values).astype(np.float64) / np.sqrt(len(values))
+                unit = column.standardised(values).astype(np.float64)
+                unit /= np.sqrt((unit * unit).sum())
                 alike = np.abs(directions[: len(columns)] @ unit)
                 if alike.max(initial=0) > limits.max_correlation + 1e-5:
                     column = f"correlated with {columns[alike.argmax()].name} ({alike.max():.2f})"
@@ -164,6 +166,8 @@ def _scaled(column: Column, values: Array) -> Column | str:
     tail = len(ordered) // 200
     low, high = (ordered[tail], ordered[-1 - tail])
     low, high = (low, high) if low < high else (ordered[0], ordered[-1])
+    if column.levels:  # a rare grade is no outlier, and its rate is not capped either
+        low, high = 0, len(column.levels) - 1
     median = (float(ordered[len(ordered) // 2]) + float(ordered[(len(ordered) - 1) // 2])) / 2
     # Amounts and counts have long tails, which would otherwise set a linear model's slope.
     logged = bool(low >= 0 and high - median > 3 * (median - low) and not column.levels)
@@ -171,4 +175,6 @@ def _scaled(column: Column, values: Array) -> Column | str:
     unscaled = column.standardised(values).astype(np.float64)
     if not unscaled.std():
         return "constant"
-    return replace(column, mean=float(unscaled.mean()), scale=float(unscaled.std()))
+    # A rare value, such as a new term's first loans, must not lie dozens of deviations out.
+    scale = max(unscaled.std(), np.ptp(unscaled) / WIDEST_DEVIATIONS)
+    return replace(column, mean=float(unscaled.mean()), scale=float(scale))

@@ -17,11 +17,13 @@ from backtest.models.classifiers import tree_settings
 from backtest.models.protocol import Base, Forecast, Params
 from backtest.models.risk import Score, linear_strength, shares
 from backtest.models.training import DEFAULT, PREPAYMENT, TrainingSet
+from backtest.models.trees import Tree
 from backtest.money.expected import Expected, expect, yearly_return
 from backtest.months import Array
 from backtest.tape.core import Terms
 
 MOST_DEFAULTS, LEAST_OTHERS = 60_000, 120_000
+TREES_FROM_DEFAULTS = 5_000
 CELLS = 300_000
 # Prior standard deviations of weights: the lender's own ranking is trusted, and the rest must
 # earn their place. Those of the other columns are then re-estimated from the data.
@@ -32,11 +34,11 @@ SPREAD_PRIOR_WEIGHTS = 4
 @dataclass(frozen=True)
 class Risk:
     score: Score
-    bands: tuple[float, ...]  # the monthly hazard by age band, at a score of 0
+    curve: list[list[float]]  # the monthly hazard by term and age band, at a score of 0
 
     def monthly(self, relative: Array, term_months: Array) -> Array:
         terms, which = np.unique(term_months, return_inverse=True)
-        by_term = curves.monthly(np.array(self.bands), terms, np.arange(terms[-1])[:, None])
+        by_term = curves.monthly(np.array(self.curve), terms, np.arange(terms[-1])[:, None])
         hazards: Array = np.minimum(by_term.take(which, axis=1) * relative, curves.MAX_HAZARD)
         return hazards
 
@@ -89,12 +91,13 @@ class HazardLearner:
         matrix = cleaning.matrix(sample.listings, sample.rows)
         design = cleaning.design(matrix)
         defaults, prepayments = (_lives(sample, kind, keep) for kind in (DEFAULT, PREPAYMENT))
-        default, raw = _regression(cleaning, design, defaults, training.terms)
-        prepayment, _ = _regression(cleaning, design, prepayments, training.terms)
+        default, raw = _regression(cleaning, design, defaults, training.terms, signed=True)
+        prepayment, _ = _regression(cleaning, design, prepayments, training.terms, signed=False)
         strength = linear_strength(cleaning, np.array(default.weights), design)
-        default = self._boosted(default, raw, cleaning, matrix, defaults, training.terms, params)
+        directions = [training.terms.directions.get(name, 0) for name in cleaning.names]
+        default = replace(default, trees=_trees(raw, matrix, defaults, directions, params, seed))
         unlevelled = Hazards(
-            cleaning, Risk(default, ()), Risk(prepayment, ()), 0, shares(cleaning, strength)
+            cleaning, Risk(default, []), Risk(prepayment, []), 0, shares(cleaning, strength)
         )
         scored = sample.rows, unlevelled.relative_risks(matrix)
 
@@ -112,32 +115,29 @@ class HazardLearner:
 
         return Base(update(training), update)
 
-    def _boosted(
-        self,
-        score: Score,
-        raw: Array,
-        cleaning: Cleaning,
-        matrix: Array,
-        lives: curves.Lives,
-        terms: Terms,
-        params: Params,
-    ) -> Score:
-        """Add small trees for what the regression missed, bound to the known directions."""
-        from backtest.models import boosting
 
-        settings = tree_settings(lives.event.sum(), {}, self.config.model.seed)
-        settings |= {
-            "objective": "poisson",
-            "poisson_max_delta_step": 1e-6,
-            "learning_rate": settings["learning_rate"] / 2,
-            "reg_lambda": 100.0,
-            "monotone_constraints": [terms.directions.get(name, 0) for name in cleaning.names],
-            "subsample_freq": int("subsample" in params),
-            **params,
-        }
-        start = raw + _offset(lives, np.exp(raw))
-        label, weight = lives.event.astype(np.float32), lives.weight / lives.weight.min()
-        return replace(score, trees=boosting.boost(matrix, label, start, settings, weight).trees)
+def _trees(
+    raw: Array, matrix: Array, lives: curves.Lives, directions: list[int], params: Params, seed: int
+) -> tuple[Tree, ...]:
+    """Small trees for what the regression missed, bound to the known directions.
+
+    With few defaults they add more noise than signal, so they fade in as defaults accumulate.
+    """
+    defaults = lives.event.sum()
+    fade = min(np.log10(max(defaults / TREES_FROM_DEFAULTS, 1)), 1)
+    if not fade and not params:
+        return ()
+    from backtest.models import boosting
+
+    own = {"n_estimators": 40, "learning_rate": max(0.1 * fade, 0.02)}
+    settings = tree_settings(defaults, own | dict(params), seed) | {
+        "objective": "poisson",
+        "poisson_max_delta_step": 1e-6,
+        "monotone_constraints": directions,
+    }
+    start = raw + _offset(lives, np.exp(raw))
+    label, weight = lives.event.astype(np.float32), lives.weight / lives.weight.min()
+    return boosting.boost(matrix, label, start, settings, weight).trees
 
 
 def _exposed(training: TrainingSet) -> TrainingSet:
@@ -156,23 +156,26 @@ def _offset(lives: curves.Lives, relative: Array) -> Array:
 
 
 def _regression(
-    cleaning: Cleaning, design: Array, lives: curves.Lives, terms: Terms
-) -> tuple[Score, Array]:
+    cleaning: Cleaning, design: Array, lives: curves.Lives, terms: Terms, signed: bool) -> tuple[Score, Array]:
     """A log relative risk, shrunk toward the lender's ranking, and its value for each loan.
 
     Each category, and the numbers together, share a prior spread that is itself estimated
     (empirical Bayes): a column that tells nothing is shrunk harder than one that tells much.
     """
     owners = cleaning.owners
-    lender = np.isin(cleaning.names, (terms.risk_rank, "term_months"))[owners]
+    lender = np.array([name == terms.risk_rank for name in cleaning.names])[owners]
     category = np.array([column.commonest is not None for column in cleaning.columns])[owners]
     group = np.where(category, owners + 2, lender)
     first = np.select([category, lender], [CATEGORY_SPREAD, LENDER_SPREAD], NUMBER_SPREAD) ** 2
+    # A column with a known direction starts half a spread along it.
+    direction = np.array([terms.directions.get(name, 0) for name in cleaning.names])[owners]
+    centre = np.append(direction * np.sqrt(first) / 2 * signed, 0)
     variance, raw, weights = first, np.zeros(len(lives.event)), np.zeros(len(owners) + 1)
     weight = lives.weight / lives.weight.min()
     for steps in (3, 1, 1, 2):
         weights[-1] = 0  # the baseline has taken up the level
-        prior, offset = linear.ridge(1 / variance), _offset(lives, np.exp(raw))
+        prior = replace(linear.ridge(1 / variance), mean=centre)
+        offset = _offset(lives, np.exp(raw))
         belief = linear.fit(
             design, lives.event, offset, weight, linear.poisson, prior, weights, steps
         )
@@ -181,7 +184,7 @@ def _regression(
         seen = (
             1 - np.diag(np.linalg.inv(belief.precision))[:-1] / variance
         )  # how well each is known
-        squares, counts = np.bincount(group, weights[:-1] ** 2), np.bincount(group, seen)
+        squares, counts = np.bincount(group, (weights - centre)[:-1] ** 2), np.bincount(group, seen)
         variance = (squares[group] + SPREAD_PRIOR_WEIGHTS * first) / (
             counts[group] + SPREAD_PRIOR_WEIGHTS
         )
@@ -197,9 +200,7 @@ def _levelled(
         (model.default, model.prepayment), (DEFAULT, PREPAYMENT), relative, strict=True
     ):
         lives = _lives(sample, kind, keep)
-        bands = curves.baseline(lives, own)
-        level = curves.recent_level(lives, own, bands, sample.horizon)
-        risks.append(replace(risk, bands=tuple((bands * level).tolist())))
+        risks.append(replace(risk, curve=curves.calibrated(lives, own, sample.horizon).tolist()))
     model = replace(model, default=risks[0], prepayment=risks[1])
     few = slice(None, None, -(-len(sample) // 5000))
     rate, term = (

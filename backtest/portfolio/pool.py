@@ -83,7 +83,7 @@ class Pool:
         """Net of collection fees."""
         table, book = self.book.tape.recoveries, self.book
         loan = table["loan"].to_numpy()
-        first, stop = self.rows.min(initial=len(book.tape)), self.rows.max(initial=-1) + 1
+        first, stop = self.rows.min(initial=len(book.tape)), self.rows.max(initial=0) + 1
         near = slice(*np.searchsorted(loan, [first, stop]))
         pick = np.full(max(stop - first, 0), -1)
         pick[self.rows - first] = np.arange(len(self.rows))

@@ -83,7 +83,7 @@ def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None
             factors[turn % 2] = (actual + PRIOR_EVENTS) / (expected + PRIOR_EVENTS)
         risk = factors[0][groups[0]] * factors[1][groups[1]]
         return Curve(
-            bands * curves.recent_level(lives, risk, bands, cells.horizon), *factors
+            curves.calibrated(lives, risk, cells.horizon), *factors
         )
 
     return Projection(tape, grade, term, curve(DEFAULT), curve(PREPAYMENT))
