@@ -94,7 +94,9 @@ def calibrated(lives: Lives, risk: Array, horizon: Array) -> Array:
     The scale is actual over expected events in the last months that can be judged.
     """
     events, at_risk = _tally(lives, risk)
-    curve: Array = (events + TERM_PRIOR_EVENTS) / (at_risk + TERM_PRIOR_EVENTS / baseline(lives, risk))
+    curve: Array = (events + TERM_PRIOR_EVENTS) / (
+        at_risk + TERM_PRIOR_EVENTS / baseline(lives, risk)
+    )
     since = np.clip(horizon - RECENT_MONTHS, 0, lives.exposure)
     until, before = (cumulative(curve, lives.term_months, age) for age in (lives.exposure, since))
     expected = (lives.weight * risk * (until - before)).sum()

@@ -1,7 +1,7 @@
 """Default and prepayment as competing monthly risks, learned from open loans too.
 
-Each hazard is a curve by age times a loan's relative risk. The risk is a Poisson regression with
-the log of the loan's cumulative hazard as its offset, so a loan is one row however long it lived.
+Each hazard is a curve by age times the loan's relative risk. An update keeps the relative risks,
+and takes the curves and their level from the later history.
 """
 
 from dataclasses import dataclass, replace
@@ -11,24 +11,17 @@ import polars as pl
 
 from backtest.config import Config
 from backtest.features.cleaning import Cleaning
-from backtest.models import curves, linear
+from backtest.models import curves, relative_risk
 from backtest.models import params as allowed
-from backtest.models.classifiers import tree_settings
 from backtest.models.protocol import Base, Forecast, Params
-from backtest.models.risk import Score, linear_strength, shares
+from backtest.models.risk import Score, shares
 from backtest.models.training import DEFAULT, PREPAYMENT, TrainingSet
-from backtest.models.trees import Tree
 from backtest.money.expected import Expected, expect, yearly_return
-from backtest.months import Array
+from backtest.months import Array, months_of
 from backtest.tape.core import Terms
 
 MOST_DEFAULTS, LEAST_OTHERS = 60_000, 120_000
-TREES_FROM_DEFAULTS = 5_000
 CELLS = 300_000
-# Prior standard deviations of weights: the lender's own ranking is trusted, and the rest must
-# earn their place. Those of the other columns are then re-estimated from the data.
-LENDER_SPREAD, NUMBER_SPREAD, CATEGORY_SPREAD = 0.5, 0.08, 0.15
-SPREAD_PRIOR_WEIGHTS = 4
 
 
 @dataclass(frozen=True)
@@ -89,20 +82,18 @@ class HazardLearner:
         keep = training.shares_to_keep(MOST_DEFAULTS, LEAST_OTHERS)
         sample = _exposed(training).sample(keep, seed)
         matrix = cleaning.matrix(sample.listings, sample.rows)
-        design = cleaning.design(matrix)
-        defaults, prepayments = (_lives(sample, kind, keep) for kind in (DEFAULT, PREPAYMENT))
-        default, raw = _regression(cleaning, design, defaults, training.terms, signed=True)
-        prepayment, _ = _regression(cleaning, design, prepayments, training.terms, signed=False)
-        strength = linear_strength(cleaning, np.array(default.weights), design)
-        directions = [training.terms.directions.get(name, 0) for name in cleaning.names]
-        default = replace(default, trees=_trees(raw, matrix, defaults, directions, params, seed))
+        issued = months_of(sample.listings["issued"].gather(sample.rows))
+        columns = relative_risk.Columns.of(cleaning, training.terms, matrix, issued)
+        default, strength = relative_risk.of_default(
+            columns, _lives(sample, DEFAULT, keep), params, seed
+        )
+        prepayment = relative_risk.of_prepayment(columns, _lives(sample, PREPAYMENT, keep))
         unlevelled = Hazards(
             cleaning, Risk(default, []), Risk(prepayment, []), 0, shares(cleaning, strength)
         )
         scored = sample.rows, unlevelled.relative_risks(matrix)
 
         def update(later: TrainingSet) -> Hazards:
-            """The same relative risks, with curves and their level from the later history."""
             nonlocal scored
             now = _exposed(later).sample(keep, seed)
             at = np.minimum(np.searchsorted(scored[0], now.rows), len(scored[0]) - 1)
@@ -116,30 +107,6 @@ class HazardLearner:
         return Base(update(training), update)
 
 
-def _trees(
-    raw: Array, matrix: Array, lives: curves.Lives, directions: list[int], params: Params, seed: int
-) -> tuple[Tree, ...]:
-    """Small trees for what the regression missed, bound to the known directions.
-
-    With few defaults they add more noise than signal, so they fade in as defaults accumulate.
-    """
-    defaults = lives.event.sum()
-    fade = min(np.log10(max(defaults / TREES_FROM_DEFAULTS, 1)), 1)
-    if not fade and not params:
-        return ()
-    from backtest.models import boosting
-
-    own = {"n_estimators": 40, "learning_rate": max(0.1 * fade, 0.02)}
-    settings = tree_settings(defaults, own | dict(params), seed) | {
-        "objective": "poisson",
-        "poisson_max_delta_step": 1e-6,
-        "monotone_constraints": directions,
-    }
-    start = raw + _offset(lives, np.exp(raw))
-    label, weight = lives.event.astype(np.float32), lives.weight / lives.weight.min()
-    return boosting.boost(matrix, label, start, settings, weight).trees
-
-
 def _exposed(training: TrainingSet) -> TrainingSet:
     return training if training.exposure.all() else training.take(training.exposure > 0)
 
@@ -147,48 +114,6 @@ def _exposed(training: TrainingSet) -> TrainingSet:
 def _lives(sample: TrainingSet, kind: int, keep: tuple[float, float]) -> curves.Lives:
     weight = 1 / np.where(sample.defaulted, keep[1], keep[0])
     return curves.Lives(sample.term_months, sample.exposure, sample.event == kind, weight)
-
-
-def _offset(lives: curves.Lives, relative: Array) -> Array:
-    bands = curves.baseline(lives, relative)
-    offset: Array = np.log(curves.cumulative(bands, lives.term_months, lives.exposure))
-    return offset
-
-
-def _regression(
-    cleaning: Cleaning, design: Array, lives: curves.Lives, terms: Terms, signed: bool) -> tuple[Score, Array]:
-    """A log relative risk, shrunk toward the lender's ranking, and its value for each loan.
-
-    Each category, and the numbers together, share a prior spread that is itself estimated
-    (empirical Bayes): a column that tells nothing is shrunk harder than one that tells much.
-    """
-    owners = cleaning.owners
-    lender = np.array([name == terms.risk_rank for name in cleaning.names])[owners]
-    category = np.array([column.commonest is not None for column in cleaning.columns])[owners]
-    group = np.where(category, owners + 2, lender)
-    first = np.select([category, lender], [CATEGORY_SPREAD, LENDER_SPREAD], NUMBER_SPREAD) ** 2
-    # A column with a known direction starts half a spread along it.
-    direction = np.array([terms.directions.get(name, 0) for name in cleaning.names])[owners]
-    centre = np.append(direction * np.sqrt(first) / 2 * signed, 0)
-    variance, raw, weights = first, np.zeros(len(lives.event)), np.zeros(len(owners) + 1)
-    weight = lives.weight / lives.weight.min()
-    for steps in (3, 1, 1, 2):
-        weights[-1] = 0  # the baseline has taken up the level
-        prior = replace(linear.ridge(1 / variance), mean=centre)
-        offset = _offset(lives, np.exp(raw))
-        belief = linear.fit(
-            design, lives.event, offset, weight, linear.poisson, prior, weights, steps
-        )
-        weights = belief.mean.copy()
-        raw = (weights[:-1].astype(np.float32) @ design).astype(np.float64)
-        seen = (
-            1 - np.diag(np.linalg.inv(belief.precision))[:-1] / variance
-        )  # how well each is known
-        squares, counts = np.bincount(group, (weights - centre)[:-1] ** 2), np.bincount(group, seen)
-        variance = (squares[group] + SPREAD_PRIOR_WEIGHTS * first) / (
-            counts[group] + SPREAD_PRIOR_WEIGHTS
-        )
-    return Score(0.0, tuple(weights[:-1].tolist())), raw
 
 
 def _levelled(

@@ -63,7 +63,8 @@ def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None
     ):
         return None
     recent = np.minimum(loans.horizon - loans.exposure, curves.RECENT_MONTHS)
-    example, cell = crossed(grade[loans.rows], loans.term_months, loans.exposure, recent, loans.event
+    example, cell = crossed(
+        grade[loans.rows], loans.term_months, loans.exposure, recent, loans.event
     )
     cells, counts = loans.take(example), np.bincount(cell).astype(float)
 
@@ -82,8 +83,6 @@ def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None
             )
             factors[turn % 2] = (actual + PRIOR_EVENTS) / (expected + PRIOR_EVENTS)
         risk = factors[0][groups[0]] * factors[1][groups[1]]
-        return Curve(
-            curves.calibrated(lives, risk, cells.horizon), *factors
-        )
+        return Curve(curves.calibrated(lives, risk, cells.horizon), *factors)
 
     return Projection(tape, grade, term, curve(DEFAULT), curve(PREPAYMENT))
