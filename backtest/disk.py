@@ -1,10 +1,13 @@
 """Checksums, and writing a file so that a crash leaves either the old one or the new one."""
 
-import hashlib
 import os
 from pathlib import Path
 
 import xxhash
+
+from backtest.workers import in_threads
+
+SLICE_BYTES, READ_BYTES = 64 << 20, 1 << 20
 
 
 def digest(content: bytes) -> str:
@@ -12,8 +15,17 @@ def digest(content: bytes) -> str:
 
 
 def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+    """A digest of the digests of a file's slices, which are read on every core."""
+
+    def slice_digest(start: int) -> bytes:
+        state = xxhash.xxh3_128()
+        with path.open("rb") as file:
+            file.seek(start)
+            for _ in range(SLICE_BYTES // READ_BYTES):
+                state.update(file.read(READ_BYTES))
+        return state.digest()
+
+    return digest(b"".join(in_threads(slice_digest, range(0, path.stat().st_size, SLICE_BYTES))))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

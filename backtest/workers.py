@@ -39,6 +39,22 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def in_threads(work: Callable[[Piece], Done], pieces: Iterable[Piece]) -> list[Done]:
+    """`map` on every core, for array work that lets go of the interpreter."""
+    with ThreadPoolExecutor(cores()) as threads:
+        return list(threads.map(work, pieces))
+
+
+def replace_each(pieces: list[Piece], work: Callable[[Piece], Piece]) -> list[Piece]:
+    """Like `in_threads`, but frees each piece as it goes: a table's columns are not held twice."""
+
+    def replace(at: int) -> None:
+        pieces[at] = work(pieces[at])
+
+    in_threads(replace, range(len(pieces)))
+    return pieces
+
+
 @contextmanager
 def start(jobs: int | None = None, scheduler: Any = None) -> Iterator[Workers]:
     """`jobs` local threads, or the cluster behind a scheduler's address or a Dask client."""

@@ -31,7 +31,7 @@ def evaluate(sql: str, key: str, frame: pl.DataFrame, terms: Terms) -> pl.Series
 
 
 def check_column(name: str, where: str, frame: pl.DataFrame, terms: Terms) -> None:
-    if name in frame.schema:
+    if name in frame.columns:
         return
     if name.lower() in (*terms.known_later, *OUTCOMES):
         raise LookAheadError(

@@ -1,6 +1,6 @@
 """The calls to LightGBM, pinned so that a fit repeats to the last bit. Slow to import."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,9 +44,8 @@ def boost(
     params: Params,
     weight: Array | None = None,
     edges: lightgbm.Dataset | None = None,
-    columns: Sequence[int] | None = None,
 ) -> Boosted:
-    """Trees that improve on the raw scores `start`. `columns` renumbers the matrix's rows."""
+    """Trees that improve on the raw scores `start`."""
     settings = {**params, **PINNED}
     rounds = settings.pop("n_estimators")
     with _OPENMP.limit(limits=1):
@@ -57,9 +56,8 @@ def boost(
                 break
         dumped = booster.dump_model()["tree_info"]
         gains = booster.feature_importance("gain")
-    numbers = range(len(matrix)) if columns is None else columns
     roots = [tree["tree_structure"] for tree in dumped if tree["num_leaves"] > 1]
-    return Boosted(tuple(_tree(root, numbers) for root in roots), gains)
+    return Boosted(tuple(map(_tree, roots)), gains)
 
 
 def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -69,7 +67,7 @@ def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from _nodes(node["right_child"])
 
 
-def _tree(root: dict[str, Any], columns: Sequence[int]) -> Tree:
+def _tree(root: dict[str, Any]) -> Tree:
     """LightGBM leaves a split's left side in the leaf it came from, and numbers the right anew."""
     splits, values = {}, {}
     for node in _nodes(root):
@@ -80,7 +78,7 @@ def _tree(root: dict[str, Any], columns: Sequence[int]) -> Tree:
         threshold = float(np.clip(node["threshold"], -LARGEST, LARGEST))
         # A column with no gaps in training reads a gap as zero.
         moves = threshold < 0 if node["missing_type"] == "None" else not node["default_left"]
-        splits[node["split_index"]] = Split(leaf, columns[node["split_feature"]], threshold, moves)
+        splits[node["split_index"]] = Split(leaf, node["split_feature"], threshold, moves)
     return Tree(
         tuple(splits[at] for at in sorted(splits)), tuple(values[at] for at in sorted(values))
     )

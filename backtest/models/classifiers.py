@@ -17,6 +17,7 @@ from backtest.models.protocol import Base, Forecast, Params
 from backtest.models.risk import Score, linear_strength, shares
 from backtest.models.timing import forecast_from
 from backtest.models.training import TrainingSet
+from backtest.models.trees import renumbered
 from backtest.months import Array
 from backtest.tape.core import Terms
 
@@ -127,9 +128,13 @@ class LightGBMLearner:
         settings = tree_settings(defaults, params, sampling.seed) | {"objective": "binary"}
         start = np.full(len(sample.label), level + sampling.log_odds)
         fitted = boosting.boost(sample.matrix, sample.label, start, settings, sample.weight)
-        base = Score(level, trees=fitted.trees)
-        strongest = np.argsort(-fitted.gains, kind="stable")[:TOP_UP_COLUMNS]
-        seen = sample.matrix[strongest, :: max(len(sample.label) // 5000, 1)].copy()
+        # From here on only the columns that a tree splits on are read, the strongest first.
+        used = np.argsort(-fitted.gains, kind="stable")[
+            : max(np.count_nonzero(fitted.gains), 1)
+        ].tolist()
+        base = Score(level, trees=renumbered(fitted.trees, used))
+        importance, cleaning = shares(cleaning, fitted.gains), cleaning.only(used)
+        seen = sample.matrix[used[:TOP_UP_COLUMNS], :: max(len(sample.label) // 5000, 1)]
         edges = cache(lambda: boosting.bins(seen, settings))
 
         def top_up(added: TrainingSet) -> tuple[Score, ...]:
@@ -141,19 +146,16 @@ class LightGBMLearner:
             few = settings | {"n_estimators": TOP_UP_TREES, "learning_rate": share / TOP_UP_TREES}
             start = base.of(cleaning, new.matrix) + sampling.log_odds
             more = boosting.boost(
-                new.matrix[strongest],
+                new.matrix[:TOP_UP_COLUMNS],
                 new.label,
                 start,
                 few,
                 new.weight,
                 edges(),
-                strongest.tolist(),
             )
             return base, Score(0.0, trees=more.trees)
 
-        return _base(
-            training, Classifier(cleaning, (base,), rate, shares(cleaning, fitted.gains)), top_up
-        )
+        return _base(training, Classifier(cleaning, (base,), rate, importance), top_up)
 
 
 @dataclass(frozen=True)

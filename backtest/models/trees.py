@@ -5,7 +5,7 @@ parser to open a stored model, and spares `backtest score` a slow import.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,17 @@ class Split:
 class Tree:
     splits: tuple[Split, ...]
     values: tuple[float, ...]
+
+
+def renumbered(trees: Sequence[Tree], kept: Sequence[int]) -> tuple[Tree, ...]:
+    """The same trees for a matrix that has only the `kept` columns, in that order."""
+    place = {column: at for at, column in enumerate(kept)}
+    return tuple(
+        Tree(
+            tuple(replace(split, column=place[split.column]) for split in tree.splits), tree.values
+        )
+        for tree in trees
+    )
 
 
 class Forest:

@@ -114,7 +114,7 @@ def select_by_rule(offer: Offer, rule: Rule, selection: Selection, scored_only: 
 
 
 def _places(answer: Any, batch: pl.DataFrame, day: object) -> Array:
-    if isinstance(answer, pl.DataFrame) and "loan_id" in answer.schema:
+    if isinstance(answer, pl.DataFrame) and "loan_id" in answer.columns:
         answer = answer["loan_id"]
     if not isinstance(answer, Iterable) or isinstance(answer, str | pl.DataFrame):
         raise ConfigError(

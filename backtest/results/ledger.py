@@ -65,7 +65,9 @@ class Ledger:
         self.folder, self.manifest = folder, Manifest({})
         self.epochs: list[EpochRecord] = []
         self.changes: roster.Changes | None = None
+        self.added = 0  # predictions since it was opened
         self._parts: list[pl.DataFrame] = []
+        self._rows = pl.Series("row", dtype=pl.UInt32)
         self._waiting: list[Walked] = []
         self._unwritten: dict[str, bytes] = {}
         self._flushed = time.monotonic()
@@ -82,6 +84,13 @@ class Ledger:
     def predictions(self) -> pl.DataFrame:
         """Every frozen prediction, with the `snapshot` of the tape that it was made from."""
         return pl.concat([pl.DataFrame(schema={**PREDICTIONS, "snapshot": pl.Date}), *self._parts])
+
+    def rows_on(self, tape: Tape) -> pl.Series:
+        """Each prediction's row on the tape that was admitted, or null if its loan is gone."""
+        if len(ids := self.predictions.select("loan_id").slice(len(self._rows))):
+            loans = tape.listings.select("loan_id").with_row_index("row")
+            self._rows.append(ids.join(loans, "loan_id", "left", maintain_order="left")["row"])
+        return self._rows.rechunk()
 
     def admit(self, spec: dict[str, Any], tape: Tape) -> None:
         """Refuse another walk spec or an unrelated tape; take on a later download."""
@@ -102,6 +111,7 @@ class Ledger:
             if old.downloads:
                 self.changes = self._check_extends(old.downloads[-1], loans, tape)
             self._unwritten[name] = as_parquet(loans)
+        self._rows = self._rows.clear()
         download = Download(tape.fingerprint, tape.snapshot, name)
         self.manifest = replace(old, spec=spec, downloads=[*old.downloads, download])
 
@@ -154,6 +164,7 @@ class Ledger:
         if waiting:
             self._parts.append(predictions.with_columns(snapshot=segment.snapshot))
             self.epochs += records
+            self.added += len(predictions)
         self.manifest, self._unwritten, self._flushed = manifest, {}, time.monotonic()
 
     def _model_file(self, walked: Walked) -> dict[str, bytes]:

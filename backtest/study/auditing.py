@@ -13,7 +13,7 @@ from backtest.config import Config
 from backtest.portfolio.selection import Rule
 from backtest.results.ledger import Ledger
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
-from backtest.study.predicting import predict
+from backtest.study.predicting import Frozen, predict
 from backtest.study.pricing import Desk, book_for, check_pricing, rows_forecast
 from backtest.study.setting import Setting
 from backtest.tape.core import as_text
@@ -109,7 +109,8 @@ def audit(
 
 
 def _trial(setting: Setting, rule: Rule | None, workers: pools.Workers) -> _Trial:
-    frozen, tape = predict(setting, Ledger(None), workers), setting.tape
+    predict(setting, ledger := Ledger(None), workers)
+    frozen, tape = Frozen.of(ledger, setting.plain), setting.tape
     desk = Desk.of(
         setting, frozen.forecasts, rows_forecast(setting, frozen.forecasts), book_for(setting), rule
     )
@@ -183,7 +184,7 @@ def _difference(whole: _Trial, other: _Trial, until: date) -> str | None:
         differs = {
             column: pl.col(column).ne_missing(pl.col(f"{column}#"))
             for column in ours.columns
-            if f"{column}#" in both.schema
+            if f"{column}#" in both.columns
         }
         rows = both.filter(pl.any_horizontal(differs.values())).sort("issued", "loan_id")
         if len(rows):

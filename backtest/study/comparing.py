@@ -24,7 +24,7 @@ from backtest.results.ledger import Ledger
 from backtest.results.portfolio_summary import cashflows
 from backtest.study import summarising
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
-from backtest.study.predicting import predict
+from backtest.study.predicting import Frozen, predict
 from backtest.study.pricing import Desk, book_for, check_pricing, rows_forecast
 from backtest.study.result import Comparison
 from backtest.study.running import folder_name, holding
@@ -136,7 +136,12 @@ class _Work:
         spec = setting.spec_digest
         ledger = self.once(("ledger", spec), lambda: Ledger(folder and folder / "ledgers" / spec))
         key = ("forecasts", spec, setting.plain.fingerprint, setting.scored)
-        return self.once(key, lambda: predict(setting, ledger, self.workers).forecasts)
+
+        def make() -> pl.DataFrame:
+            predict(setting, ledger, self.workers)
+            return Frozen.of(ledger, setting.plain).forecasts
+
+        return self.once(key, make)
 
     def desk(
         self,

@@ -35,44 +35,34 @@ class Frozen:
 
     predictions: pl.DataFrame  # the ledger's, with each one's `row` on the tape, if it is there
     forecasts: pl.DataFrame  # a row for each of the tape's loans
-    new: int  # how many this run added
 
     @classmethod
-    def of(cls, ledger: Ledger, tape: Tape, new: int = 0) -> "Frozen":
-        loans = tape.listings.select("loan_id", decided="issued").with_row_index("row")
-        predictions = ledger.predictions.join(loans, "loan_id", "left")
+    def of(cls, ledger: Ledger, tape: Tape) -> "Frozen":
+        predictions, row = ledger.predictions, ledger.rows_on(tape)
         # A restated issue date can put a loan before its prediction, which then cannot be used.
-        usable = predictions.filter(pl.col("as_of") <= pl.col("decided"))
-        place = np.full(len(tape), len(usable))
-        place[usable["row"].to_numpy()] = np.arange(len(usable))
-        forecasts = pl.concat(
-            [usable.select(FORECASTS), usable.select(FORECASTS).clear(1)], rechunk=True
-        )
-        return cls(predictions.drop("decided"), forecasts[place], new)
+        usable = (predictions["as_of"] <= tape.listings["issued"].gather(row)).arg_true()
+        place = pl.repeat(None, len(tape), dtype=pl.UInt32, eager=True)
+        place = place.scatter(row.gather(usable), usable)
+        forecasts = [predictions[name].rechunk().gather(place) for name in FORECASTS]
+        return cls(predictions.with_columns(row), pl.DataFrame(forecasts))
 
 
-def predict(setting: Setting, ledger: Ledger, workers: Workers) -> Frozen:
+def predict(setting: Setting, ledger: Ledger, workers: Workers) -> None:
     scored = setting.scored
     ledger.admit(setting.spec, setting.plain)
-    frozen = Frozen.of(ledger, setting.plain)
     unscored = np.zeros(len(setting.plain), bool)
     unscored[scored.start : scored.stop] = setting.predicts
-    unscored[frozen.predictions["row"].drop_nulls().to_numpy()] = False
-    before = len(frozen.predictions)
+    unscored[ledger.rows_on(setting.plain).drop_nulls().to_numpy()] = False
     if unscored.any():
-        walked = (
-            _walk(setting, unscored, workers) if setting.learns else _outside(setting, unscored)
-        )
+        work = _walk(setting, unscored, workers) if setting.learns else _outside(setting, unscored)
         try:
-            for each in walked:
-                ledger.append(each)
+            for walked in work:
+                ledger.append(walked)
         except BaseException:
             if ledger.has_waiting:  # keep what finished before a failure or Ctrl-C
                 ledger.flush()
             raise
     ledger.flush()
-    new = len(ledger.predictions) - before
-    return Frozen.of(ledger, setting.plain, new) if new else frozen
 
 
 def _outside(setting: Setting, unscored: Array) -> Iterator[Walked]:

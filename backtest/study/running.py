@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +62,10 @@ def run(
         folder = Path(place) if (place := out or settings.out or named) else None
         with holding(folder, "run"):
             ledger = Ledger(folder and folder / "ledger")
-            frozen = predict(setting, ledger, workers)
-            result = _priced(setting, ledger, frozen, rule, folder)
+            predict(setting, ledger, workers)
+            if rule is None and not settings.report.shuffled_check:
+                setting = setting.without_features()
+            result = _priced(setting, ledger, rule, folder)
             if folder:
                 result.save(folder)
     return result
@@ -82,13 +86,17 @@ def holding(folder: Path | None, kind: str) -> Iterator[None]:
             yield
 
 
-def _priced(
-    setting: Setting, ledger: Ledger, frozen: Frozen, rule: Rule | None, folder: Path | None
-) -> Result:
+def _priced(setting: Setting, ledger: Ledger, rule: Rule | None, folder: Path | None) -> Result:
+    frozen = Frozen.of(ledger, setting.plain)
     config, rows = setting.config, rows_forecast(setting, frozen.forecasts)
     desk = Desk.of(setting, frozen.forecasts, rows, book_for(setting), rule)
     held = desk.hold(config.selection, rule)
     ours = portfolio_summary.Breakdown(desk.book, held.picks)
+    parts = (
+        partial(summarising.strategy, setting, desk, held, ours),
+        partial(summarising.model, setting, desk, ledger.epochs, rule),
+    )
+    strategy, model = pools.in_threads(call, parts)
     predictions, positions = (
         _in_range(frozen, setting),
         portfolio_summary.positions(desk.offer, held.picks),
@@ -96,9 +104,9 @@ def _priced(
     summary = {
         **summarising.provenance(setting, desk),
         "name": config.name,
-        **summarising.strategy(setting, desk, held, ours),
-        "model": summarising.model(setting, desk, ledger.epochs, rule),
-        "ledger": _ledger_summary(ledger, frozen, predictions, positions, folder),
+        **strategy,
+        "model": model,
+        "ledger": _ledger_summary(ledger, predictions, positions, folder),
         "python_rule": rule is not None,
         "config": summarising.shareable(config),
     }
@@ -135,15 +143,14 @@ def _in_range(frozen: Frozen, setting: Setting) -> pl.DataFrame:
 
 def _ledger_summary(
     ledger: Ledger,
-    frozen: Frozen,
     predictions: pl.DataFrame,
     positions: pl.DataFrame,
     folder: Path | None,
 ) -> dict[str, Any]:
     snapshots = predictions["snapshot"].value_counts().sort("snapshot")
     summary: dict[str, Any] = {
-        "new_predictions": frozen.new,
-        "reused_predictions": len(predictions) - frozen.new,
+        "new_predictions": ledger.added,
+        "reused_predictions": len(predictions) - ledger.added,
         "predictions_by_snapshot": {str(day): count for day, count in snapshots.iter_rows()},
     }
     if ledger.changes and folder:

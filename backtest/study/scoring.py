@@ -132,7 +132,7 @@ def _latest(
 
 def _check_columns(model: Model, tape: Tape) -> dict[str, int]:
     """Refuse listings that lack a column of the model's, and count categories new to it."""
-    if missing := [name for name in model.cleaning.names if name not in tape.listings.schema]:
+    if missing := [name for name in model.cleaning.names if name not in tape.listings.columns]:
         raise DataError(
             f"The listings lack columns that the model needs: {', '.join(missing)}. Add them (or "
             "those they are derived from), or run again with them in features.exclude."

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from backtest.models import learner_for
 from backtest.models.protocol import Learner
 from backtest.models.training import Labels
 from backtest.tape.core import Tape
+from backtest.tape.merging import FIRST_COLUMNS
 from backtest.tape.reading import APPLIED_LATER
 from backtest.tape.series import read_series
 from backtest.walk.plan import plan
@@ -53,6 +54,21 @@ class Setting:
         vars(twin).pop("yields", None)
         return twin
 
+    def without_features(self) -> "Setting":
+        """For pricing once the walk is done. The model's columns are most of a run's memory."""
+        terms, tape = self.plain.terms, self.tape_to_select_from(whole=False)
+        roles = (*FIRST_COLUMNS, terms.risk_band, terms.risk_rank, terms.whole_loan)
+        kept = [
+            name for name in tape.listings.columns if name in (*roles, *self.config.selection.words)
+        ]
+        slim = replace(self.plain, listings=tape.listings.select(kept))
+        twin = replace(self, plain=slim)
+        shared = {
+            name: vars(self)[name] for name in ("spec", "schedule", "yields") if name in vars(self)
+        }
+        vars(twin).update(shared, tape=slim, lean_tape=slim)
+        return twin
+
     @property
     def learns(self) -> bool:
         model = self.config.model
@@ -78,7 +94,7 @@ class Setting:
         """With every feature."""
         tape = with_features(self.plain, self.config.features, self.published)
         for name in self.config.features.exclude:
-            if name not in tape.listings.schema:
+            if name not in tape.listings.columns:
                 hint = did_you_mean(name, tape.listings.columns)
                 raise ConfigError(f"features.exclude: there is no column '{name}'.{hint}")
         return tape

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 
 from backtest.disk import digest, file_digest
 from backtest.tape.core import Tape, Terms
+from backtest.workers import replace_each
 
 TABLES = ("listings", "outcomes", "payments", "recoveries")
 KEPT_TAPES = 12
@@ -77,7 +78,8 @@ def restore(place: Path) -> Tape | None:
 
 def _read(path: Path) -> pl.DataFrame:
     table = pl.read_parquet(path, glob=False)
-    return pl.DataFrame([table.drop_in_place(name).rechunk() for name in table.columns])
+    columns = [table.drop_in_place(name) for name in table.columns]
+    return pl.DataFrame(replace_each(columns, pl.Series.rechunk))
 
 
 def keep(tape: Tape, place: Path) -> None:

@@ -218,7 +218,7 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
 
 def public_outcomes(tape: Tape, outcomes: pl.DataFrame) -> pl.DataFrame:
     """The first rows of a tape's outcomes, without its book-keeping."""
-    foreclosed = "foreclosed" in outcomes.schema
+    foreclosed = "foreclosed" in outcomes.columns
     return outcomes.select(
         tape.listings["loan_id"].head(len(outcomes)),
         pl.col("status").cast(pl.String),
@@ -231,7 +231,7 @@ def public_outcomes(tape: Tape, outcomes: pl.DataFrame) -> pl.DataFrame:
 def _known_on(tape: Tape, outcomes: pl.DataFrame, day: date) -> pl.DataFrame:
     issued = month_number(pl.lit(tape.listings["issued"].head(len(outcomes))))
     months = (month_of(day) - tape.lag_months - issued).clip(0)
-    dated = [name for name in ("known", "foreclosed") if name in outcomes.schema]
+    dated = [name for name in ("known", "foreclosed") if name in outcomes.columns]
     return outcomes.with_columns(
         *(pl.when(tape.published(outcomes[name]) <= day).then(name) for name in dated),
         performance_count=pl.min_horizontal("performance_count", months),

@@ -8,6 +8,9 @@ from xxhash import xxh3_64_intdigest
 
 from backtest.months import Array
 from backtest.tape.tables.cells import codes
+from backtest.workers import in_threads
+
+SLICE_ROWS = 300_000
 
 
 def hash_texts(texts: pl.Series) -> Array:
@@ -26,18 +29,26 @@ def scramble(keys: Array, seed: int = 0) -> Array:
 
 def hash_rows(frame: pl.DataFrame, names: Iterable[str]) -> Array:
     """A hash of each row's values, whatever the columns' order. Free text counts by its length."""
-    total = np.zeros(len(frame), np.uint64)
-    for name in names:
-        column = frame[name]
+    columns = [frame[name] for name in names]
+    pieces = (
+        [column.slice(start, SLICE_ROWS) for column in columns]
+        for start in range(0, len(frame) + 1, SLICE_ROWS)
+    )
+    return np.concatenate(in_threads(_hash_columns, pieces))
+
+
+def _hash_columns(columns: list[pl.Series]) -> Array:
+    total = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
         if column.null_count() == len(column):
             continue
         if column.dtype in (pl.Enum, pl.Categorical):
             levels, index = codes(column)
             bits = pl.Series(hash_texts(levels)).gather(index).fill_null(0).to_numpy()
         else:
-            column = column.str.len_chars() if column.dtype == pl.String else column.to_physical()
-            bits = column.cast(pl.Float32).fill_null(0).to_numpy().view(np.uint32)
-        total += bits * np.uint64(xxh3_64_intdigest(name.encode()) | 1)
+            numbers = column.str.len_chars() if column.dtype == pl.String else column.to_physical()
+            bits = numbers.cast(pl.Float32).fill_null(0).to_numpy().view(np.uint32)
+        total += bits * np.uint64(xxh3_64_intdigest(column.name.encode()) | 1)
     return scramble(total)
 
 

@@ -92,7 +92,7 @@ def read(table: Table, data: Data, offered: bool = False) -> Tape:
         ids = ids_from_content(listings, listings.columns, cents(totals.paid))
         listings = listings.with_columns(ids)
     check_repeats(cells, columns.id, listings, status)
-    unused = tuple(name for name in header.names if name and name not in listings.schema)
+    unused = tuple(name for name in header.names if name and name not in listings.columns)
     terms = replace(terms, unused=unused, has_outcomes=not offered)
     tape = from_totals(cells, listings, totals, terms, None if offered else data.snapshot)
     return replace(tape, set_aside={"never funded": int((~funded).sum())})

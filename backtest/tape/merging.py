@@ -12,6 +12,7 @@ from backtest.months import Array, month_of, months_of
 from backtest.tape.core import OPEN, Tape, Terms
 from backtest.tape.hashing import hash_rows, hash_texts, ids_from_content
 from backtest.tape.tables.cells import Cells, codes
+from backtest.workers import replace_each
 
 FIRST_COLUMNS = ("loan_id", "issued", "amount", "annual_rate", "term_months")
 # This many loans within their term and none of them open is no accident.
@@ -53,7 +54,7 @@ def merge(parts: list[Tape], identity: tuple[str, ...] = ()) -> Tape:
     listings = pl.concat([part.listings for part in parts], how="diagonal_relaxed")
     parts.clear()
 
-    listings = _borrow_ids(listings, [name for name in identity if name in listings.schema])
+    listings = _borrow_ids(listings, [name for name in identity if name in listings.columns])
     rows = _canonical_rows(listings, outcomes, payments)
     repeats = len(listings) - len(rows)
     new_row = np.full(len(listings), len(rows), np.uint32)
@@ -151,12 +152,13 @@ def _canonical_rows(
 
 
 def _take(listings: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
-    """Reorder one column at a time, so that the table is never held twice."""
-    columns = []
-    for name in [*FIRST_COLUMNS, *sorted(set(listings.columns) - set(FIRST_COLUMNS))]:
-        column = listings.drop_in_place(name).rechunk().gather(rows)
-        if column.dtype == pl.Categorical:
-            levels, index = codes(column)
-            column = levels.cast(pl.Enum(levels)).gather(index)
-        columns.append(column)
-    return pl.DataFrame(columns)
+    """Reorder the rows, and fix each category's values. Empties `listings`."""
+
+    def take(column: pl.Series) -> pl.Series:
+        if column.dtype != pl.Categorical:
+            return column.rechunk().gather(rows)
+        levels, index = codes(column)
+        return levels.cast(pl.Enum(levels)).alias(column.name).gather(index.gather(rows))
+
+    names = [*FIRST_COLUMNS, *sorted(set(listings.columns) - set(FIRST_COLUMNS))]
+    return pl.DataFrame(replace_each([listings.drop_in_place(name) for name in names], take))

@@ -12,9 +12,11 @@ from backtest.money.amortisation import accumulated, balance_after, instalment
 from backtest.months import Array, first_days, months_of
 from backtest.tape.core import DEFAULTED, OPEN, PAID, STATUS, Late, Tape, Terms
 from backtest.tape.tables.cells import Cells
+from backtest.workers import in_threads
 
 MAX_DOLLARS = 1e11
 MAX_TERM_MONTHS = 600
+SLICE_LOANS = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,10 +130,24 @@ def from_totals(
         .with_columns(month=outcomes["closed"].fill_null(now), assumed=defaulted)
         .filter((pl.col("cents") != 0) | (pl.col("fee") != 0))
     )
+    loans = (
+        np.arange(len(issued)),
+        issued,
+        count,
+        level,
+        paid,
+        principal.astype(np.int64),
+        funded,
+        rate,
+    )
+
+    def rebuilt(start: int) -> pl.DataFrame:
+        return rebuild(*(values[start : start + SLICE_LOANS] for values in loans))
+
     return Tape(
         listings=listings,
         outcomes=outcomes,
-        payments=rebuild(issued, count, level, paid, principal.astype(np.int64), funded, rate),
+        payments=pl.concat(in_threads(rebuilt, range(0, len(issued), SLICE_LOANS)), rechunk=True),
         recoveries=recoveries,
         terms=terms,
         snapshot=snapshot,
@@ -139,6 +155,7 @@ def from_totals(
 
 
 def rebuild(
+    loan: Array,
     issued: Array,
     count: Array,
     level: Array,
@@ -170,7 +187,7 @@ def rebuild(
 
     runs = pl.DataFrame(
         {
-            "loan": np.arange(len(issued), dtype=np.uint32).repeat(2),
+            "loan": both(loan, loan, np.uint32),
             "month": both(issued + 1, issued + count, np.int16),
             "months": both(regular, 1, np.int16),
             "cents": both(level, last, np.int64),

@@ -18,6 +18,7 @@ from backtest.tape.tables import Table
 from backtest.tape.tables.base import Header
 from backtest.tape.tables.cells import Cells
 from backtest.tape.totals import Totals, cents, check_loan_terms, from_totals, term_in_months
+from backtest.workers import in_threads
 
 STATUSES = {
     "fully paid": (PAID, Late.CURRENT),
@@ -117,13 +118,13 @@ def read(table: Table, header: Header, data: Data, offered: bool = False) -> Tap
     check_loan_terms(cells, listings, names)
     totals = _totals(cells, last_payment, pulled, offered)
     if listings["loan_id"].has_nulls():
-        identity = [name for name in IDENTITY if name in listings.schema]
+        identity = [name for name in IDENTITY if name in listings.columns]
         made = ids_from_content(listings, identity, cents(totals.paid))
         listings = listings.with_columns(pl.col("loan_id").fill_null(made))
     check_repeats(cells, "id", listings, totals.status)
     terms = replace(
         TERMS,
-        unused=tuple(name for name in header.names if name and name not in listings.schema),
+        unused=tuple(name for name in header.names if name and name not in listings.columns),
         has_outcomes=not offered,
         synthetic=header.first_row > 1 and "synthetic" in " ".join(table.head[0]),
     )
@@ -141,6 +142,7 @@ def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.Dat
         layout.LOWER_CASE: str.lower,
         layout.TITLE_CASE: str.title,
     }
+    spellings = {name: _spelled(case) for names, case in cases.items() for name in names}
     rate, used = cells.number("int_rate"), cells.number("revol_util")
     if (rate < 1).all():  # a spreadsheet keeps 10.65% as 0.1065
         rate, used = (rate * 100).round(6), used * 100 if (used < 10).all() else used
@@ -149,8 +151,8 @@ def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.Dat
         credit_line = earlier.zip_with(credit_line > issued.dt.offset_by("1y"), credit_line)
     columns = [
         *(cells[name] for name in layout.NUMBERS if name != "revol_util"),
-        *(cells.words(name, _spelled(case)) for names, case in cases.items() for name in names),
-        *map(cells.text, layout.TEXT),
+        *in_threads(lambda name: cells.words(name, spellings[name]), spellings),
+        *in_threads(cells.text, layout.TEXT),
         used.cast(pl.Float32).alias("revol_util"),
         credit_line,
     ]
@@ -211,7 +213,7 @@ def finish(tape: Tape) -> Tape:
     """
     listings, notes = tape.listings, tape.notes
     rate = listings["annual_rate"]
-    if (six := rate == 0.06).any() and "sub_grade" in listings.schema:
+    if (six := rate == 0.06).any() and "sub_grade" in listings.columns:
         rates = listings.select("issued", "sub_grade", "annual_rate")
         usual = rates.filter(six).join_asof(
             rates.filter(~six), on="issued", by="sub_grade", check_sortedness=False
@@ -233,6 +235,6 @@ def finish(tape: Tape) -> Tape:
         term="term_months",
         installment=payment.round(2),
     )
-    ranked = "sub_grade" in listings.schema
+    ranked = "sub_grade" in listings.columns
     terms = tape.terms if ranked else replace(tape.terms, risk_rank="annual_rate")
     return replace(tape, listings=listings, terms=terms, notes=notes)

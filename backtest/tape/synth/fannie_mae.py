@@ -151,9 +151,9 @@ def _laid_out(static: pl.DataFrame, months: pl.DataFrame, legacy: bool) -> list[
         calendar = np.arange(SNAPSHOT + 2)
         spelled = first_days(calendar).dt.strftime(spelling)
         frame = frame.with_columns(
-            spelled.gather(frame[name]).alias(name) for name in DATES if name in frame.schema
+            spelled.gather(frame[name]).alias(name) for name in DATES if name in frame.columns
         )
-        names = {at: name for name, at in positions.items() if name in frame.schema}
+        names = {at: name for name, at in positions.items() if name in frame.columns}
         return frame.select(
             (pl.col(names[at]) if at in names else pl.lit(None, pl.String)).alias(str(at))
             for at in range(1, width + 1)

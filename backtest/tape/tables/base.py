@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import polars as pl
+import pyarrow as pa
 
 from backtest.errors import DataError, did_you_mean
 from backtest.tape.tables.cells import Cells
@@ -107,10 +108,16 @@ class Table(ABC):
         blocks = [cells.with_numbers(numeric).frame for cells in self.blocks(header, kinds)]
         if not sum(map(len, blocks)):
             raise DataError(f"{self.name} has a header but no rows.")
-        return Cells(self.name, pl.concat(blocks, rechunk=False), self.decimal_comma)
+        columns = pl.concat(blocks, rechunk=False).get_columns()
+        blocks.clear()
+        for at in range(len(columns)):  # one at a time, so that the table is never held twice
+            columns[at] = columns[at].rechunk()
+            if at % 8 == 7 or at == len(columns) - 1:
+                pa.default_memory_pool().release_unused()
+        return Cells(self.name, pl.DataFrame(columns), self.decimal_comma)
 
     def _data_rows(self, block: pl.DataFrame, header: Header) -> pl.DataFrame:
-        columns = [block[name] for name in header.names if name in block.schema]
+        columns = [block[name] for name in header.names if name in block.columns]
         texts = [column for column in columns if column.dtype == pl.String]
         if any((column.str.len_bytes() > MAX_FIELD_BYTES).any() for column in texts):
             raise DataError(f"{self.name} has a field past the limit, {MAX_FIELD_BYTES:,} bytes.")

@@ -39,7 +39,7 @@ class Cells:
     decimal_comma: bool = False
 
     def __contains__(self, name: str | None) -> bool:
-        return name in self.frame.schema
+        return name in self.frame.columns
 
     def __getitem__(self, name: str | None) -> pl.Series:
         if name is not None and name in self:
