@@ -192,9 +192,8 @@ def synth(
     ] = False,
 ) -> None:
     """Write a synthetic tape in a publisher's layout."""
-    print(
-        f"Wrote {loans:,} synthetic loans to {backtest.synth(out, loans, format=format, seed=seed, daily=daily)}"
-    )
+    backtest.synth(out, loans, format=format, seed=seed, daily=daily)
+    print(f"Wrote {loans:,} synthetic loans to {out}")
 
 
 def main() -> None:

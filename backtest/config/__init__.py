@@ -25,10 +25,11 @@ class Config(Section):
     >>> Config.load("expected-return", {"walk.start": "2010-01-01", "selection.share": 0.1})
     """
 
-    name: str = Field("strategy", description="The strategy's name; by default the file's.")
-    out: FilePath | None = Field(None, description="The results folder.")
+    name: str = Field(default="strategy", description="The strategy's name; by default the file's.")
+    out: FilePath | None = Field(default=None, description="The results folder.")
     sweep: dict[str, list[Any]] = Field(
-        {}, description='For `compare`: values to cross, as `"selection.share" = [0.1, 0.2]`.'
+        default={},
+        description='For `compare`: values to cross, as `"selection.share" = [0.1, 0.2]`.',
     )
     data: Data = Data()
     features: Features = Features()

@@ -10,27 +10,37 @@ from backtest.config.fields import Day, FilePath, FilePaths, Months, Section, Wo
 class Columns(Section):
     """Maps any lender's file. A cash total may be a list of columns to add; `-` subtracts one."""
 
-    id: str | None = Field(None, description="The loan's id. Without it, listings give stable ids.")
+    id: str | None = Field(
+        default=None, description="The loan's id. Without it, listings give stable ids."
+    )
     issued: str = Field(description="The issue date.")
     amount: str = Field(description="The amount lent.")
     rate: str = Field(description="The yearly interest rate.")
     rate_unit: Literal["percent", "fraction"] = Field(description="Whether 9% is 9 or 0.09.")
     term: str = Field(description="The term in months.")
     status: str = Field(description="The status, in the words of `[data.statuses]`.")
-    closed: str | None = Field(None, description="The date of the payoff or charge-off.")
-    last_payment: str | None = Field(None, description="The date of the last payment.")
-    instalment: str | None = Field(None, description="The monthly payment; else it is worked out.")
-    paid: Words = Field((), description="All that the borrower paid, without recoveries.")
-    principal_paid: Words = Field((), description="The principal within `paid`.")
-    recoveries: Words = Field((), description="What was recovered after charge-off.")
-    recovery_fees: Words = Field((), description="Fees taken from recoveries.")
-    service_fees: Words = Field((), description="Fees really charged; they replace `[costs]` fees.")
-    features: Words = Field((), description="Numeric columns that were visible at listing.")
-    categories: Words = Field((), description="Text columns that were visible at listing.")
-    vouched: Words = Field((), description="Features to keep though they all but give the outcome.")
-    risk_band: str | None = Field(None, description="The lender's grade.")
-    state: str | None = Field(None, description="The US state, to join unemployment on.")
-    description: str | None = Field(None, description="The borrower's text, for text features.")
+    closed: str | None = Field(default=None, description="The date of the payoff or charge-off.")
+    last_payment: str | None = Field(default=None, description="The date of the last payment.")
+    instalment: str | None = Field(
+        default=None, description="The monthly payment; else it is worked out."
+    )
+    paid: Words = Field(default=(), description="All that the borrower paid, without recoveries.")
+    principal_paid: Words = Field(default=(), description="The principal within `paid`.")
+    recoveries: Words = Field(default=(), description="What was recovered after charge-off.")
+    recovery_fees: Words = Field(default=(), description="Fees taken from recoveries.")
+    service_fees: Words = Field(
+        default=(), description="Fees really charged; they replace `[costs]` fees."
+    )
+    features: Words = Field(default=(), description="Numeric columns that were visible at listing.")
+    categories: Words = Field(default=(), description="Text columns that were visible at listing.")
+    vouched: Words = Field(
+        default=(), description="Features to keep though they all but give the outcome."
+    )
+    risk_band: str | None = Field(default=None, description="The lender's grade.")
+    state: str | None = Field(default=None, description="The US state, to join unemployment on.")
+    description: str | None = Field(
+        default=None, description="The borrower's text, for text features."
+    )
 
     @model_validator(mode="after")
     def _outcomes_are_dated(self) -> Self:
@@ -44,15 +54,15 @@ class Columns(Section):
 class Statuses(Section):
     """What each word in a mapped file's status column means. Any other word is refused."""
 
-    paid: Words = Field((), description="Repaid in full.")
-    defaulted: Words = Field((), description="Charged off.")
-    open: Words = Field((), description="Open and up to date.")
-    grace: Words = Field((), description="Open, up to 15 days late.")
-    late_16_30: Words = Field((), description="Open, 16 to 30 days late.")
-    late_31_120: Words = Field((), description="Open, 31 to 120 days late.")
-    late_over_120: Words = Field((), description="Open, over 120 days late.")
-    removed: Words = Field((), description="Left the tape, neither paid nor defaulted.")
-    never_funded: Words = Field((), description="Set aside and counted.")
+    paid: Words = Field(default=(), description="Repaid in full.")
+    defaulted: Words = Field(default=(), description="Charged off.")
+    open: Words = Field(default=(), description="Open and up to date.")
+    grace: Words = Field(default=(), description="Open, up to 15 days late.")
+    late_16_30: Words = Field(default=(), description="Open, 16 to 30 days late.")
+    late_31_120: Words = Field(default=(), description="Open, 31 to 120 days late.")
+    late_over_120: Words = Field(default=(), description="Open, over 120 days late.")
+    removed: Words = Field(default=(), description="Left the tape, neither paid nor defaulted.")
+    never_funded: Words = Field(default=(), description="Set aside and counted.")
 
 
 class PaymentColumns(Section):
@@ -61,34 +71,47 @@ class PaymentColumns(Section):
     id: str = Field(description="The loan's id.")
     date: str = Field(description="When the cash was received.")
     paid: Words = Field(description="The payment, without recoveries.")
-    principal_paid: Words = Field((), description="The principal within it; else it is worked out.")
-    recoveries: Words = Field((), description="Cash recovered after charge-off.")
-    recovery_fees: Words = Field((), description="Fees taken from recoveries.")
+    principal_paid: Words = Field(
+        default=(), description="The principal within it; else it is worked out."
+    )
+    recoveries: Words = Field(default=(), description="Cash recovered after charge-off.")
+    recovery_fees: Words = Field(default=(), description="Fees taken from recoveries.")
 
 
 class Data(Section):
     """The loan files, and the date from which they are seen."""
 
-    paths: FilePaths = Field((), description="Files, folders or globs; `--data` overrides them.")
-    as_of: Day | None = Field(None, description="See the tape as it stood as this day began.")
-    snapshot: Day | None = Field(
-        None, description="When the files were made; else their last date."
+    paths: FilePaths = Field(
+        default=(), description="Files, folders or globs; `--data` overrides them."
     )
-    publication_lag: Months = Field(0, description="Months until the investor sees an outcome.")
+    as_of: Day | None = Field(
+        default=None, description="See the tape as it stood as this day began."
+    )
+    snapshot: Day | None = Field(
+        default=None, description="When the files were made; else their last date."
+    )
+    publication_lag: Months = Field(
+        default=0, description="Months until the investor sees an outcome."
+    )
     date_order: Literal["month-first", "day-first"] | None = Field(
-        None, description="How to read 01/02/2020, where the file itself cannot tell."
+        default=None, description="How to read 01/02/2020, where the file itself cannot tell."
     )
     unfinished: Literal["leave-out", "keep"] = Field(
-        "leave-out", description="Loans still within their term, in a file with no open loans."
+        default="leave-out",
+        description="Loans still within their term, in a file with no open loans.",
     )
     default: Literal["credit-event", "foreclosure", "late"] = Field(
-        "credit-event", description="Fannie Mae: what counts as a default."
+        default="credit-event", description="Fannie Mae: what counts as a default."
     )
-    late_months: int = Field(6, ge=1, le=99, description='Months late, for `default = "late"`.')
+    late_months: int = Field(
+        default=6, ge=1, le=99, description='Months late, for `default = "late"`.'
+    )
     default_delay_months: Months = Field(
-        5, description="Mapped files: months from the last payment to the charge-off."
+        default=5, description="Mapped files: months from the last payment to the charge-off."
     )
-    payments: FilePath | None = Field(None, description="Real payments, to replace rebuilt flows.")
+    payments: FilePath | None = Field(
+        default=None, description="Real payments, to replace rebuilt flows."
+    )
     columns: Columns | None = None
     statuses: Statuses = Statuses()
     payment_columns: PaymentColumns | None = None

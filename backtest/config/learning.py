@@ -27,7 +27,7 @@ class Series(Section):
 
     name: str = Field(description="The feature's name.")
     path: FilePath = Field(description="A table of `month,value`, or of `key,month,value`.")
-    on: str | None = Field(None, description="The listing column that the key matches.")
+    on: str | None = Field(default=None, description="The listing column that the key matches.")
     delay_months: Months = Field(
         description="Whole months between a month's end and its use: 1 gives January's on 1 March."
     )
@@ -36,52 +36,67 @@ class Series(Section):
 class Features(Section):
     """Columns derived from a loan's own listing. The affordability ratios are always on."""
 
-    text: bool = Field(False, description="Length, spelling errors, Flesch and SMOG of the text.")
-    issue_date: bool = Field(False, description="The issue date as a number.")
-    unemployment: FilePath | None = Field(
-        None, description="The BLS state workbook, or a `state,month,value` table."
+    text: bool = Field(
+        default=False, description="Length, spelling errors, Flesch and SMOG of the text."
     )
-    sql: dict[str, str] = Field({}, description='Your own, as `name = "SQL expression"`.')
-    exclude: Words = Field((), description="Columns to keep from the model.")
+    issue_date: bool = Field(default=False, description="The issue date as a number.")
+    unemployment: FilePath | None = Field(
+        default=None, description="The BLS state workbook, or a `state,month,value` table."
+    )
+    sql: dict[str, str] = Field(default={}, description='Your own, as `name = "SQL expression"`.')
+    exclude: Words = Field(default=(), description="Columns to keep from the model.")
     series: tuple[Series, ...] = ()
 
 
 class Cleaning(Section):
     """Which columns a model drops, judged on its training window."""
 
-    max_missing: Fraction = Field(0.5, description="Drop a column that is emptier than this.")
-    max_categories: int = Field(60, ge=2, le=1000, description="Drop one with more values.")
-    max_correlation: Share = Field(0.95, description="Of columns more alike than this, keep one.")
+    max_missing: Fraction = Field(
+        default=0.5, description="Drop a column that is emptier than this."
+    )
+    max_categories: int = Field(default=60, ge=2, le=1000, description="Drop one with more values.")
+    max_correlation: Share = Field(
+        default=0.95, description="Of columns more alike than this, keep one."
+    )
 
 
 class Model(Section):
     """What learns, and from which loans."""
 
     kind: str | None = Field(
-        None,
+        default=None,
         description="`lightgbm`, `logistic`, `hazard`, `none`, or a class such as "
         "`sklearn.naive_bayes.GaussianNB`. Unset: LightGBM if the selection reads forecasts.",
     )
-    params: dict[str, Any] = Field({}, description="Parameters of the model.")
-    balanced: bool = Field(False, description="Give a classifier's two classes equal weight.")
+    params: dict[str, Any] = Field(default={}, description="Parameters of the model.")
+    balanced: bool = Field(
+        default=False, description="Give a classifier's two classes equal weight."
+    )
     labels: Literal["resolved", "seasoned"] = Field(
-        "resolved", description="A classifier learns from all resolved loans, or those past term."
+        default="resolved",
+        description="A classifier learns from all resolved loans, or those past term.",
     )
     window: Period | None = Field(
-        None, description="Learn only from loans that joined the training set this recently."
+        default=None,
+        description="Learn only from loans that joined the training set this recently.",
     )
-    min_loans: int = Field(200, ge=2, description="Training loans needed to end the warm-up.")
-    min_defaults: int = Field(30, ge=1, description="Defaults needed to end the warm-up.")
-    min_performance_count: Months = Field(0, description="Months observed, to train on a loan.")
+    min_loans: int = Field(
+        default=200, ge=2, description="Training loans needed to end the warm-up."
+    )
+    min_defaults: int = Field(default=30, ge=1, description="Defaults needed to end the warm-up.")
+    min_performance_count: Months = Field(
+        default=0, description="Months observed, to train on a loan."
+    )
     cutoff: Fraction | None = Field(
-        None, description="Predict a default above this. Unset: the training loans' mean."
+        default=None, description="Predict a default above this. Unset: the training loans' mean."
     )
-    seed: Seed = Field(0, description="Seeds sampling, folds and the model.")
+    seed: Seed = Field(default=0, description="Seeds sampling, folds and the model.")
     scores: FilePath | None = Field(
-        None, description="A table of `loan_id`, `score` and `as_of` that replaces the learner."
+        default=None,
+        description="A table of `loan_id`, `score` and `as_of` that replaces the learner.",
     )
     score_kind: Literal["probability", "rank"] = Field(
-        "probability", description="What outside scores are. Higher is riskier in both."
+        default="probability", description="What outside scores are. Higher is riskier in both."
     )
 
     @field_validator("kind")
@@ -96,23 +111,28 @@ class Tuning(Section):
     """Cross-validation inside the training window, for parameters and for the cut-off."""
 
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(
-        {}, description="Parameters to try, as `num_leaves = [4, 8]`."
+        default={}, description="Parameters to try, as `num_leaves = [4, 8]`."
     )
-    folds: int = Field(3, ge=2, le=20, description="How many folds.")
-    split: Literal["shuffled", "time"] = Field("shuffled", description="How loans go into folds.")
-    every: Period = Field("12mo", description="How often to tune again.")
-    objective: Literal["auc", "trade-off"] = Field("auc", description="What tuning maximises.")
+    folds: int = Field(default=3, ge=2, le=20, description="How many folds.")
+    split: Literal["shuffled", "time"] = Field(
+        default="shuffled", description="How loans go into folds."
+    )
+    every: Period = Field(default="12mo", description="How often to tune again.")
+    objective: Literal["auc", "trade-off"] = Field(
+        default="auc", description="What tuning maximises."
+    )
     sensitivity_weight: Fraction = Field(
-        0.5, description="The trade-off's weight on sensitivity; specificity gets the rest."
+        default=0.5, description="The trade-off's weight on sensitivity; specificity gets the rest."
     )
     cutoff_sensitivity: Share | None = Field(
-        None, description="Set the cut-off to catch this share of defaults, out of fold."
+        default=None, description="Set the cut-off to catch this share of defaults, out of fold."
     )
     cutoff_share: Share | None = Field(
-        None, description="Or the strictest cut-off that leaves this share of loans."
+        default=None, description="Or the strictest cut-off that leaves this share of loans."
     )
     cutoff_dollars: Dollars | None = Field(
-        None, description="Or the strictest that leaves this much a month, at last year's volume."
+        default=None,
+        description="Or the strictest that leaves this much a month, at last year's volume.",
     )
 
     @property
@@ -132,11 +152,14 @@ class Tuning(Section):
 class Walk(Section):
     """The simulated clock."""
 
-    start: Day | None = Field(None, description="The first issue date scored; earlier loans train.")
-    end: Day | None = Field(None, description="The last issue date scored.")
-    step: Period = Field("1mo", description="`1d`, `1w`, `1mo`, `3mo`...")
+    start: Day | None = Field(
+        default=None, description="The first issue date scored; earlier loans train."
+    )
+    end: Day | None = Field(default=None, description="The last issue date scored.")
+    step: Period = Field(default="1mo", description="`1d`, `1w`, `1mo`, `3mo`...")
     refit: Literal["auto", "always"] = Field(
-        "auto", description="Top up a base model between refits, or always fit from scratch."
+        default="auto",
+        description="Top up a base model between refits, or always fit from scratch.",
     )
 
     @model_validator(mode="after")
@@ -150,12 +173,15 @@ class Costs(Section):
     """Fees and recovery assumptions. What is unset comes from the tape's publisher."""
 
     service_fee: Annotated[float, Field(ge=0, lt=1)] | None = Field(
-        None, description="The share of each borrower payment taken."
+        default=None, description="The share of each borrower payment taken."
     )
-    annual_fee: Fraction | None = Field(None, description="The yearly fee on principal owed.")
+    annual_fee: Fraction | None = Field(
+        default=None, description="The yearly fee on principal owed."
+    )
     recovery_rate: Fraction | None = Field(
-        None, description="The share of defaulted principal that forecasts expect back, net."
+        default=None,
+        description="The share of defaulted principal that forecasts expect back, net.",
     )
     recovery_delay_months: Months | None = Field(
-        None, description="Months from charge-off to recovery, where the tape has no date."
+        default=None, description="Months from charge-off to recovery, where the tape has no date."
     )

@@ -16,20 +16,27 @@ class Selection(Section):
     A config without this section selects as safe-high-yield does.
     """
 
-    filter: str | None = Field(None, description="SQL on listing and forecast columns.")
-    rank: str | None = Field(None, description="SQL; highest first. Unset: a seeded random order.")
-    share: Share | None = Field(None, description="Buy up to this share of each batch.")
-    count: int | None = Field(None, ge=1, description="Buy up to this many loans of each batch.")
-    budget: Dollars | None = Field(None, description="Spend up to this much on each batch.")
+    filter: str | None = Field(default=None, description="SQL on listing and forecast columns.")
+    rank: str | None = Field(
+        default=None, description="SQL; highest first. Unset: a seeded random order."
+    )
+    share: Share | None = Field(default=None, description="Buy up to this share of each batch.")
+    count: int | None = Field(
+        default=None, ge=1, description="Buy up to this many loans of each batch."
+    )
+    budget: Dollars | None = Field(default=None, description="Spend up to this much on each batch.")
     caps: dict[str, Share] = Field(
-        {}, description="The most of a batch's picks that one value may take, as `grade = 0.4`."
+        default={},
+        description="The most of a batch's picks that one value may take, as `grade = 0.4`.",
     )
-    min_expected_return: float | None = Field(None, description="Buy nothing that expects less.")
-    max_p_default: Fraction | None = Field(None, description="Buy nothing riskier.")
+    min_expected_return: float | None = Field(
+        default=None, description="Buy nothing that expects less."
+    )
+    max_p_default: Fraction | None = Field(default=None, description="Buy nothing riskier.")
     weight: Literal["equal", "size"] = Field(
-        "equal", description="An equal note of each pick, or as much as the market allows."
+        default="equal", description="An equal note of each pick, or as much as the market allows."
     )
-    seed: Seed = Field(0, description="Seeds the hash that breaks ties.")
+    seed: Seed = Field(default=0, description="Seeds the hash that breaks ties.")
 
     @property
     def words(self) -> set[str]:
@@ -45,10 +52,16 @@ class Selection(Section):
 class Account(Section):
     """A cash account. Without `starting_cash`, cash is unlimited."""
 
-    starting_cash: float | None = Field(None, ge=0, le=1e13, description="Dollars at the start.")
-    note_size: Dollars = Field(25.0, description="Dollars put into each pick.")
-    monthly_deposit: float = Field(0, ge=0, le=1e13, description="Added from the second month.")
-    reinvest_until: Day | None = Field(None, description="Buy and deposit nothing after this day.")
+    starting_cash: float | None = Field(
+        default=None, ge=0, le=1e13, description="Dollars at the start."
+    )
+    note_size: Dollars = Field(default=25.0, description="Dollars put into each pick.")
+    monthly_deposit: float = Field(
+        default=0, ge=0, le=1e13, description="Added from the second month."
+    )
+    reinvest_until: Day | None = Field(
+        default=None, description="Buy and deposit nothing after this day."
+    )
 
     @model_validator(mode="after")
     def _has_cash(self) -> Self:
@@ -60,32 +73,38 @@ class Account(Section):
 class Market(Section):
     """What could really have been bought. It binds the yardsticks too."""
 
-    max_loan_share: Share = Field(1.0, description="The most of any one loan that can be bought.")
-    whole_loans: bool = Field(True, description="Include loans that went first to whole buyers.")
+    max_loan_share: Share = Field(
+        default=1.0, description="The most of any one loan that can be bought."
+    )
+    whole_loans: bool = Field(
+        default=True, description="Include loans that went first to whole buyers."
+    )
 
 
 class Valuation(Section):
     """What open loans are worth. It is the same for every strategy."""
 
     method: Literal["projected", "write-down", "par"] = Field(
-        "projected", description="Their projected cash, principal less write-downs, or principal."
+        default="projected",
+        description="Their projected cash, principal less write-downs, or principal.",
     )
 
 
 class Stress(Section):
     """The same picks repriced in a worse world."""
 
-    loss_multiple: float = Field(1.5, ge=0, le=100, description="Scales net credit losses.")
-    recovery_multiple: float = Field(0.5, ge=0, le=100, description="Scales recoveries.")
-    fee_multiple: float = Field(2.0, ge=0, le=100, description="Scales service fees.")
+    loss_multiple: float = Field(default=1.5, ge=0, le=100, description="Scales net credit losses.")
+    recovery_multiple: float = Field(default=0.5, ge=0, le=100, description="Scales recoveries.")
+    fee_multiple: float = Field(default=2.0, ge=0, le=100, description="Scales service fees.")
 
 
 class Report(Section):
     """Extra yardsticks."""
 
     yield_series: FilePath | None = Field(
-        None, description="A `month,percent` table, such as FRED's GS3.csv."
+        default=None, description="A `month,percent` table, such as FRED's GS3.csv."
     )
     shuffled_check: bool = Field(
-        False, description="Also run shuffled 3-fold cross-validation, which sees the future."
+        default=False,
+        description="Also run shuffled 3-fold cross-validation, which sees the future.",
     )

@@ -40,9 +40,9 @@ class Column:
         distinct, index = codes(cells)
         place = {level: at for at, level in enumerate(self.levels)}
         table = np.array(
-            [*(place.get(text.lower(), np.nan) for text in distinct), np.nan], np.float32
+            [*(place.get(text.lower(), np.nan) for text in distinct.to_list()), np.nan], np.float32
         )
-        return table[index.cast(pl.Int32).fill_null(-1).to_numpy()]
+        return table[np.nan_to_num(index.to_numpy(), nan=-1).astype(np.intp)]
 
     def standardised(self, values: Array) -> Array:
         values = np.clip(
@@ -67,12 +67,18 @@ class Cleaning:
 
     def matrix(self, listings: pl.DataFrame, rows: Array | None = None) -> Array:
         """A float32 row for each column, with NaN where it is missing: what trees take."""
-        index = None if rows is None else pl.Series(rows, dtype=pl.UInt32)
-        matrix = np.empty((len(self.columns), len(listings if rows is None else rows)), np.float32)
-        for at, column in enumerate(self.columns):
-            cells = listings.get_column(column.name)
-            matrix[at] = column.read(cells if index is None else cells.gather(index))
-        return matrix
+        if not self.columns:
+            return np.empty((0, len(listings if rows is None else rows)), np.float32)
+        cells = pl.DataFrame([listings.get_column(name) for name in self.names])
+        cells = cells if rows is None else cells[pl.Series(rows, dtype=pl.UInt32)]
+        # One conversion for all columns: a call for each costs more than a day's loans do.
+        ready = (
+            pl.Series(column.name, column.read(values))
+            if column.levels or values.dtype != pl.Float32
+            else values
+            for column, values in zip(self.columns, cells.get_columns(), strict=True)
+        )
+        return pl.DataFrame(list(ready)).to_numpy(order="fortran", writable=True).T
 
     def design_rows(self, matrix: Array) -> Iterator[Array]:
         """Imputed, capped and scaled numbers and one-hot categories: what linear models take."""

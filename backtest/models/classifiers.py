@@ -23,6 +23,7 @@ from backtest.tape.core import Terms
 
 MOST_DEFAULTS, LEAST_REPAID = 100_000, 10_000  # a large training set is sampled down to these
 TOP_UP_BLOCKS = 200  # new loans join a top-up in blocks of this fraction of the base's loans
+LEAST_BLOCK = 50
 TOP_UP_TREES, TOP_UP_COLUMNS = 4, 12
 
 
@@ -77,14 +78,20 @@ def _base(
     first: TrainingSet, model: Classifier, top_up: Callable[[TrainingSet], tuple[Score, ...]]
 ) -> Base:
     """A base whose update gives `top_up` the loans that have joined since."""
-    block = max(len(first) // TOP_UP_BLOCKS, 1)
-    latest: dict[int, tuple[Score, ...]] = {0: model.scores}
+    block = max(len(first) // TOP_UP_BLOCKS, LEAST_BLOCK)
+    latest = 0, model
 
     def update(training: TrainingSet) -> Classifier:
+        nonlocal latest
         added = (len(training) - len(first)) // block * block
-        if added not in latest:
-            latest[added] = top_up(training.take(slice(len(first), len(first) + added)))
-        return replace(model, scores=latest[added], mean_p_default=float(training.defaulted.mean()))
+        if added != latest[0]:
+            loans = training.take(slice(len(first) + added))
+            scores = top_up(loans.take(slice(len(first), None)))
+            latest = (
+                added,
+                replace(model, scores=scores, mean_p_default=float(loans.defaulted.mean())),
+            )
+        return latest[1]
 
     return Base(model, update)
 

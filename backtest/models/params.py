@@ -1,4 +1,4 @@
-"""The parameters that a config may give the built-in models. None of them names a file or a host."""
+"""The parameters that a config may give the built-in models. None names a file or a host."""
 
 from typing import Annotated, Any
 

@@ -37,7 +37,10 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Base:
-    """A model fitted from scratch, and the way to bring it up to a later training set."""
+    """A model fitted from scratch, and the way to bring it up to a later training set.
+
+    An update with too little to learn from may return the last model again.
+    """
 
     model: Model
     update: Callable[[TrainingSet], Model]

@@ -1,4 +1,4 @@
-"""A cash account, in whole cents. It buys picks in order, as far as the cash already received goes."""
+"""A cash account, in whole cents. It buys picks in order, as far as its cash goes."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Every loan's cash and standing on the valuation date: what any strategy's picks are priced from."""
+"""Every loan's cash and standing on the valuation date, from which any picks are priced."""
 
 from datetime import date
 from functools import cached_property

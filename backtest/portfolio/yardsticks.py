@@ -26,7 +26,7 @@ def same_mix(book: Book, picks: Picks, offered: Array) -> Picks:
 
 
 def mean_yield(book: Book, picks: Picks, series: pl.DataFrame) -> float | None:
-    """A yield series in percent, weighted by the money invested in each month. None if it has gaps."""
+    """A yield series in percent, weighted by each month's investment. None if it has gaps."""
     invested = np.bincount(book.issued[picks.rows], picks.dollars)
     months = np.flatnonzero(invested)
     percent = dict(series.select("month", "value").iter_rows())

@@ -70,7 +70,8 @@ def _answers(summary: Summary) -> list[str]:
     winner = rows[0]
     earned = f"{percent(winner['irr'])} a year"
     if summary["ranked_by"] == "account_irr":
-        earned = f"{percent(winner['account_irr'])} a year in its account. The intervals and tests are of its notes, at {earned}"
+        earned = f"{percent(winner['account_irr'])} a year in its account"
+        earned += f" (the intervals and tests are of its notes, at {percent(winner['irr'])})"
     others = {"buy_all": "buy-all", "highest_rate": "the no-model rule (highest rates)"}
     others |= {"runner_up": f"the runner-up ({rows[1]['name']})"} if rows[1:] else {}
     verdicts = [words.told_apart(tests[key], other) for key, other in others.items()]
@@ -80,14 +81,17 @@ def _answers(summary: Summary) -> list[str]:
             words.TOO_FEW,
         ]
     answers = [
-        f"The winner is {winner['name']}, with {earned}; {share(winner['valued_share'])} of its return is valued, not yet received.",
+        f"The winner is {winner['name']}, with {earned}; {share(winner['valued_share'])} of its "
+        "return is valued, not yet received.",
         " ".join(verdicts),
-        f"The best of many strategies looks good by luck, so each p-value allows for the {len(rows)} tried. {words.LEFT_OUT}",
+        "The best of many strategies looks good by luck, so each p-value allows for the "
+        f"{len(rows)} tried. {words.LEFT_OUT}",
     ]
     if holdout := summary.get("holdout"):
         answers.append(
-            f"That ranking uses only what was known on {summary['holdout_from']}. On the holdout, the loans issued since, "
-            f"the choice earned {percent(winner['holdout_irr'])} a year and came {winner['holdout_rank']} of {len(rows)}. "
+            f"That ranking uses only what was known on {summary['holdout_from']}. On the holdout, "
+            f"the loans issued since, the choice earned {percent(winner['holdout_irr'])} a year "
+            f"and came {winner['holdout_rank']} of {len(rows)}. "
             + words.told_apart(holdout, "buy-all")
         )
     return answers

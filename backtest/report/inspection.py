@@ -19,11 +19,13 @@ def page(summary: Summary) -> Page:
         f"{count(loans)} loans were set aside: {reason}."
         for reason, loans in summary["set_aside_by_reason"].items()
     ]
+    listed = ", ".join(f"{count(loans)} {status}" for status, loans in statuses.items())
     return Page(
         f"{count(summary['loans'])} {'synthetic ' * summary['synthetic']}{summary['source']} loans",
-        f"Issued from {words.month(summary['first_issued'])} to {words.month(summary['last_issued'])}; snapshot {summary['snapshot']}",
+        f"Issued from {words.month(summary['first_issued'])} to "
+        f"{words.month(summary['last_issued'])}; snapshot {summary['snapshot']}",
         [
-            f"{dollars(summary['funded'])} was lent: {', '.join(f'{count(loans)} {status}' for status, loans in statuses.items())}. "
+            f"{dollars(summary['funded'])} was lent: {listed}. "
             "Default rates are of resolved loans, which overstates them for young vintages.",
             *_columns_in_words(summary),
         ],

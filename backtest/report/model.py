@@ -37,13 +37,14 @@ def answers(summary: Summary) -> list[str]:
     # Whoever balances the classes is after the errors, so they lead.
     parts = (errors, ranking) if model["balanced"] else (ranking, errors)
     said = [
-        f"The model ({model['kind']}): {parts[0]}; {parts[1]}. That is on {count(model['resolved_loans'])} resolved "
-        f"loans; {count(model['open_loans'])} are still open, and {count(summary['period']['warm_up_loans'])} were the warm-up."
+        f"The model ({model['kind']}): {parts[0]}; {parts[1]}. That is on "
+        f"{count(model['resolved_loans'])} resolved loans; {count(model['open_loans'])} are still "
+        f"open, and {count(summary['period']['warm_up_loans'])} were the warm-up."
     ]
     if shuffled := model.get("shuffled"):
         said.append(
-            f"Shuffled 3-fold cross-validation, which sees the future, would have claimed an AUC of "
-            f"{decimal(shuffled['auc'])} and {percent(shuffled['irr'])} a year."
+            "Shuffled 3-fold cross-validation, which sees the future, would have claimed an AUC "
+            f"of {decimal(shuffled['auc'])} and {percent(shuffled['irr'])} a year."
         )
     return said
 

@@ -78,7 +78,8 @@ def _answers(summary: Summary) -> list[str]:
     ours, theirs, sure = summary["portfolio"], summary["buy_all"], summary["uncertainty"]
     if not ours["loans"]:
         return [
-            f"The strategy bought none of the {count(summary['period']['offered_loans'])} loans on offer."
+            f"The strategy bought none of the {count(summary['period']['offered_loans'])} loans "
+            "on offer."
         ]
     earned = (
         "no rate of return fits their cash"
@@ -86,30 +87,34 @@ def _answers(summary: Summary) -> list[str]:
         else f"they earned {percent(ours['irr'])} a year (IRR)"
     )
     answers = [
-        f"The strategy put {dollars(ours['invested'])} into {count(ours['loans'])} loans, and {earned}, or "
-        f"{percent(ours['roi'])} in all (ROI). Buying every loan in the same months earned {percent(theirs['irr'])} a year."
+        f"The strategy put {dollars(ours['invested'])} into {count(ours['loans'])} loans, and "
+        f"{earned}, or {percent(ours['roi'])} in all (ROI). Buying every loan in the same months "
+        f"earned {percent(theirs['irr'])} a year."
     ]
     if account := summary.get("account"):
         answers.insert(
             0,
             f"The account grew {dollars(account['put_in'])} into ${account['ending_value']:,.2f}: "
-            f"{percent(account['irr'])} a year, against {percent(account['buy_all']['irr'])} for buy-all in the same "
-            f"account. Idle cash cost {points(account['idle_cash_cost']).lstrip('+')} points; with cash taken out "
-            f"after the last purchase, the rate would be {percent(account['irr_paid_out'])}.",
+            f"{percent(account['irr'])} a year, against {percent(account['buy_all']['irr'])} for "
+            "buy-all in the same account. Idle cash cost "
+            f"{points(account['idle_cash_cost']).lstrip('+')} points; with cash taken out after "
+            f"the last purchase, the rate would be {percent(account['irr_paid_out'])}.",
         )
     lift = None if None in (ours["irr"], theirs["irr"]) else ours["irr"] - theirs["irr"]
     verdict = words.told_apart({"lift": lift, "p_value": sure["p_value"]}, "buy-all")
     if sure["irr"] and sure["lift"]:
         verdict += (
-            f" With 95% confidence the IRR is from {percent(sure['irr'][0])} to {percent(sure['irr'][1])}, and the "
-            f"lift from {points(sure['lift'][0])} to {points(sure['lift'][1])} points. {words.LEFT_OUT}"
+            f" With 95% confidence the IRR is from {percent(sure['irr'][0])} to "
+            f"{percent(sure['irr'][1])}, and the lift from {points(sure['lift'][0])} to "
+            f"{points(sure['lift'][1])} points. {words.LEFT_OUT}"
         )
     answers.append(verdict)
     if ours["valued"]:
         how = "projected" if summary["assumptions"]["valuation"] == "projected" else "valued"
         answers.append(
             f"{dollars(ours['received'])} has been received. Another {dollars(ours['valued'])}, "
-            f"{share(ours['valued_share'])} of the total, is {how} for {count(ours['open_loans'])} open loans."
+            f"{share(ours['valued_share'])} of the total, is {how} for "
+            f"{count(ours['open_loans'])} open loans."
         )
     else:
         answers.append("All of it is realised: nothing is projected.")

@@ -43,7 +43,8 @@ def told_apart(test: Summary, other: str) -> str:
     if p_value is None:
         return f"It is {gap(lift)} {other}. {TOO_FEW}"
     verdict = "can" if p_value < LEVEL else "cannot"
-    return f"At {gap(lift)} {other}, it {verdict} be told apart from it (p = {max(p_value, 0.001):.3f})."
+    chance = f"p = {max(p_value, 0.001):.3f}"
+    return f"It is {gap(lift)} {other}, a gap that {verdict} be told apart from luck ({chance})."
 
 
 def assumptions(summary: Summary) -> list[str]:
@@ -58,22 +59,23 @@ def assumptions(summary: Summary) -> list[str]:
     )
     downs = ", ".join(f"{value:.0%}" for value in given["write_downs"])
     valued = {
-        "projected": "by projecting their cash from curves by age, grade and term, and from their lateness",
+        "projected": "by projecting their cash from their age, grade, term and lateness",
         "write-down": f"at principal less write-downs for lateness ({downs})",
         "par": "at principal",
     }
     words = [
-        "Each loan was scored once, by a model fitted only on what was known by its issue date, and "
-        "ranked only against loans issued with it.",
+        "Each loan was scored once, by a model fitted only on what was known by its issue date, "
+        "and ranked only against loans issued with it.",
         f"Service fees: {charged}. Recoveries are net of collection fees. Taxes are left out.",
         f"Open loans are never dropped. They are valued {valued[given['valuation']]}.",
-        f"Forecasts expect a default to be known {given['default_delay_months']} months after the last "
-        f"payment, and {share(given['recovery_rate'])} of its principal to be recovered.",
+        f"Forecasts expect a default to be known {given['default_delay_months']} months after the "
+        f"last payment, and {share(given['recovery_rate'])} of its principal to be recovered.",
     ]
     if given["rebuilt_loans"]:
         words.append(
-            f"The monthly cash of {count(given['rebuilt_loans'])} loans is rebuilt from totals: amounts are "
-            f"exact, timing is approximate, and recoveries come {given['recovery_delay_months']} months after charge-off."
+            f"The monthly cash of {count(given['rebuilt_loans'])} loans is rebuilt from totals: "
+            "amounts are exact, timing is approximate, and recoveries come "
+            f"{given['recovery_delay_months']} months after charge-off."
         )
     if given["publication_lag"]:
         words.append(f"The investor sees every outcome {given['publication_lag']} months late.")

@@ -93,7 +93,7 @@ def ranking(entries: Sequence[Entry], seed: int) -> dict[str, Any]:
 
 
 def with_holdout(summary: dict[str, Any], later: Sequence[Entry], seed: int) -> dict[str, Any]:
-    """Add how each strategy did on the later loans. One was chosen beforehand, so it is one test."""
+    """Add how each did on the later loans. One was chosen beforehand, so that is one test."""
     after = ranking(later, seed)
     rows = {row["name"]: row for row in after["strategies"]}
     chosen = next(entry for entry in later if entry.name == summary["strategies"][0]["name"])

@@ -136,7 +136,7 @@ class Ledger:
             self.flush()
 
     def flush(self) -> None:
-        """Write new files first and the manifest last, so that a crash loses only unfinished work."""
+        """New files first and the manifest last, so that a crash loses only unfinished work."""
         waiting, self._waiting = sorted(self._waiting, key=lambda each: each.record.start), []
         if self._unwritten and self.folder and not (self.folder / MANIFEST).exists():
             self._write_manifest(Manifest({}))  # from here on, a missing manifest means damage

@@ -82,7 +82,7 @@ class ModelSummary:
         return np.concatenate(tenths)
 
     def _outturn(self, pool: Pool, groups: Array) -> dict[str, Any]:
-        """Predicted against realised. Open loans' defaults and cash are the valuation's projection."""
+        """Predicted against realised. What open loans will do is the valuation's projection."""
         loans = self._sums["loans"][groups].sum()
         means = {
             name: ratio(sums[groups].sum(), loans)

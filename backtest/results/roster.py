@@ -16,7 +16,7 @@ class Changes:
 
 
 def roster(tape: Tape) -> pl.DataFrame:
-    """Hashes of each loan's id, of its issue date and amount, and of its listing; and its status."""
+    """Each loan's status, and hashes of its id, its listing, and its issue date and amount."""
     origin = hash_rows(tape.listings, ("issued", "amount"))
     return tape.outcomes.select(
         "key", "digest", origin=origin, status=pl.col("status").to_physical()

@@ -102,8 +102,9 @@ def audit(
         for table in (whole.predictions, whole.picks)
     ]
     done = (
-        f"{counts[0]:,} predictions and {counts[1]:,} picks stayed bit-identical with the future removed, "
-        f"and with it rewritten, at {', '.join(map(str, dates))}. No feature gives the outcome away."
+        f"{counts[0]:,} predictions and {counts[1]:,} picks stayed bit-identical with the future "
+        f"removed, and with it rewritten, at {', '.join(map(str, dates))}. No feature gives the "
+        "outcome away."
     )
     return Audit("passed", (done,), dates)
 

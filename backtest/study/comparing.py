@@ -200,14 +200,8 @@ class _Work:
                     "ending_value": held.statement.ending_value,
                 }
             flows = desk.rows_of(pool.net, months)
-            return Entry(
-                setting.config.name,
-                facts,
-                flows,
-                *yardstick,
-                cashflows(pool, held.statement),
-                months,
-            )
+            monthly, (buy_all, highest_rate) = cashflows(pool, held.statement), yardstick
+            return Entry(setting.config.name, facts, flows, buy_all, highest_rate, monthly, months)
 
         with ThreadPoolExecutor(jobs or pools.cores()) as threads:
             return list(threads.map(entry, settings, desks, yardsticks)), desks[0]
@@ -228,7 +222,8 @@ def _compared(
         )
     if split and not first < split <= last:
         raise DataError(
-            f"The holdout date must be after {first} and no later than {last}, the loans' shared dates."
+            f"The holdout date must be after {first} and no later than {last}, the loans' shared "
+            "dates."
         )
     entries, desk = work.entries(settings, forecasts, (first, last), split, jobs)
     seed = settings[0].config.selection.seed

@@ -83,7 +83,7 @@ def _counts(tape: Tape) -> dict[str, Any]:
         zip(STATUS.categories, np.bincount(tape.status, minlength=4).tolist(), strict=True)
     )
     unfinished, issued = int(tape.outcomes["unfinished"].sum()), tape.listings["issued"]
-    stripped = f"The file's open loans were removed: a run leaves out {unfinished:,} loans still within their term."
+    stripped = f"The file's open loans were removed: a run leaves out {unfinished:,} young loans."
     return {
         "source": tape.terms.source,
         "synthetic": tape.terms.synthetic,

@@ -61,4 +61,4 @@ def as_frame(data: DataSource) -> pl.DataFrame | None:
     mixed = {name: "string" for name, kind in data.dtypes.items() if kind == "object"}
     return pl.from_pandas(
         data.astype(mixed).rename(columns=str), include_index=bool(data.index.name)
-    )  # type: ignore[no-any-return]
+    )

@@ -86,7 +86,9 @@ def _walk(setting: Setting, unscored: Array, workers: Workers) -> Iterator[Walke
         setting.learner.check(params)
     epochs = plan.epochs(setting.schedule, unscored)[::-1]  # the largest first, to end together
     with _shared(setting, workers) as walk:
-        params = dict.fromkeys((epoch.tuned for epoch in epochs), config.model.params)
+        params: dict[date, dict[str, Any]] = dict.fromkeys(
+            (epoch.tuned for epoch in epochs), config.model.params
+        )
         if config.tuning.grid:
             params = dict(workers.each(partial(_tune, walk), params, "Tuning"))
         pieces = [(epoch, params[epoch.tuned]) for epoch in epochs]

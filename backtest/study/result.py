@@ -76,8 +76,10 @@ class Result(_Reported):
         path = Path(folder)
         summary, config = open_run(path)
         Ledger(path / "ledger")
-        tables = [pl.read_parquet(stored.read_file(path, f"{name}.parquet")) for name in TABLES]
-        return cls(config, summary, *tables, folder=path)  # type: ignore[misc]
+        tables = {
+            name: pl.read_parquet(stored.read_file(path, f"{name}.parquet")) for name in TABLES
+        }
+        return cls(config, summary, folder=path, **tables)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

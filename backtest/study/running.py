@@ -167,8 +167,8 @@ def _picks_changed(folder: Path, positions: pl.DataFrame) -> int | None:
     with suppress(LedgerError):
         period = json.loads(stored.read_file(folder, stored.SUMMARY))["period"]
         before = pl.read_parquet(stored.read_file(folder, "positions.parquet"))["loan_id"]
-        dates = (pl.lit(period[key]).str.to_date() for key in ("first_issued", "last_issued"))
-        now = positions.filter(pl.col("issued").is_between(*dates))["loan_id"]
+        first, last = (date.fromisoformat(period[key]) for key in ("first_issued", "last_issued"))
+        now = positions.filter(pl.col("issued").is_between(first, last))["loan_id"]
         return int(pl.concat([before, now]).is_unique().sum())
     return None
 
@@ -179,8 +179,8 @@ def _run_notes(summary: dict[str, Any]) -> list[str]:
         notes.append(f"{unscored:,} loans on offer have no score, and were not bought.")
     if reused := ledger["reused_predictions"]:
         notes.append(
-            f"Reused the ledger's {reused:,} frozen predictions, added {ledger['new_predictions']:,}, "
-            "and repriced the portfolio."
+            f"Reused the ledger's {reused:,} frozen predictions, added "
+            f"{ledger['new_predictions']:,}, and repriced the portfolio."
         )
     if "restated_loans" in ledger:
         picks = (
@@ -189,8 +189,8 @@ def _run_notes(summary: dict[str, Any]) -> list[str]:
             else f" {ledger['picks_changed']:,} earlier picks changed."
         )
         notes.append(
-            f"A later download extends the ledger: {ledger['restated_loans']:,} loans were restated "
-            f"and {ledger['dropped_loans']:,} dropped.{picks}"
+            f"A later download extends the ledger: {ledger['restated_loans']:,} loans were "
+            f"restated and {ledger['dropped_loans']:,} dropped.{picks}"
         )
     if summary["yardsticks"].get("yield_series", {"irr": 0})["irr"] is None:
         notes.append("The yield series does not cover every month in which loans were bought.")

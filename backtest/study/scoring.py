@@ -63,16 +63,16 @@ def score(
     tape = read_offered(listings if frame is None else frame, config.data).assuming(config.costs, 0)
     if tape.terms.source != summary["data"]["source"]:
         raise DataError(
-            f"These are {tape.terms.source} listings, but {path} is of {summary['data']['source']} loans."
+            f"These are {tape.terms.source} listings, but {path} is of "
+            f"{summary['data']['source']} loans."
         )
     tape = with_features(tape, config.features, series.load(config.features, tape.terms))
     forecasts, unseen = no_forecasts(len(tape)), dict[str, int]()
     if summary["model"]["kind"] != "none":
         fitted, step = _latest(path, summary, config, data, model)
         unseen = _check_columns(fitted, tape)
-        forecast = fitted.predict(tape.listings, tape.terms)
-        forecasts = freeze(tape.listings, forecast, step.cutoff, step.as_of, step.model_id)
-        forecasts = forecasts.select(*FORECASTS, "model_id")
+        now = plan.Step(step.as_of, step.as_of, step.model_id, np.arange(len(tape)))
+        forecasts = freeze(fitted, step.cutoff, [now], tape).select(*FORECASTS, "model_id")
 
     offered = on_offer(tape, range(len(tape)), config.market, keep_unfinished=True)
     offer = Offer(
@@ -119,7 +119,8 @@ def _latest(
         setting = Setting.of(config, tape_for(data, config, workers), estimator)
         if setting.plain.fingerprint != summary["data"]["fingerprint"]:
             raise DataError(
-                f"The model must be refitted, but the loan files have changed since {path} was made."
+                f"The model must be refitted, but the loan files have changed since {path} was "
+                "made."
             )
         last = np.arange(len(setting.plain)) == setting.scored.stop - 1
         (epoch,), walk = plan.epochs(setting.schedule, last), walk_of(setting)

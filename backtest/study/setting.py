@@ -63,7 +63,7 @@ class Setting:
         ]
         slim = replace(self.plain, listings=tape.listings.select(kept))
         twin = replace(self, plain=slim)
-        shared = {
+        shared: dict[str, Any] = {
             name: vars(self)[name] for name in ("spec", "schedule", "yields") if name in vars(self)
         }
         vars(twin).update(shared, tape=slim, lean_tape=slim)
@@ -165,9 +165,10 @@ class Setting:
             last = steps.row(-1, named=True)
             raise DataError(
                 f"Too little history to train: by {last['as_of']}, the last step, there were "
-                f"{last['train_loans']:,} loans to learn from, with {last['train_defaults']:,} defaults. "
-                f"The warm-up needs {model.min_loans:,} (model.min_loans) with {model.min_defaults:,} "
-                "defaults (model.min_defaults). Add earlier files, or use a strategy with no model."
+                f"{last['train_loans']:,} loans to learn from, with {last['train_defaults']:,} "
+                f"defaults. The warm-up needs {model.min_loans:,} (model.min_loans) with "
+                f"{model.min_defaults:,} defaults (model.min_defaults). Add earlier files, or use "
+                "a strategy with no model."
             )
         return range(max(fitted["first_row"][0], self.dated.start), self.dated.stop)
 

@@ -198,7 +198,7 @@ class History:
 
     @cached_property
     def payments(self) -> pl.DataFrame:
-        """Real payment records: `loan_id`, `known`, `cents`. Rebuilt cash is hindsight, so absent."""
+        """Real payment records: `loan_id`, `known`, `cents`. Rebuilt cash is left out."""
         tape = self._tape
         month = month_of(self.as_of) - tape.lag_months
         rows = _payments_before(tape, tape.issued_before(self.as_of), month)

@@ -92,7 +92,13 @@ def merge(parts: list[Tape], identity: tuple[str, ...] = ()) -> Tape:
 def fingerprint(tape: Tape) -> str:
     """Names a tape by its content, whatever the files' names, order or packing."""
     facts = hash_rows(tape.outcomes, ("status", "known", "seen", "funded", "late"))
-    cash = _cents_paid(tape.payments, len(tape)), tape.recoveries["cents"].to_numpy()
+    # Sums that ignore the order of the payments, but not whose they are or when they came.
+    place = pl.col("loan").cast(pl.Int64) * 4099 + pl.col("month") + 1
+    sums = ((pl.col("cents") * place * pl.col("months")).sum(), pl.len())
+    cash = (
+        tape.payments.lazy().select(sums).collect().to_numpy(),
+        tape.recoveries["cents"].to_numpy(),
+    )
     arrays = (facts, *cash, tape.outcomes["key"].to_numpy(), tape.outcomes["digest"].to_numpy())
     return digest(" ".join(digest(array.tobytes()) for array in arrays).encode())
 

@@ -80,8 +80,9 @@ def _read(found: Sequence[Table], data: Data, workers: Workers) -> Tape:
         own = [name for name in tape.terms.features[3:] if name not in vouched]
         if leaks := giveaways(tape, own):
             raise LookAheadError(
-                f"A feature all but gives away the outcome: {'; '.join(leaks.values())}. Remove it "
-                "from data.columns or, if it really was known at listing, add it to data.columns.vouched."
+                f"A feature all but gives away the outcome: {'; '.join(leaks.values())}. Remove "
+                "it from data.columns or, if it really was known at listing, add it to "
+                "data.columns.vouched."
             )
     return replace(tape, fingerprint=fingerprint(tape))
 

@@ -199,7 +199,7 @@ def rebuild(
 
 
 def _payments_made(totals: Totals, issued: Array, now: int, covered: Array) -> Array:
-    """Months from issue to the last payment. Undated, a loan in trouble paid while its cash lasts."""
+    """Months from issue to the last payment: for an undated bad loan, as far as its cash goes."""
     until = np.where(totals.closed.is_null().to_numpy(), now, months_of(totals.closed)) - issued
     on_time = (totals.status != DEFAULTED) & (totals.late == Late.CURRENT) & (covered > 0)
     guess = np.where(on_time, until, np.clip(covered, 0, until))

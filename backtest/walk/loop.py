@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -14,8 +14,9 @@ from threadpoolctl import threadpool_limits
 from backtest.config import Config
 from backtest.errors import BacktestError, FitError
 from backtest.models import tuning
-from backtest.models.protocol import Forecast, Learner, Model, Params
+from backtest.models.protocol import Base, Learner, Model, Params
 from backtest.models.training import Labels
+from backtest.tape.core import Tape
 from backtest.walk.plan import Epoch, Step
 
 PREDICTIONS = pl.Schema(
@@ -73,46 +74,46 @@ class Walk:
             training = self.labels.at(epoch.start)
             base = self.learner.prepare(training, params)
             fixed = tuning.cutoff(self.learner, training, params, self.config)
-        model, fitted, frozen, steps = base.model, epoch.start, [], []
-        for step in epoch.steps:
-            with _fitting(step.as_of, limit_threads=False):
-                if step.fitted != fitted:
-                    model, fitted = base.update(self.labels.at(step.fitted)), step.fitted
-                listings = self._listings(step)
-                forecast = model.predict(listings, self.labels.tape.terms)
+        frozen, records = [], []
+        for model, steps in self._models(base, epoch):
             cutoff = model.mean_p_default if fixed is None else fixed
-            frozen.append(freeze(listings, forecast, cutoff, step.as_of, step.model_id))
-            steps.append(
-                StepRecord(step.as_of, step.model_id, cutoff, time.perf_counter() - started)
-            )
-            started = time.perf_counter()
+            frozen.append(freeze(model, cutoff, steps, self.labels.tape))
+            seconds, started = (time.perf_counter() - started) / len(steps), time.perf_counter()
+            records += [StepRecord(step.as_of, step.model_id, cutoff, seconds) for step in steps]
         record = EpochRecord(
-            epoch.start, dict(params), model.cleaning.dropped, model.importance, steps
+            epoch.start, dict(params), model.cleaning.dropped, model.importance, records
         )
         return Walked(pl.concat(frozen, rechunk=True), record, model)
 
-    def _listings(self, step: Step) -> pl.DataFrame:
-        first, count = int(step.rows[0]), len(step.rows)
-        listings = self.labels.tape.listings
-        return (
-            listings.slice(first, count)
-            if step.rows[-1] - first + 1 == count
-            else listings[step.rows]
-        )
+    def _models(self, base: Base, epoch: Epoch) -> Iterator[tuple[Model, list[Step]]]:
+        """Each model, with the steps that it serves: those at which it has nothing new to learn."""
+        model, fitted, steps = base.model, epoch.start, list[Step]()
+        for step in epoch.steps:
+            if step.fitted != fitted:
+                with _failing_at(fitted := step.fitted):
+                    newer = base.update(self.labels.at(fitted))
+                if steps and newer is not model:
+                    yield model, steps
+                    steps = []
+                model = newer
+            steps.append(step)
+        yield model, steps
 
 
-def freeze(
-    listings: pl.DataFrame, forecast: Forecast, cutoff: float, as_of: date, model_id: str
-) -> pl.DataFrame:
-    if not np.isfinite(forecast.p_default).all():
-        raise FitError(
-            f"The model of {as_of} gave scores that are not numbers, so none was frozen."
-        )
+def freeze(model: Model, cutoff: float, steps: list[Step], tape: Tape) -> pl.DataFrame:
+    rows = np.concatenate([step.rows for step in steps])
+    together = rows[-1] - rows[0] + 1 == len(rows)
+    listings = tape.listings.slice(int(rows[0]), len(rows)) if together else tape.listings[rows]
+    with _failing_at(steps[0].as_of):
+        forecast = model.predict(listings, tape.terms)
+        if not np.isfinite(forecast.p_default).all():
+            raise ValueError("its scores are not numbers")
+    step = np.repeat(np.arange(len(steps)), [len(step.rows) for step in steps])
     columns = {
         "loan_id": listings["loan_id"],
         "issued": listings["issued"],
-        "as_of": np.full(len(listings), np.datetime64(as_of)),
-        "model_id": pl.Series([model_id]).new_from_index(0, len(listings)),
+        "as_of": pl.Series([step.as_of for step in steps]).gather(step),
+        "model_id": pl.Series([step.model_id for step in steps]).gather(step),
         "p_default": forecast.p_default,
         "predicted_default": (forecast.p_default > cutoff).astype(np.int8),
         "expected_return": forecast.expected_return,
@@ -120,11 +121,14 @@ def freeze(
     return pl.DataFrame(columns)
 
 
-@contextmanager
-def _fitting(day: date, limit_threads: bool = True) -> Iterator[None]:
+def _fitting(day: date) -> AbstractContextManager[None]:
     """One thread for each fit, so that results do not depend on the worker count."""
-    if limit_threads:
-        threadpool_limits(1)  # not restored: other fits are running in this process
+    threadpool_limits(1)  # not restored: other fits are running in this process
+    return _failing_at(day)
+
+
+@contextmanager
+def _failing_at(day: date) -> Iterator[None]:
     try:
         yield
     except (BacktestError, MemoryError):

@@ -44,16 +44,17 @@ def outside_predictions(tape: Tape, config: Config) -> pl.DataFrame:
     scores = loans.join(scores, "loan_id", maintain_order="left")
     if scores.is_empty():
         raise DataError(
-            f"No loan_id in {table.name} is on the tape, whose ids are like {loans['loan_id'][0]!r}."
+            f"No loan_id in {table.name} is on the tape, whose ids are like "
+            f"{loans['loan_id'][0]!r}."
         )
     if len(late := scores.filter(pl.col("as_of") > pl.col("issued"))):
         examples = late.head(3).select(
             pl.format("{} (scored {}, decided {})", "loan_id", "as_of", "issued")
         )
         raise LookAheadError(
-            f"{len(late):,} scores in {table.name} are dated after their loan's decision date, which "
-            f"is look-ahead: {', '.join(examples.to_series())}. A loan with only an issue month is "
-            "decided on its first day."
+            f"{len(late):,} scores in {table.name} are dated after their loan's decision date, "
+            f"which is look-ahead: {', '.join(examples.to_series())}. A loan with only an issue "
+            "month is decided on its first day."
         )
     p = scores["p_default"].to_numpy()
     returns = forecast_from(p, scores, tape.terms).expected_return if probabilities else np.nan

@@ -1,6 +1,7 @@
 """A mortgage's cash: monthly from its real balances, and at the end from its loss figures."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -43,9 +44,7 @@ def monthly_cash(
     """Payments and final standing, worked out a slice of whole loans at a time."""
     edges = np.unique(np.searchsorted(rows.starts, np.arange(0, rows.starts[-1], SLICE_ROWS)))
     edges = np.union1d(edges, len(rows.ids))
-    slices = [
-        _slice(rows, loans, a, b, late_months) for a, b in zip(edges, edges[1:], strict=False)
-    ]
+    slices = [_slice(rows, loans, a, b, late_months) for a, b in pairwise(edges)]
     standing = (np.concatenate(parts) for parts in zip(*(part[1] for part in slices), strict=True))
     return pl.concat([part[0] for part in slices], rechunk=False), Standing(*standing)
 

@@ -81,8 +81,9 @@ def read(quarter: Quarter, data: Data) -> Tape:
     row = rows.ids.replace_strict(static.ids("id"), np.arange(len(static.frame)), default=None)
     if row.has_nulls():
         raise DataError(
-            f"{rows.endings.source} has {row.null_count():,} loans that are in no acquisition file, "
-            f"such as {rows.ids.filter(row.is_null())[0]}. Give the same quarter's whole file."
+            f"{rows.endings.source} has {row.null_count():,} loans that are in no acquisition "
+            f"file, such as {rows.ids.filter(row.is_null())[0]}. Give the same quarter's whole "
+            "file."
         )
     first = rows.starts[:-1]
     listings = _listings(
@@ -244,7 +245,7 @@ def _outcomes(facts: pl.DataFrame, default: str, now: int) -> pl.DataFrame:
     foreclosed = pl.when(pl.col("foreclosure").is_not_null()).then(
         pl.max_horizontal(last, "foreclosure")
     )
-    status, month = ending, pl.when(ending != "open").then(last)
+    status, month = ending, pl.when(ending != "open").then(last).otherwise(None)
     if default == "foreclosure":
         other = credit_event & foreclosed.is_null()
         status = pl.when(other).then(pl.lit("removed", STATUS)).otherwise(ending)

@@ -8,16 +8,17 @@ import polars as pl
 from backtest.errors import DataError
 from backtest.months import Array, months_of
 from backtest.tape.fannie_mae.layout import ACQUISITION, LOSS_AMOUNTS, LOSS_DATES, SINGLE, File
-from backtest.tape.tables.cells import Cells
+from backtest.tape.tables.base import Details
+from backtest.tape.tables.cells import ROW, Cells
 
 UNKNOWN = -1
 MAX_DOLLARS = 2e7  # what 32 bits of cents can hold, and ten times the largest mortgage
 MONTHLY: dict[str, type[pl.DataType]] = {
     "id": pl.String,
-    **dict.fromkeys(("period", "delinquent"), pl.Categorical),
+    **dict.fromkeys(("period", "delinquent", "code"), pl.Categorical),
     **dict.fromkeys(("current_rate", "balance"), pl.Float64),
 }
-ENDING = ("code", "removal_balance", *LOSS_DATES, *LOSS_AMOUNTS)
+ENDING = ("removal_balance", *LOSS_DATES, *LOSS_AMOUNTS)
 STATIC = (*(name for name in ACQUISITION if name != "id"), "later_score")
 
 
@@ -51,8 +52,10 @@ def stream(files: list[File]) -> Performance:
     runs, endings, first_rows = [], [], []
     columns: dict[str, list[Array]] = {"month": [], "balance": [], "rate": [], "late": []}
     for file in files:
-        rare = (*ENDING, *STATIC) if file.positions == SINGLE else ENDING
-        for cells in file.table.blocks(file.header, MONTHLY | dict.fromkeys(rare, pl.String)):
+        ending, static = (
+            [name for name in names if name in file.header.names] for names in (ENDING, STATIC)
+        )
+        for cells, details in file.table.blocks(file.header, MONTHLY):
             period = months_in(cells, "period")
             balance, rate = cells.number("balance"), cells.number("current_rate")
             cells.refuse(cells["id"].is_null(), "id", "Every row needs a loan id.")
@@ -69,11 +72,11 @@ def stream(files: list[File]) -> Performance:
             columns["late"].append(late.fill_null(UNKNOWN).to_numpy())
             run = cells["id"].rle().struct.unnest()
             runs.append(run)
-            endings.append(_rows(cells, cells["code"].is_not_null().arg_true(), ENDING))
+            endings.append(_rows(cells, cells["code"].is_not_null(), details, ending))
             if file.positions == SINGLE:
                 earliest = np.diff(month, prepend=0) < 0
                 earliest[(run["len"].cum_sum() - run["len"]).to_numpy()] = True
-                first_rows.append(_rows(cells, pl.Series(np.flatnonzero(earliest)), STATIC))
+                first_rows.append(_rows(cells, pl.Series(earliest), details, static))
     name = files[0].table.name
     joined = {key: np.concatenate(columns.pop(key)) for key in list(columns)}
     ids, starts = _group(name, pl.concat(runs), joined)
@@ -81,15 +84,17 @@ def stream(files: list[File]) -> Performance:
         ids,
         starts,
         **joined,
-        endings=Cells(name, pl.concat(endings, how="diagonal")),
-        first_rows=Cells(name, pl.concat(first_rows or [pl.DataFrame()])),
+        endings=Cells(name, pl.concat(endings, how="diagonal_relaxed", rechunk=True)),
+        first_rows=Cells(
+            name, pl.concat(first_rows or [pl.DataFrame()], how="diagonal_relaxed", rechunk=True)
+        ),
     )
 
 
-def _rows(cells: Cells, rows: pl.Series, names: tuple[str, ...]) -> pl.DataFrame:
-    """A few rows, copied so that the block they came from can be freed."""
-    kept = [name for name in cells.frame.columns if name in (*names, *MONTHLY) or name[0] == "#"]
-    return pl.DataFrame(cells.frame[rows, kept].to_arrow(compat_level=pl.CompatLevel.oldest()))
+def _rows(cells: Cells, wanted: pl.Series, details: Details, names: list[str]) -> pl.DataFrame:
+    """A few rows with more of their columns, which most rows leave empty or only repeat."""
+    rows = cells.frame.filter(wanted).cast(dict.fromkeys(("balance", "current_rate"), pl.String))
+    return rows.with_columns(details(rows[ROW].to_numpy(), names))
 
 
 def _group(name: str, runs: pl.DataFrame, columns: dict[str, Array]) -> tuple[pl.Series, Array]:

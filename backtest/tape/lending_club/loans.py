@@ -54,12 +54,11 @@ RISKIER = (
 SAFER = ("fico_range_low", "fico_range_high", "annual_inc", "credit_history_months")
 TERMS = Terms(
     source="Lending Club",
-    features=tuple(
-        dict.fromkeys(
-            ("sub_grade", "annual_rate", "term_months", "amount", *layout.NUMBERS, *CATEGORIES)
-        )
-    )
-    + ("emp_title", "title"),
+    features=(
+        *("sub_grade", "annual_rate", "term_months", "amount", *layout.NUMBERS),
+        *(name for name in CATEGORIES if name != "sub_grade"),
+        *("emp_title", "title"),
+    ),
     known_later=layout.KNOWN_LATER,
     orders={
         "grade": layout.GRADES,

@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 
 from backtest.errors import DataError, did_you_mean
+from backtest.months import Array
 from backtest.tape.tables.cells import Cells
 
 MAX_COLUMNS = 2_000
@@ -26,6 +27,7 @@ HEAD_ROWS = 200
 NOTE = r"^[^0-9]*$|[A-Za-z].*\s.*[A-Za-z]"
 
 Kinds = Mapping[str, type[pl.DataType]]
+Details = Callable[[Array, Sequence[str]], pl.DataFrame]  # more columns of some of a block's ROWs
 
 
 def plain(name: str) -> str:
@@ -36,7 +38,8 @@ def plain(name: str) -> str:
 def check_unpacking(name: str, packed: int, unpacked: int, most: int = MAX_UNPACKED_BYTES) -> None:
     if unpacked > min(most, max(MAX_PACKING_RATIO * packed, 10**7)):
         raise DataError(
-            f"{name} unpacks past the limit: {most / 1e9:g} GB, or {MAX_PACKING_RATIO} times its size."
+            f"{name} unpacks past the limit: {most / 1e9:g} GB, or {MAX_PACKING_RATIO} times its "
+            "size."
         )
 
 
@@ -75,7 +78,7 @@ class Table(ABC):
             raise DataError(f"{name} has more columns than the limit, {MAX_COLUMNS:,}.")
 
     @abstractmethod
-    def _blocks(self, header: Header, kinds: Kinds) -> Iterator[pl.DataFrame]:
+    def _blocks(self, header: Header, kinds: Kinds) -> Iterator[tuple[pl.DataFrame, Details]]:
         """The named columns and ROW. A column is text wherever it is not of its kind."""
 
     def header(self, wanted: Collection[str] = (), renamed: Mapping[str, str] = {}) -> Header:
@@ -93,19 +96,19 @@ class Table(ABC):
             hint = did_you_mean(missing[0], header.spelled.values())
             raise DataError(f"{self.name} has no column {', '.join(map(repr, missing))}.{hint}")
 
-    def blocks(self, header: Header, kinds: Kinds) -> Iterator[Cells]:
-        """Those of the columns that the table has, without blank rows, notes and repeated headers."""
+    def blocks(self, header: Header, kinds: Kinds) -> Iterator[tuple[Cells, Details]]:
+        """The columns that the table has, without blank rows, notes and repeated headers."""
         present = {name: kind for name, kind in kinds.items() if name in header.names}
         if twice := [name for name in present if header.names.count(name) > 1]:
             raise DataError(f"{self.name} has two columns named '{twice[0]}'. Remove one.")
         with readable(self.name):
-            for block in self._blocks(header, present):
-                yield Cells(self.name, self._data_rows(block, header), self.decimal_comma)
+            for block, details in self._blocks(header, present):
+                yield Cells(self.name, self._data_rows(block, header), self.decimal_comma), details
 
     def read(self, header: Header, kinds: Kinds) -> Cells:
         """All rows at once, with the numeric columns parsed."""
         numeric = {name: kind for name, kind in kinds.items() if kind.is_numeric()}
-        blocks = [cells.with_numbers(numeric).frame for cells in self.blocks(header, kinds)]
+        blocks = [cells.with_numbers(numeric).frame for cells, _ in self.blocks(header, kinds)]
         if not sum(map(len, blocks)):
             raise DataError(f"{self.name} has a header but no rows.")
         columns = pl.concat(blocks, rechunk=False).get_columns()

@@ -23,11 +23,14 @@ def codes(column: pl.Series) -> tuple[pl.Series, pl.Series]:
         column = column.cast(pl.String)
         distinct = column.unique().drop_nulls().sort()
         return distinct, column.cast(pl.Enum(distinct)).to_physical()
-    distinct = column.unique().drop_nulls().sort()
-    numbers = distinct.to_physical().to_numpy()
-    place = np.zeros(numbers.max(initial=0) + 1, np.uint32)
-    place[numbers] = np.arange(len(numbers))
-    return distinct.cast(pl.String), pl.Series(place).gather(column.to_physical())
+    numbers = column.to_physical()
+    seen = np.zeros(len(names := column.dtype.categories.to_series()), bool)  # type: ignore[attr-defined]
+    seen[numbers.drop_nulls().to_numpy()] = True
+    present = np.flatnonzero(seen)
+    present = present[names.gather(present).arg_sort().to_numpy()]
+    place = np.zeros(len(names), np.uint32)
+    place[present] = np.arange(len(present))
+    return names.gather(present), pl.Series(place).gather(numbers)
 
 
 @dataclass(frozen=True)

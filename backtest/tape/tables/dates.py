@@ -44,7 +44,8 @@ def parse(text: str, order: str | None) -> date:
         raise
     except (ValueError, OverflowError):
         raise ValueError(
-            "Expected a date such as 2011-12-05 or Dec-2011. Correct it, or see if the row is shifted."
+            "Expected a date such as 2011-12-05 or Dec-2011. Correct it, or see if the row is "
+            "shifted."
         ) from None
 
 

@@ -1,12 +1,22 @@
 """Tables that already have columns: frames from Python, Parquet files and workbooks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from backtest.errors import DataError
-from backtest.tape.tables.base import HEAD_ROWS, MAX_COLUMNS, Header, Kinds, Table, check_unpacking
+from backtest.months import Array
+from backtest.tape.tables.base import (
+    HEAD_ROWS,
+    MAX_COLUMNS,
+    Details,
+    Header,
+    Kinds,
+    Table,
+    check_unpacking,
+)
 from backtest.tape.tables.cells import ROW
 
 BLOCK_ROWS = 500_000
@@ -27,16 +37,23 @@ class FrameTable(Table):
             return column.is_null().cast(pl.String)
         return (column.fill_nan(None) if kind.is_float() else column).cast(pl.String)
 
-    def _blocks(self, header: Header, kinds: Kinds) -> Iterator[pl.DataFrame]:
+    def _blocks(self, header: Header, kinds: Kinds) -> Iterator[tuple[pl.DataFrame, Details]]:
         def column(name: str) -> pl.Expr:
             at = header.names.index(name)
             numeric = kinds[name].is_numeric() and self.schema.dtypes()[at].is_numeric()
             return (pl.nth(at).cast(kinds[name]) if numeric else self._text(at)).alias(name)
 
+        def details(rows: Array, names: Sequence[str]) -> pl.DataFrame:
+            at = rows.astype(np.int64) - 1 - self.named
+            first, stop = (int(at[0]), int(at[-1]) + 1) if len(at) else (0, 0)
+            texts = (self._text(header.names.index(name)).alias(name) for name in names)
+            return self.frame.slice(first, stop - first).select(texts).collect()[at - first]
+
         data = self.frame.select(map(column, kinds)).with_row_index(ROW, offset=1 + self.named)
-        yield from data.filter(pl.col(ROW) > header.first_row).collect_batches(
+        for block in data.filter(pl.col(ROW) > header.first_row).collect_batches(
             chunk_size=BLOCK_ROWS
-        )
+        ):
+            yield block, details
 
 
 class ParquetTable(FrameTable):

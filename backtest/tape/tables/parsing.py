@@ -7,7 +7,7 @@ little faster, but pads a short row without a word.
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +23,7 @@ from backtest.tape.tables.base import MAX_FIELD_BYTES, NOTE, Kinds
 from backtest.tape.tables.cells import ROW
 from backtest.workers import cores
 
-FRAME_BYTES = 48 << 20
+BLOCK_CHUNKS = 16
 ARROW_KINDS = {
     pl.Float32: pa.float32(),
     pl.Float64: pa.float64(),
@@ -38,8 +38,18 @@ def too_long(name: str) -> DataError:
 
 @dataclass(frozen=True)
 class _Parsed:
+    chunk: bytes
     table: Any
     misfits: list[Any]  # pyarrow's rows with another number of fields
+
+
+@dataclass(frozen=True)
+class _Piece:
+    chunk: bytes
+    table: Any
+    first_row: int
+    count: int  # of rows, with the misfits
+    rows: Array  # the table's
 
 
 @dataclass(frozen=True)
@@ -51,26 +61,23 @@ class Parser:
     numbers_as_text: bool
     spaced: bool  # a space follows each separator
 
-    def frames(self, chunks: Iterator[bytes], first_row: int) -> Iterator[pl.DataFrame]:
-        """Chunks are small, to suit the processor's cache. Frames are large, to be few."""
-        tables: list[Any] = []
-        rows: list[Array] = []
-        size = 0
+    def blocks(self, chunks: Iterator[bytes], first_row: int) -> Iterator["Block"]:
+        """Chunks are small, to suit the processor's cache. Blocks are large, to be few."""
+        pieces: list[_Piece] = []
         for parsed in self._in_order(chunks):
-            if tables and (size > FRAME_BYTES or parsed.table.schema != tables[0].schema):
-                yield _frame(tables, rows)
-                size = 0
-            count, skipped = len(parsed.table) + len(parsed.misfits), []
+            full = len(pieces) == BLOCK_CHUNKS
+            if full or (pieces and parsed.table.schema != pieces[0].table.schema):
+                yield Block(self, pieces)
+                pieces = []
             for misfit in parsed.misfits:
                 self._check(misfit, first_row + misfit.number - 1)
-                skipped.append(misfit.number - 1)
-            rows.append(
-                np.delete(np.arange(first_row, first_row + count, dtype=np.uint32), skipped)
-            )
-            tables.append(parsed.table)
-            first_row, size = first_row + count, size + parsed.table.get_total_buffer_size()
-        if tables:
-            yield _frame(tables, rows)
+            count = len(parsed.table) + len(parsed.misfits)
+            rows = np.arange(first_row, first_row + count, dtype=np.uint32)
+            rows = np.delete(rows, [misfit.number - 1 for misfit in parsed.misfits])
+            pieces.append(_Piece(parsed.chunk, parsed.table, first_row, count, rows))
+            first_row += count
+        if pieces:
+            yield Block(self, pieces)
 
     def _in_order(self, chunks: Iterator[bytes]) -> Iterator[_Parsed]:
         with ThreadPoolExecutor(cores()) as pool:
@@ -110,11 +117,11 @@ class Parser:
             name: pa.string() for name, kind in self.kinds.items() if kind.is_numeric()
         }
         try:
-            return self._arrow(chunk, as_text if self.numbers_as_text else typed)
+            return self.arrow(chunk, as_text if self.numbers_as_text else typed)
         except pa.ArrowInvalid:  # a number with a sign or a fault, which Cells will read or name
-            return self._arrow(chunk, as_text)
+            return self.arrow(chunk, as_text)
 
-    def _arrow(self, chunk: bytes, kinds: dict[str, Any]) -> _Parsed:
+    def arrow(self, chunk: bytes, kinds: dict[str, Any]) -> _Parsed:
         misfits: list[Any] = []
 
         def set_aside(row: Any) -> str:
@@ -140,13 +147,38 @@ class Parser:
                 check_utf8=False,
             ),
         )
-        return _Parsed(table, misfits)
+        return _Parsed(chunk, table, misfits)
 
 
-def _frame(tables: list[Any], rows: list[Array]) -> pl.DataFrame:
-    """Empties both lists."""
-    frame = pl.DataFrame(pa.concat_tables(tables).combine_chunks())
-    frame = frame.with_columns(pl.Series(ROW, np.concatenate(rows)))
-    tables.clear()
-    rows.clear()
-    return frame
+@dataclass(frozen=True)
+class Block:
+    parser: Parser
+    pieces: list[_Piece]
+
+    def frame(self) -> pl.DataFrame:
+        table = pa.concat_tables([piece.table for piece in self.pieces]).combine_chunks()
+        rows = np.concatenate([piece.rows for piece in self.pieces])
+        return pl.DataFrame(table).with_columns(pl.Series(ROW, rows))
+
+    def details(self, rows: Array, names: Sequence[str]) -> pl.DataFrame:
+        """Other columns of a few rows, as text. Only their lines are parsed again."""
+        kinds, tables = dict.fromkeys(names, pa.string()), []
+        for piece in self.pieces:
+            own = rows[
+                slice(*np.searchsorted(rows, [piece.first_row, piece.first_row + piece.count]))
+            ]
+            ends = np.flatnonzero(np.frombuffer(piece.chunk, np.uint8) == ord("\n")) + 1
+            if len(own) and len(ends) == piece.count:
+                lines = own - piece.first_row
+                spans = zip(np.append(0, ends)[lines].tolist(), ends[lines].tolist(), strict=True)
+                tables.append(
+                    self.parser.arrow(b"".join(piece.chunk[a:b] for a, b in spans), kinds).table
+                )
+            elif len(own):  # rows are not lines here
+                tables.append(
+                    self.parser.arrow(piece.chunk, kinds).table.take(
+                        np.searchsorted(piece.rows, own)
+                    )
+                )
+        empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        return pl.DataFrame(pa.concat_tables(tables).combine_chunks()) if tables else empty

@@ -21,6 +21,7 @@ from backtest.errors import DataError
 from backtest.tape.tables.base import (
     HEAD_ROWS,
     MAX_FIELD_BYTES,
+    Details,
     Header,
     Kinds,
     Table,
@@ -91,12 +92,14 @@ class TextTable(Table):
             if rest:
                 yield rest
 
-    def _blocks(self, header: Header, kinds: Kinds) -> Iterator[pl.DataFrame]:
+    def _blocks(self, header: Header, kinds: Kinds) -> Iterator[tuple[pl.DataFrame, Details]]:
         named = max(at for at, name in enumerate(header.names) if name) + 1
         widths = Counter(len(row) for row in self._split(self.lines[header.first_row :]))
         width = next((width for width, _ in widths.most_common() if width >= named), named)
         names = [*header.names[:named], *[""] * (width - named)]
-        names = [name if name in kinds else f"#{at}" for at, name in enumerate(names)]
+        names = [
+            name if name and names.count(name) == 1 else f"#{at}" for at, name in enumerate(names)
+        ]
         beyond = names[named:] if header.spelled else []  # past the header: they must be empty
         parser = Parser(
             self.name,
@@ -107,14 +110,15 @@ class TextTable(Table):
             spaced=bool(header.spelled)
             and f"{self.separator} " in self.lines[header.first_row - 1],
         )
-        for frame in parser.frames(self._chunks(header.first_row), header.first_row + 1):
+        for block in parser.blocks(self._chunks(header.first_row), header.first_row + 1):
+            frame = block.frame()
             for name in beyond:
                 if len(shifted := frame.filter(pl.col(name).str.strip_chars() != "")):
                     raise DataError(
                         f"{self.name}, row {shifted[ROW][0]}: there are more values than the "
                         "header has names, so the row is shifted against it. Export it again."
                     )
-            yield frame.drop(beyond)
+            yield frame.drop(beyond), block.details
 
 
 def _last_row_end(before: bytes, more: bytes) -> int:

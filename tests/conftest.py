@@ -1,0 +1,73 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import backtest
+from tests import tapes
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BACKTEST_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def real():
+    if not (folder := os.environ.get("BACKTEST_REAL_DATA")):
+        pytest.skip("BACKTEST_REAL_DATA is not set, so there are no real files to check against")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def real_tape(real):
+    return backtest.load(real / "lending-club/LoanStats3a.csv.zip")
+
+
+@pytest.fixture(scope="session")
+def rows():
+    """A synthetic Lending Club download, as a frame."""
+    return tapes.synthetic(5000)
+
+
+@pytest.fixture(scope="session")
+def tape(rows):
+    return backtest.load(rows)
+
+
+@pytest.fixture(scope="session")
+def loans_file(tmp_path_factory):
+    return backtest.synth(tmp_path_factory.mktemp("loans") / "LoanStats.csv", 5000)
+
+
+@pytest.fixture(scope="session")
+def mortgages(tmp_path_factory):
+    return backtest.synth(tmp_path_factory.mktemp("fannie"), 1800, format="fannie-legacy")
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path):
+    """Runs `backtest ...` in this process, from an empty folder. Gives (status, stdout, stderr)."""
+    from backtest import cli
+
+    def run(*arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr("sys.argv", ["backtest", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

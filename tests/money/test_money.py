@@ -1,0 +1,71 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from backtest.money.amortisation import balance_after, instalment, mean_principal_delay
+from backtest.money.expected import expect, yearly_return
+from backtest.money.returns import irr
+from tests import oracle
+
+FREE = SimpleNamespace(
+    service_fee=0, annual_fee=0, recovery_rate=0, default_delay_months=5, recovery_delay_months=6
+)
+
+
+def test_instalments_match_published_tables():
+    payments = instalment(
+        np.array([5000, 100_000, 1200]), np.array([0.1065, 0.06, 0]), np.array([36, 360, 12])
+    )
+    assert payments.round(2).tolist() == [162.87, 599.55, 100]
+
+
+@given(st.floats(0.01, 0.4), st.integers(1, 60))
+def test_closed_forms_match_a_schedule(rate, months):
+    owed, level, weighted = 1000, instalment(1000, np.array(rate), 60), 0
+    for month in range(months):
+        principal = level - owed * rate / 12
+        owed, weighted = owed - principal, weighted + principal * month
+    assert balance_after(1000, rate, level, months) == pytest.approx(owed, abs=1e-6)
+    assert mean_principal_delay(np.array(rate), months) == pytest.approx(
+        weighted / (1000 - owed), abs=1e-6
+    )
+
+
+def test_irr_of_a_mortgage_is_its_effective_rate():
+    assert irr(np.array([-100_000, *[599.5505] * 360])) == pytest.approx(1.005**12 - 1, abs=1e-7)
+
+
+def test_irr_of_a_heavy_loss():
+    assert irr(np.array([-100.0, *[0] * 11, 5])) == pytest.approx(-0.95)
+
+
+@pytest.mark.parametrize("flows", [[-100, 0, 0], [0, 0], [5, 5], [-100, 300, -250]])
+def test_irr_is_none_where_no_rate_exists(flows):
+    assert irr(np.array(flows, float)) is None
+
+
+def test_expected_cash_of_a_two_month_loan_worked_by_hand():
+    # At no interest, half is due each month. 10% stop each month, and 20% of payers prepay.
+    hazards = np.full((2, 1), 0.1), np.full((2, 1), 0.2)
+    expected = expect(np.array([0.0]), np.array([2]), *hazards, FREE)
+    assert expected.payments.ravel() == pytest.approx([0.9 * 0.6, 0.72 * 0.9 * 0.5])
+    assert expected.abandoned.ravel() == pytest.approx([0.1, 0.072 * 0.5])
+    assert expected.p_default == pytest.approx([0.172])
+
+
+@given(
+    st.floats(0.03, 0.35), st.floats(0, 0.06), st.floats(0, 0.05), st.sampled_from([12, 60, 360])
+)
+def test_expected_return_is_the_irr_of_the_expected_cash(rate, stop, prepay, term):
+    costs = SimpleNamespace(**vars(FREE) | {"service_fee": 0.01, "recovery_rate": 0.1})
+    rates, hazards = np.array([rate]), (np.full((term, 1), each) for each in (stop, prepay))
+    expected = expect(rates, np.array([term]), *hazards, costs)
+    flows = np.array([-1, *expected.payments.ravel() * 0.99, *[0] * 10])
+    flows[11:] += 0.1 * expected.abandoned.ravel()  # 11 months after the last payment made
+    tolerance = 1e-5 if term <= 60 else 5e-3
+    assert yearly_return(expected, rates, costs)[0] == pytest.approx(
+        oracle.irr(flows), abs=tolerance
+    )

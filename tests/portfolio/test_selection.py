@@ -1,0 +1,104 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import backtest
+from backtest.errors import ConfigError, LookAheadError
+from tests.tapes import frame, loan
+
+
+def offered(month, *loans):
+    """Loans given as (id, grade, rate)."""
+    return [
+        loan(id, month, "Current", grade=grade, int_rate=rate, initial_list_status="wf"[id % 2])
+        for id, grade, rate in loans
+    ]
+
+
+MARKET = frame(
+    *offered("Jan-2019", (1, "A", 7), (2, "C", 14), (3, "C", 15)),
+    *offered("Feb-2019", (4, "A", 8), (5, "B", 10), (6, "C", 16), (7, "C", 17), (8, "C", 18)),
+)
+
+
+def picks(selection, rule=None, **sections):
+    result = backtest.run(
+        "buy-all", MARKET, overrides={"selection": selection, **sections}, rule=rule
+    )
+    assert result.predictions.is_empty()
+    return [int(loan_id) for loan_id in result.positions["loan_id"]]
+
+
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [
+        ({"filter": "grade IN ('A', 'B', 'Z') AND int_rate > 7"}, [4, 5]),
+        ({"rank": "int_rate", "share": 0.5}, [3, 6, 7, 8]),  # half a loan is carried
+        ({"rank": "-int_rate", "count": 1}, [1, 4]),
+        ({"rank": "int_rate", "budget": 60}, [2, 3, 7, 8]),
+        ({"rank": "int_rate", "count": 4, "caps": {"grade": 0.5}}, [1, 3, 4, 5, 7, 8]),
+        ({"filter": "grade = 'Z'"}, []),
+    ],
+)
+def test_rules_worked_by_hand(selection, expected):
+    assert picks(selection) == expected
+
+
+def test_loans_sold_whole_first_can_be_left_out():
+    assert picks({}, market={"whole_loans": False}) == [1, 3, 5, 7]
+
+
+@pytest.mark.parametrize(
+    ("settings", "dollars"),
+    [
+        ({}, 25),
+        ({"selection.weight": "size"}, 1200),
+        ({"account.note_size": 5000}, 1200),
+        ({"account.note_size": 500, "market.max_loan_share": 0.1}, 120),
+    ],
+)
+def test_no_more_is_held_than_can_be_bought(settings, dollars):
+    assert set(backtest.run("buy-all", MARKET, overrides=settings).positions["invested"]) == {
+        dollars
+    }
+
+
+def test_ties_break_by_the_seed():
+    assert len({tuple(picks({"count": 1, "seed": seed})) for seed in range(6)}) > 1
+
+
+@given(share=st.floats(0.05, 1), cap=st.floats(0.15, 1))
+def test_no_value_exceeds_its_cap(share, cap, tape):
+    selection = {"rank": "int_rate", "share": share, "caps": {"grade": cap}}
+    held = backtest.run(
+        "buy-all", tape, overrides={"selection": selection, "walk.start": "2018-10-01"}
+    ).positions
+    assert (
+        held.select(pl.len().over("issued", "grade") / pl.len().over("issued")).to_series()
+        <= cap + 1e-9
+    ).all()
+
+
+@pytest.mark.parametrize(
+    "selection",
+    [
+        {"filter": "loan_status = 'Fully Paid'"},
+        {"rank": "total_pymnt"},
+        {"caps": {"recoveries": 0.5}},
+    ],
+)
+def test_a_rule_that_names_an_outcome_is_refused(selection):
+    with pytest.raises(LookAheadError, match="an outcome column"):
+        picks(selection)
+
+
+def test_a_function_may_return_ids_rows_or_a_mask():
+    rules = [
+        lambda batch, past: batch.filter(grade="A")["loan_id"].to_list(),
+        lambda batch, past: batch.filter(grade="A"),
+        lambda batch, past: batch["grade"] == "A",
+    ]
+    assert [picks({}, rule) for rule in rules] == [[1, 4]] * 3
+    with pytest.raises(ConfigError, match="'8', which was not on offer on 2019-01-01"):
+        picks({}, lambda batch, past: ["8"])

@@ -1,0 +1,103 @@
+from datetime import date
+
+import polars as pl
+import pytest
+
+import backtest
+from backtest import Config
+from backtest.errors import DataError, LookAheadError
+from tests import tapes
+
+COLUMNS = {
+    "id": "Ref",
+    "issued": "Start Date",
+    "amount": "Amount",
+    "rate": "Rate",
+    "rate_unit": "percent",
+}
+COLUMNS |= {"term": "Term", "status": "Status", "closed": "Closed On", "paid": "Total Paid"}
+MAPPING = {
+    "data.columns": COLUMNS,
+    "data.statuses": {"paid": "Repaid", "defaulted": "Written off", "open": "Live"},
+}
+LOANS = """Ref,Start Date,Amount,Rate,Term,Status,Closed On,Total Paid
+00123,2020-01-15,"$1,000",12%,2,Repaid,2020-03-15,1015.02
+123,2020-01-20,1000,12,2,written off,2020-08-03,507.51
+"""
+
+
+@pytest.fixture(scope="module")
+def prosper_rows():
+    return tapes.as_prosper(tapes.synthetic(3000, daily=True))
+
+
+def test_a_mapped_file_is_priced_as_worked_by_hand(tmp_path):
+    (tmp_path / "loans.csv").write_text(LOANS)
+    result = backtest.run("buy-all", tmp_path / "loans.csv", overrides=MAPPING)
+    assert result.positions["loan_id"].to_list() == ["00123", "123"]
+    assert result.cashflows["payments"].head(3).to_list() == pytest.approx(
+        [0, 2 * 507.51 / 40, 507.51 / 40]
+    )
+
+
+def test_a_payments_table_replaces_the_rebuilt_flows(tmp_path):
+    (tmp_path / "loans.csv").write_text(LOANS)
+    (tmp_path / "paid.csv").write_text(
+        "Ref,On,Sum\n00123,2020-03-15,1015.02\n123,2020-04-01,500\n123,2020-04-20,7.51\n"
+    )
+    table = {
+        "data.payments": tmp_path / "paid.csv",
+        "data.payment_columns": {"id": "Ref", "date": "On", "paid": "Sum"},
+    }
+    tape = backtest.load(tmp_path / "loans.csv", overrides=MAPPING | table)
+    assert tape.before(date(2020, 4, 1)).payments.rows() == [("00123", date(2020, 4, 1), 101502)]
+    assert tape.payments["principal"].to_list() == [
+        100_000,
+        50_751 - 3000,
+    ]  # three months' interest
+
+
+def test_inspect_prints_a_mapping_that_works(command, tmp_path):
+    (tmp_path / "loans.csv").write_text(LOANS)
+    status, mapping, _ = command("inspect", "loans.csv")
+    (tmp_path / "mine.toml").write_text(mapping)
+    summary = backtest.inspect(tmp_path / "loans.csv", tmp_path / "mine.toml").summary
+    assert (status, summary["paid"], summary["defaulted"], summary["funded"]) == (0, 1, 1, 2000)
+
+
+def test_an_unknown_status_or_column_is_refused(tmp_path):
+    (tmp_path / "loans.csv").write_text(LOANS.replace("Repaid", "Sold"))
+    with pytest.raises(DataError, match="row 2: status is 'Sold'"):
+        backtest.load(tmp_path / "loans.csv", overrides=MAPPING)
+    with pytest.raises(DataError, match="Did you mean 'Amount'"):
+        backtest.load(
+            tmp_path / "loans.csv",
+            overrides=MAPPING | {"data.columns": COLUMNS | {"amount": "Amout"}},
+        )
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        pl.col("LP_GrossPrincipalLoss"),
+        pl.col("LP_CustomerPrincipalPayments"),
+        pl.when(pl.col("LoanStatus") == "Chargedoff").then(pl.col("DebtToIncomeRatio")),
+    ],
+)
+def test_a_feature_that_gives_the_outcome_away_needs_vouching_for(leak, prosper_rows):
+    rows = prosper_rows.with_columns(TotalTrades=leak)
+    with pytest.raises(LookAheadError, match="totaltrades"):
+        backtest.load(rows, "prosper")
+    assert (
+        len(backtest.load(rows, Config.load("prosper", {"data.columns.vouched": "TotalTrades"})))
+        == 3000
+    )
+
+
+def test_recorded_fees_replace_assumed_ones(prosper_rows):
+    result = backtest.run(
+        "prosper", prosper_rows, overrides={"model.kind": "none", "selection": {"weight": "size"}}
+    )
+    assert result.cashflows["fees"].sum() == pytest.approx(
+        -prosper_rows["LP_ServiceFees"].sum(), abs=0.005
+    )
