@@ -1,4 +1,4 @@
-"""The rules of time and money, one loan and one month at a time, sharing no code with the product."""
+"""The rules of time and money, one loan and one month at a time, with none of our code."""
 
 from collections import defaultdict
 from datetime import datetime

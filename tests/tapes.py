@@ -1,4 +1,4 @@
-"""Synthetic and hand-made loan files, and ways to change their future without the product's help."""
+"""Synthetic and hand-made loan files, and ways to change their future with none of our code."""
 
 from datetime import date
 
@@ -87,7 +87,8 @@ def as_prosper(rows):
     numbers = """ProsperScore EstimatedLoss EmploymentStatusDuration TotalInquiries AmountDelinquent
         CurrentDelinquencies DelinquenciesLast7Years PublicRecordsLast10Years OpenCreditLines
         OpenRevolvingAccounts RevolvingCreditBalance BankcardUtilization AvailableBankcardCredit
-        TotalTrades TradesOpenedLast6Months CreditGrade IncomeRange IncomeVerifiable EmploymentStatus"""
+        TotalTrades TradesOpenedLast6Months CreditGrade IncomeRange IncomeVerifiable
+        EmploymentStatus"""
     return rows.select(
         *(pl.lit(None, pl.String).alias(name) for name in numbers.split()),
         pl.col("grade").alias("ProsperRating (Alpha)"),

@@ -76,7 +76,7 @@ def dotted(table: Any, prefix: str = "") -> Any:
     """Nested tables as one table with dotted keys."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         inner = isinstance(value, dict)
         flat |= dotted(value, f"{prefix}{key}.") if inner else {f"{prefix}{key}": value}

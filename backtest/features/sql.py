@@ -9,6 +9,7 @@ from backtest.tape.core import Terms, as_text
 
 OUTCOMES = ("status", "known", "closed", "late", "funded", "performance_count")
 MAX_CHARACTERS = 5_000
+BARE_DATE = r"(?i)(date\s*)?('\d{4}-\d\d-\d\d')"  # people compare dates with plain strings
 
 
 def evaluate(sql: str, key: str, frame: pl.DataFrame, terms: Terms) -> pl.Series:
@@ -20,6 +21,8 @@ def evaluate(sql: str, key: str, frame: pl.DataFrame, terms: Terms) -> pl.Series
         for name in names:
             check_column(name, where, frame, terms)
         columns = as_text(frame.select(names or "issued"))
+        if names and pl.Date in columns.dtypes:
+            expression = pl.sql_expr(re.sub(BARE_DATE, r"DATE \2", sql))
         if not expression.meta.is_row_separable(schema=columns.schema):
             raise LookAheadError(
                 f"{where} reads other rows, as an average or a window does. Those rows include "

@@ -46,6 +46,8 @@ def boost(
     edges: lightgbm.Dataset | None = None,
 ) -> Boosted:
     """Trees that improve on the raw scores `start`."""
+    if not matrix.size:
+        return Boosted((), np.zeros(len(matrix)))
     settings = {**params, **PINNED}
     rounds = settings.pop("n_estimators")
     with _OPENMP.limit(limits=1):

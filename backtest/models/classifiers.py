@@ -147,7 +147,7 @@ class LightGBMLearner:
         def top_up(added: TrainingSet) -> tuple[Score, ...]:
             """A few trees on the new loans, damped by their share: the base fits the others."""
             new = sampling.draw(added, cleaning)
-            if not len(new.label):
+            if not new.matrix.size:
                 return (base,)
             share = len(added) / (len(added) + len(training))
             few = settings | {"n_estimators": TOP_UP_TREES, "learning_rate": share / TOP_UP_TREES}

@@ -55,7 +55,7 @@ def simulate(book: Book, wanted: Picks, months: range, account: strategy.Account
     """Run the account over `months`, in which loans are on offer, and on to the last flow.
 
     A month's deposit comes on its first day. Its receipts are pooled, rounded once, and can be
-    spent from the next month.
+    spent from the next month, or after the publication lag.
     """
     if account.reinvest_until:
         wanted = wanted.take(
@@ -72,7 +72,9 @@ def simulate(book: Book, wanted: Picks, months: range, account: strategy.Account
     due, cash, owing = np.zeros(book.width), 0, 0
     for month in range(months.start, book.width):
         cash += int(deposited[month])
-        if len(new := edges[month] + _affordable(prices[edges[month] : edges[month + 1]], cash)):
+        unseen = max(int(received[max(month - book.tape.lag_months, 0) : month].sum()), 0)
+        offered = prices[edges[month] : edges[month + 1]]
+        if len(new := edges[month] + _affordable(offered, cash - unseen)):
             held[new], bought[month] = True, prices[new].sum()
             due += Pool(book, wanted.take(new)).received[0]
         cash -= int(bought[month])

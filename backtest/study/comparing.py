@@ -113,7 +113,7 @@ class _Work:
     def once(self, key: tuple[Any, ...], make: Callable[[], Made]) -> Made:
         if (name := repr(key)) not in self.made:
             self.made[name] = make()
-        return self.made[name]  # type: ignore[no-any-return]
+        return self.made[name]
 
     def setting(self, config: Config) -> Setting:
         options = config.data.model_dump(exclude=APPLIED_LATER - {"paths"})

@@ -82,8 +82,8 @@ def walk_of(setting: Setting) -> Walk:
 
 def _walk(setting: Setting, unscored: Array, workers: Workers) -> Iterator[Walked]:
     config = setting.config
-    for params in tuning.candidates(config):
-        setting.learner.check(params)
+    for candidate in tuning.candidates(config):
+        setting.learner.check(candidate)
     epochs = plan.epochs(setting.schedule, unscored)[::-1]  # the largest first, to end together
     with _shared(setting, workers) as walk:
         params: dict[date, dict[str, Any]] = dict.fromkeys(

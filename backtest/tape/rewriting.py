@@ -23,7 +23,7 @@ def with_another_future(tape: Tape, day: date) -> Tape:
             if kind == pl.Float32
             else tape.listings[name].gather(rows)
         )
-        for name, kind in tape.listings.columns.items()
+        for name, kind in tape.listings.schema.items()
         if name not in ("loan_id", "issued")
     )
 

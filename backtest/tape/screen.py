@@ -45,10 +45,10 @@ def _groups(column: pl.Series, rarer_outcomes: int) -> Array:
         return np.where(np.isnan(values), 0, groups + 1)
     text = column.cast(pl.String).alias("value")
     common = text.drop_nulls().value_counts().sort("count", "value").tail(most)["value"]
-    groups = text.replace_strict(
+    numbers = text.replace_strict(
         common, range(2, len(common) + 2), default=1, return_dtype=pl.Int64
     )
-    return np.where(text.is_null().to_numpy(), 0, groups.fill_null(0).to_numpy())
+    return np.where(text.is_null().to_numpy(), 0, numbers.fill_null(0).to_numpy())
 
 
 def _evidence(groups: Array, bad: Array) -> str | None:

@@ -7,8 +7,11 @@ import tomli_w
 from backtest.tape.tables import Table
 
 ROLES = {  # a role takes the first free column that matches its earliest pattern
-    "id": (r"^(loan_?)?(id|key|number|no)$", r"(id|key)$"),
-    "issued": (r"(issu|originat|disburs|fund|start).*(date|_d|_on|_at)$", r"issued|date"),
+    "id": (r"^(loan_?)?(id|key|number|no|ref|reference)$", r"(id|key)$"),
+    "issued": (
+        r"(issu|originat|disburs|fund|start).*(date|_d|_on|_at)$",
+        r"issued|originated|date",
+    ),
     "closed": (r"clos|end_|resol",),
     "last_payment": (r"last.*pay.*(date|_d|_on|_at)$",),
     "status": (r"^(loan_?)?status$", r"status|outcome|state$"),

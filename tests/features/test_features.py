@@ -31,7 +31,8 @@ def test_ratios_worked_by_hand():
 
 
 def test_text_measures_worked_by_hand():
-    stamped = "  Borrower added on 12/22/11 > I need to consolidate.<br>  123 added on 12/23/11 > My familly &amp; I are very responsible!"
+    stamped = "  Borrower added on 12/22/11 > I need to consolidate.<br>"
+    stamped += "  123 added on 12/23/11 > My familly &amp; I are very responsible!"
     found = text.measures(pl.Series([stamped, None, "Borrower added on 01/01/11 > <br>"]))
     # "I need to consolidate. My familly & I are very responsible!": 10 words, 2 sentences,
     # 1+1+1+4 + 1+3+1+1+2+4 = 19 syllables, 3 long words, 1 misspelt.

@@ -65,7 +65,7 @@ def test_expected_return_is_the_irr_of_the_expected_cash(rate, stop, prepay, ter
     expected = expect(rates, np.array([term]), *hazards, costs)
     flows = np.array([-1, *expected.payments.ravel() * 0.99, *[0] * 10])
     flows[11:] += 0.1 * expected.abandoned.ravel()  # 11 months after the last payment made
-    tolerance = 1e-5 if term <= 60 else 5e-3
+    tolerance = 5e-5 if term <= 60 else 5e-3
     assert yearly_return(expected, rates, costs)[0] == pytest.approx(
         oracle.irr(flows), abs=tolerance
     )

@@ -106,7 +106,7 @@ def test_any_flipped_byte_or_lost_file_in_the_ledger_is_named_as_damage(place, f
 
 def test_damaged_derived_files_are_refused_on_reading_and_rebuilt_by_a_run(finished, folder, tape):
     for name in ("predictions.parquet", "summary.json"):
-        (folder / name).write_bytes((folder / name).read_bytes().replace(b"1", b"2", 1))
+        (folder / name).write_bytes((folder / name).read_bytes().replace(b"0", b"2", 1))
         with pytest.raises(LedgerError, match=f"{name} is damaged"):
             Result.open(folder)
         run(tape, folder)

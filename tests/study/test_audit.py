@@ -93,10 +93,7 @@ def test_a_rule_that_ranks_against_later_loans_is_caught(command, loans_file, mo
 
 def test_an_outcome_disguised_as_a_listing_column_is_caught(rows):
     found = audit(rows.with_columns(revol_bal="total_rec_prncp"))
-    assert (
-        found.verdict == "look-ahead"
-        and "'revol_bal' as a share of the amount" in found.findings[0]
-    )
+    assert found.verdict == "look-ahead" and "The feature 'revol_bal'" in found.findings[0]
 
 
 def test_a_model_that_does_not_repeat_is_told_from_a_leak(tape):

@@ -8,7 +8,8 @@ from backtest.errors import DataError
 from backtest.tape.fannie_mae import layout
 from tests import tapes
 
-ACQUIRED = "100000000001|Retail|OTHER|6|120000|360|12/2009|02/2010|80|80|1|30|700|N|PURCHASE|SF|1|P|OR|074||FRM\n"
+ACQUIRED = "100000000001|Retail|OTHER|6|120000|360|12/2009|02/2010|80|80|1|30|700|N|"
+ACQUIRED += "PURCHASE|SF|1|P|OR|074||FRM\n"
 LOSS = {
     "code": "09",
     "last_paid": "03/01/2010",

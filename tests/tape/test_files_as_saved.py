@@ -32,7 +32,7 @@ def dated(form):
 
 SAVED = {
     "raw download": lambda rows: (
-        f'Notes "offered\n{rows.write_csv(quote_style="always")}\n\nTotal amount funded in policy code 1: 5\n'
+        f'Notes "offered\n{rows.write_csv(quote_style="always")}\n\nTotal amount funded: 5\n'
     ),
     "padded totals": lambda rows: (
         rows.write_csv() + "Total amount funded in policy code 1: 5" + "," * 150 + "\n"

@@ -95,7 +95,8 @@ def test_a_daily_clock_over_monthly_data_fits_the_same_models(tape):
     assert daily.steps["model_id"].n_unique() == 6 < len(daily.steps)
 
 
-def test_a_window_with_one_class_keeps_the_last_model():
+@pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
+def test_a_window_with_one_class_keeps_the_last_model(kind):
     early = [
         loan(
             at,
@@ -110,7 +111,7 @@ def test_a_window_with_one_class_keeps_the_last_model():
         loan(10 + at, f"{month}-2010", last=f"{month}-2010", total=1200)
         for at, month in enumerate(["Aug", "Sep", "Oct", "Nov"])
     ]
-    settings = {"model": {"kind": "lightgbm", "window": "1mo", "min_loans": 5, "min_defaults": 2}}
+    settings = {"model": {"kind": kind, "window": "1mo", "min_loans": 5, "min_defaults": 2}}
     frozen = backtest.run("safe-high-yield", frame(*early, *later), overrides=settings).predictions
     assert frozen["model_id"].to_list() == ["2010-08-01/9"] * 4
     assert frozen["p_default"].to_list() == pytest.approx([1 / 3] * 4)
@@ -162,8 +163,8 @@ def test_a_rank_is_accepted_only_when_called_one(scores, tape, tmp_path):
 
 
 def test_a_score_dated_after_its_loan_is_look_ahead(scores, tape, tmp_path):
-    scores.with_columns(pl.col("as_of") + pl.duration(days=pl.int_range(pl.len()) < 2)).write_csv(
-        tmp_path / "scores.csv"
-    )
+    scores.with_columns(
+        pl.col("as_of") + pl.duration(days=(pl.int_range(pl.len()) < 2).cast(int))
+    ).write_csv(tmp_path / "scores.csv")
     with pytest.raises(LookAheadError, match=f"2 scores.*{scores['loan_id'][0]}"):
         backtest.run("safe-high-yield", tape, overrides={"model.scores": tmp_path / "scores.csv"})

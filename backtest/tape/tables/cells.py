@@ -17,14 +17,15 @@ MISSING = ("", "null", "na", "n/a", "nan", "#n/a", ".")
 
 def codes(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A column's distinct values as sorted text, and each row's place among them."""
-    if isinstance(column.dtype, pl.Enum):
-        return column.dtype.categories, column.to_physical()
-    if column.dtype != pl.Categorical:
+    if isinstance(kind := column.dtype, pl.Enum):
+        return kind.categories, column.to_physical()
+    if not isinstance(kind, pl.Categorical):
         column = column.cast(pl.String)
         distinct = column.unique().drop_nulls().sort()
         return distinct, column.cast(pl.Enum(distinct)).to_physical()
     numbers = column.to_physical()
-    seen = np.zeros(len(names := column.dtype.categories.to_series()), bool)  # type: ignore[attr-defined]
+    names = kind.categories.to_series()
+    seen = np.zeros(len(names), np.bool_)
     seen[numbers.drop_nulls().to_numpy()] = True
     present = np.flatnonzero(seen)
     present = present[names.gather(present).arg_sort().to_numpy()]

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from backtest.tape.tables.base import MAX_FIELD_BYTES, NOTE, Kinds
 from backtest.tape.tables.cells import ROW
 from backtest.workers import cores
 
-BLOCK_CHUNKS = 16
+BLOCK_CHUNKS, MOST_MISFITS = 16, 1000
 ARROW_KINDS = {
     pl.Float32: pa.float32(),
     pl.Float64: pa.float64(),
@@ -65,12 +66,14 @@ class Parser:
         """Chunks are small, to suit the processor's cache. Blocks are large, to be few."""
         pieces: list[_Piece] = []
         for parsed in self._in_order(chunks):
+            for misfit in parsed.misfits:
+                self._check(misfit, first_row + misfit.number - 1)
+            if parsed.table is None:
+                raise DataError(f"{self.source}, from row {first_row}: this is text, not a table.")
             full = len(pieces) == BLOCK_CHUNKS
             if full or (pieces and parsed.table.schema != pieces[0].table.schema):
                 yield Block(self, pieces)
                 pieces = []
-            for misfit in parsed.misfits:
-                self._check(misfit, first_row + misfit.number - 1)
             count = len(parsed.table) + len(parsed.misfits)
             rows = np.arange(first_row, first_row + count, dtype=np.uint32)
             rows = np.delete(rows, [misfit.number - 1 for misfit in parsed.misfits])
@@ -126,9 +129,13 @@ class Parser:
 
         def set_aside(row: Any) -> str:
             misfits.append(row)
-            return "skip"
+            return "skip" if len(misfits) <= MOST_MISFITS else "error"
 
-        table = pyarrow.csv.read_csv(
+        # Blank lines keep the row numbers right, but millions of them would fill the memory.
+        lines = np.count_nonzero(np.frombuffer(chunk, np.uint8) <= ord("\r"))
+        mostly_blank = lines * len(self.names) > 4 * len(chunk) + 10**6
+        read = partial(
+            pyarrow.csv.read_csv,
             pa.BufferReader(chunk),
             pyarrow.csv.ReadOptions(
                 column_names=self.names, use_threads=False, block_size=len(chunk) + 1
@@ -136,7 +143,7 @@ class Parser:
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
                 newlines_in_values=True,
-                ignore_empty_lines=False,
+                ignore_empty_lines=bool(mostly_blank),
                 invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(
@@ -147,7 +154,12 @@ class Parser:
                 check_utf8=False,
             ),
         )
-        return _Parsed(chunk, table, misfits)
+        try:
+            return _Parsed(chunk, read(), misfits)
+        except pa.ArrowInvalid:
+            if len(misfits) <= MOST_MISFITS:
+                raise
+            return _Parsed(chunk, None, misfits)
 
 
 @dataclass(frozen=True)

@@ -127,9 +127,7 @@ def _last_row_end(before: bytes, more: bytes) -> int:
     If quotes never pair up within a field's limit, one is a stray, and any line end will do.
     """
     mark = b"\n" if b"\n" in more else b"\r"
-    quotes = sum(
-        np.count_nonzero(np.frombuffer(part, np.uint8) == ord('"')) for part in (before, more)
-    )
+    quotes = before.count(b'"') + int(np.count_nonzero(np.frombuffer(more, np.uint8) == ord('"')))
     stop, last = len(more), more.rfind(mark, 0, -1)
     while (end := more.rfind(mark, 0, stop - 1 if stop == len(more) else stop)) >= 0:
         quotes, stop = quotes - more.count(b'"', end, stop), end
