@@ -120,9 +120,9 @@ def _charts(summary: Summary) -> list[Chart]:
         Chart(
             "Cumulative profit",
             plots.lines(
-                curves, Axis("Issue month", "date"), Axis("Share of all money invested", "percent")
+                curves, Axis("Issue month", "date"), Axis("Of all money invested", "percent")
             ),
-            "The whole-life profit of the loans bought up to each month.",
+            "Of the best five: the whole-life profit of the loans bought up to each month.",
         ),
         Chart(
             "Return against loss",

@@ -16,12 +16,12 @@ def page(summary: Summary) -> Page:
     statuses = {status: summary[status] for status in ("paid", "defaulted", "removed", "open")}
     rates = {name.replace("_", " "): rows for name, rows in summary["default_rates"].items()}
     aside = [
-        f"{count(loans)} loans were set aside: {reason}."
+        f"Loans set aside as {reason}: {count(loans)}."
         for reason, loans in summary["set_aside_by_reason"].items()
     ]
     listed = ", ".join(f"{count(loans)} {status}" for status, loans in statuses.items())
     return Page(
-        f"{count(summary['loans'])} {'synthetic ' * summary['synthetic']}{summary['source']} loans",
+        f"{count(summary['loans'])} {words.loans_of(summary)}",
         f"Issued from {words.month(summary['first_issued'])} to "
         f"{words.month(summary['last_issued'])}; snapshot {summary['snapshot']}",
         [
@@ -46,7 +46,7 @@ def _columns_in_words(summary: Summary) -> list[str]:
     by_reason = defaultdict(list)
     for name, reason in summary["not_used"].items():
         empty, alike = reason.endswith("empty"), reason.startswith("correlated")
-        label = f"{name} ({reason.removeprefix('correlated ')})" if empty or alike else name
+        label = f"{name} {reason.removeprefix('correlated ')}" if alike else name
         by_reason["too empty" if empty else "correlated" if alike else reason].append(label)
     used = [
         f"{name} ({gaps:.0%} empty)" if (gaps := summary["missing"][name]) >= 0.005 else name

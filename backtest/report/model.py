@@ -36,10 +36,11 @@ def answers(summary: Summary) -> list[str]:
     ranking = f"AUC {decimal(model['auc'])} against the lender's own {decimal(model['lender_auc'])}"
     # Whoever balances the classes is after the errors, so they lead.
     parts = (errors, ranking) if model["balanced"] else (ranking, errors)
+    warm_up = summary["period"]["warm_up_loans"]
     said = [
         f"The model ({model['kind']}): {parts[0]}; {parts[1]}. That is on "
         f"{count(model['resolved_loans'])} resolved loans; {count(model['open_loans'])} are still "
-        f"open, and {count(summary['period']['warm_up_loans'])} were the warm-up."
+        "open." + f" The warm-up took the first {count(warm_up)} loans." * bool(warm_up)
     ]
     if shuffled := model.get("shuffled"):
         said.append(

@@ -135,6 +135,7 @@ def intervals(rows: Sequence[tuple[str, float, float | None, float | None]], x: 
         },
     }
     figure = _figure([trace], x, Axis("", "category"), hovermode="closest")
+    figure["layout"]["xaxis"]["rangemode"] = "tozero"
     short = [
         _safe(row[0] if len(row[0]) <= 28 else f"{row[0][:12]}...{row[0][-13:]}") for row in rows
     ]

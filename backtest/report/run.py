@@ -178,6 +178,8 @@ def _money(summary: Summary, flows: pl.DataFrame) -> Section:
     ]
     if account := summary.get("account"):
         levels = {"Cash": flows["account_cash"], "Put in": flows["account_deposits"].cum_sum()}
+        if ours["valued"]:
+            levels["Cash, with open loans' value"] = levels["Cash"] + flows["valued"].cum_sum()
         content.append(
             Chart(
                 "The account",

@@ -15,17 +15,17 @@ def month(day: str) -> str:
     return f"{date.fromisoformat(day):%B %Y}"
 
 
+def loans_of(data: Summary) -> str:
+    source = "" if data["source"] == "mapped" else f"{data['source']} "
+    return f"{'synthetic ' * data['synthetic']}{source}loans"
+
+
 def subtitle(summary: Summary) -> str:
     data, period = summary["data"], summary["period"]
-    source = ("Synthetic " if data["synthetic"] else "") + data["source"].replace("mapped", "")
-    seen = summary.get("holdout_from") or data["as_of"] or data["snapshot"]
+    loans, seen = loans_of(data), summary.get("holdout_from") or data["as_of"] or data["snapshot"]
     return (
-        (
-            f"{source.strip()} loans issued from {month(period['first_issued'])} to "
-            f"{month(period['last_issued'])}, as seen in {month(seen)}"
-        )
-        .strip()
-        .replace("loans", "Loans", not source)
+        f"{loans[0].upper()}{loans[1:]} issued from {month(period['first_issued'])} to "
+        f"{month(period['last_issued'])}, as seen in {month(seen)}"
     )
 
 
@@ -64,8 +64,8 @@ def assumptions(summary: Summary) -> list[str]:
         "par": "at principal",
     }
     words = [
-        "Each loan was scored once, by a model fitted only on what was known by its issue date, "
-        "and ranked only against loans issued with it.",
+        "A loan is ranked only against loans issued with it. A model learns only from what was "
+        "known by the loan's issue date; outside scores are taken at their stated dates.",
         f"Service fees: {charged}. Recoveries are net of collection fees. Taxes are left out.",
         f"Open loans are never dropped. They are valued {valued[given['valuation']]}.",
         f"Forecasts expect a default to be known {given['default_delay_months']} months after the "

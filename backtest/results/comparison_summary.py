@@ -11,7 +11,7 @@ from backtest.money.returns import irr
 from backtest.months import Array
 from backtest.portfolio.uncertainty import Bootstrap
 
-CURVES = 8  # the best strategies, whose profit is charted
+CURVES = 5  # the best strategies, whose profit is charted
 
 
 @dataclass(frozen=True)

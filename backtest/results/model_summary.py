@@ -127,6 +127,9 @@ class ModelSummary:
                 {"label": str(at + 1)} | self._outturn(pool, cells[:, at].ravel())
                 for at in range(10)
             ],
+            "by_fifth": [
+                self._outturn(pool, cells[:, :, at : at + 2].ravel()) for at in range(0, 10, 2)
+            ],
             "by_share_bought": [
                 {"share": at / 10} | self._outturn(pool, cells[:, :, :at].ravel())
                 for at in range(1, 11)

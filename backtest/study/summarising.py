@@ -79,7 +79,7 @@ def data_notes(setting: Setting, desk: Desk) -> list[str]:
         "These loans are synthetic: the figures say nothing of real ones."
     ] * tape.terms.synthetic
     notes += [
-        f"{count:,} loans were set aside: {reason}." for reason, count in tape.set_aside.items()
+        f"Loans set aside as {reason}: {count:,}." for reason, count in tape.set_aside.items()
     ]
     if unfinished:
         what = (

@@ -85,7 +85,7 @@ def merge(parts: list[Tape], identity: tuple[str, ...] = ()) -> Tape:
         terms=terms,
         snapshot=snapshot,
         set_aside=dict(sorted(set_aside.items())),
-        notes=(f"{repeats:,} rows repeat a loan, which counts once.",) if repeats else (),
+        notes=(f"Rows that repeat a loan, which counts once: {repeats:,}.",) if repeats else (),
     )
 
 

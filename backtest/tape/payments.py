@@ -57,8 +57,8 @@ def with_payments(tape: Tape, table: Table, data: Data) -> Tape:
         recoveries = pl.concat([kept, dated], how="diagonal_relaxed").sort("loan", "month")
     kept = tape.payments.filter(~covered[tape.payments["loan"]])
     note = (
-        f"{covered.sum():,} loans have real payments. The other {(~covered).sum():,} have none, or "
-        "records that do not add up to their totals, so their cash is rebuilt."
+        f"Loans with real payments: {covered.sum():,}. The other {(~covered).sum():,} have none, "
+        "or records that do not add up to their totals, so their cash is rebuilt."
     )
     return replace(
         tape,

@@ -51,5 +51,6 @@ def test_forecasts_match_a_tape_with_known_hazards():
     )
     assert truth["p_default"].mean() == pytest.approx(truth["true_p_default"].mean(), rel=0.1)
     assert truth.select(pl.corr("p_default", "true_p_default")).item() > 0.85
-    everything = result.summary["model"]["by_share_bought"][-1]
-    assert everything["expected_return"] == pytest.approx(everything["irr"], abs=0.006)
+    fifths = pl.DataFrame(result.summary["model"]["by_fifth"])
+    assert fifths["irr"].is_sorted(descending=True)
+    assert fifths["expected_return"].mean() == pytest.approx(fifths["irr"].mean(), abs=0.006)

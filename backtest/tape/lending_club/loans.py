@@ -221,8 +221,8 @@ def finish(tape: Tape) -> Tape:
         rate = rate.clone().scatter(six.arg_true().filter(wrong), usual.filter(wrong))
         if wrong.any():
             notes += (
-                f"{wrong.sum():,} rates that were later overwritten with 6.00% are listed at their "
-                "sub-grade's rate. Their cash is as reported.",
+                "Rates later overwritten with 6.00%, and listed here at their sub-grade's rate: "
+                f"{wrong.sum():,}. Their cash is as reported.",
             )
     payment = instalment(
         listings["amount"].to_numpy(), rate.to_numpy(), listings["term_months"].to_numpy()

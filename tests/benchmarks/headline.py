@@ -1,0 +1,42 @@
+"""The walk beside the hand-written loop: whole processes, an empty cache, and AUC within month."""
+
+from pathlib import Path
+
+import polars as pl
+
+import backtest
+from backtest.results.model_summary import auc_within_month
+from tests.benchmarks.harness import LARGE, WORK, command, fresh, python, row, settings, synthetic
+
+RUNS = {
+    "safe-high-yield": ("safe-high-yield",),
+    'with `walk.refit = "always"`': ("safe-high-yield", *settings("walk.refit=always")),
+    "with logistic regression": ("safe-high-yield", *settings("model.kind=logistic")),
+    "expected-return": ("expected-return",),
+}
+
+
+def main():
+    path, scores = synthetic(LARGE), {"peer": WORK / "peer.parquet"}
+    costs = {"peer": python(Path(__file__).with_name("peer.py"), path, scores["peer"])}
+    for at, (name, arguments) in enumerate(RUNS.items()):
+        fresh("cache")
+        costs[name] = command(
+            "run", *arguments, "--data", path, "--out", out := fresh(f"headline-{at}")
+        )
+        scores[name] = out / "predictions.parquet"
+
+    tape = backtest.load(path)
+    loans = tape.listings.select("loan_id", month=tape.issue_months, status=tape.outcomes["status"])
+    loans = loans.filter(pl.col("status") != "open")
+    for name, file in scores.items():  # judged on the loans that all of them scored
+        loans = loans.join(
+            pl.read_parquet(file).select("loan_id", pl.col("p_default").alias(name)),
+            "loan_id",
+            maintain_order="left",
+        )
+    bad = (loans["status"] == "defaulted").to_numpy()
+    for name, cost in costs.items():
+        auc = auc_within_month(loans["month"].to_numpy(), loans[name].to_numpy(), bad)
+        speed = costs["peer"].seconds / cost.seconds
+        row(name, f"{cost.seconds:.1f}", f"{speed:.1f}x", f"{cost.gigabytes:.2f}", f"{auc:.4f}")
