@@ -40,13 +40,14 @@ class Selection(Section):
 
     @property
     def words(self) -> set[str]:
-        """Every word that could name a column."""
-        return set(re.findall(r"\w+", f"{self.filter} {self.rank} {' '.join(self.caps)}"))
+        """Every word or quoted name that could be a column's."""
+        text = f"{self.filter} {self.rank}"
+        return {*re.findall(r"\w+", text), *re.findall(r'"([^"]+)"', text), *self.caps}
 
     @property
     def reads_forecasts(self) -> bool:
         limits = (self.min_expected_return, self.max_p_default)
-        return not self.words.isdisjoint(FORECASTS) or limits != (None, None)
+        return any(word.lower() in FORECASTS for word in self.words) or limits != (None, None)
 
 
 class Account(Section):

@@ -12,6 +12,7 @@ from backtest.features import series, sql, text
 from backtest.money.amortisation import instalment
 from backtest.months import months_of
 from backtest.tape.core import Tape
+from backtest.tape.tables.base import plain
 
 
 def with_features(tape: Tape, features: Features, published: Sequence[series.Published]) -> Tape:
@@ -29,7 +30,8 @@ def with_features(tape: Tape, features: Features, published: Sequence[series.Pub
         column = _as_feature(sql.evaluate(expression, key, listings, tape.terms), key)
         listings = _add(listings, column.alias(name))
     names = (*tape.terms.features, *listings.columns[tape.listings.width :])
-    kept = tuple(name for name in names if name not in features.exclude)
+    excluded = {*features.exclude, *map(plain, features.exclude)}
+    kept = tuple(name for name in names if name not in excluded)
     return replace(tape, listings=listings, terms=replace(tape.terms, features=kept))
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from backtest.config.learning import Features, Series
 from backtest.errors import ConfigError, DataError
-from backtest.features.sql import check_column
+from backtest.features.sql import column
 from backtest.months import month_of
 from backtest.tape.core import Tape, Terms
 from backtest.tape.series import read_series
@@ -66,9 +66,8 @@ def check_covers(series: Published, tape: Tape) -> None:
 def join(series: Published, tape: Tape) -> pl.Series:
     """The latest value that was public in each loan's issue month."""
     on, name = series.settings.on, series.settings.name
-    if on:
-        check_column(on, f"The series '{name}'", tape.listings, tape.terms)
-    key = pl.lit(tape.listings[on]).cast(pl.String).str.to_uppercase() if on else pl.lit("")
+    cells = column(on, f"The series '{name}'", tape.listings, tape.terms) if on else ""
+    key = pl.lit(cells).cast(pl.String).str.to_uppercase()
     loans = pl.DataFrame({"usable": tape.issue_months}).with_columns(key=key)
     values = series.values.select("key", "value", usable=series.usable.cast(pl.Int32))
     joined = loans.join_asof(

@@ -6,6 +6,7 @@ import polars as pl
 
 from backtest.errors import ConfigError, LookAheadError, did_you_mean
 from backtest.tape.core import Terms, as_text
+from backtest.tape.tables.base import plain
 
 OUTCOMES = ("status", "known", "closed", "late", "funded", "performance_count")
 MAX_CHARACTERS = 5_000
@@ -18,9 +19,8 @@ def evaluate(sql: str, key: str, frame: pl.DataFrame, terms: Terms) -> pl.Series
     try:
         expression = _parse(sql, where)
         names = list(dict.fromkeys(expression.meta.root_names()))
-        for name in names:
-            check_column(name, where, frame, terms)
-        columns = as_text(frame.select(names or "issued"))
+        found = [column(name, where, frame, terms).alias(name) for name in names]
+        columns = as_text(pl.DataFrame(found) if found else frame.select("issued"))
         if names and pl.Date in columns.dtypes:
             expression = pl.sql_expr(re.sub(BARE_DATE, r"DATE \2", sql))
         if not expression.meta.is_row_separable(schema=columns.schema):
@@ -33,10 +33,12 @@ def evaluate(sql: str, key: str, frame: pl.DataFrame, terms: Terms) -> pl.Series
         raise ConfigError(f"{where} cannot be evaluated: {str(error).splitlines()[0]}") from None
 
 
-def check_column(name: str, where: str, frame: pl.DataFrame, terms: Terms) -> None:
-    if name in frame.columns:
-        return
-    if name.lower() in (*terms.known_later, *OUTCOMES):
+def column(name: str, where: str, frame: pl.DataFrame, terms: Terms) -> pl.Series:
+    """A listing column by its name here or in the user's file."""
+    for spelling in (name, plain(name)):
+        if spelling in frame.columns:
+            return frame[spelling]
+    if plain(name) in (*terms.known_later, *OUTCOMES):
         raise LookAheadError(
             f"{where} reads '{name}', an outcome column: it was not known when the loan was "
             "offered, so using it would be look-ahead."

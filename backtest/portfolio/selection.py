@@ -16,6 +16,7 @@ from backtest.features import sql
 from backtest.months import Array
 from backtest.tape.core import History, Tape, as_text
 from backtest.tape.hashing import scramble
+from backtest.tape.tables.base import plain
 
 Rule = Callable[[pl.DataFrame, History], Any]
 BUY_ALL = Selection()
@@ -69,6 +70,11 @@ class Offer:
             most if weight == "size" else np.minimum(most, round(self.note_size * 100))
         ) / 100
         return dollars
+
+
+def named_by(selection: Selection) -> set[str]:
+    """Every name under which the selection could read a column."""
+    return selection.words | {plain(word) for word in selection.words}
 
 
 def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -> Array:
@@ -171,8 +177,8 @@ def _rank(offer: Offer, selection: Selection) -> Array | None:
 
 
 def _values(offer: Offer, name: str) -> Array:
-    sql.check_column(name, "selection.caps", offer.frame, offer.tape.terms)
-    return offer.frame[name].to_physical().rank("dense").fill_null(0).to_numpy()
+    values = sql.column(name, "selection.caps", offer.frame, offer.tape.terms)
+    return values.to_physical().rank("dense").fill_null(0).to_numpy()
 
 
 def _best_first(rows: Array, rank: Array, most: int) -> Array:

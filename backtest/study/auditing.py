@@ -10,14 +10,13 @@ import polars as pl
 
 from backtest import workers as pools
 from backtest.config import Config
-from backtest.portfolio.selection import Rule
+from backtest.portfolio.selection import Rule, named_by
 from backtest.results.ledger import Ledger
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
 from backtest.study.predicting import Frozen, predict
 from backtest.study.pricing import Desk, book_for, check_pricing, rows_forecast
 from backtest.study.setting import Setting
 from backtest.tape.core import as_text
-from backtest.tape.mapped import plain_names
 from backtest.tape.rewriting import with_another_future
 from backtest.tape.screen import giveaways
 
@@ -139,13 +138,13 @@ def _dates(whole: _Trial, setting: Setting) -> tuple[date, ...]:
 
 
 def _screened(setting: Setting) -> list[str]:
-    columns, tape = setting.config.data.columns, setting.tape
-    vouched = plain_names(columns).vouched if columns else ()
+    tape = setting.tape
     read = {
         *tape.terms.features,
-        *setting.config.selection.words.intersection(tape.listings.columns),
+        *named_by(setting.config.selection).intersection(tape.listings.columns),
     }
-    return list(giveaways(tape, sorted(read.difference(vouched, ("loan_id", "issued")))).values())
+    names = sorted(read - {"loan_id", "issued"})
+    return list(giveaways(tape, names, setting.config.data.columns).values())
 
 
 def _other_futures(setting: Setting, day: date) -> Iterator[tuple[str, Setting]]:

@@ -18,10 +18,12 @@ from backtest.features.derived import with_features
 from backtest.models import learner_for
 from backtest.models.protocol import Learner
 from backtest.models.training import Labels
+from backtest.portfolio.selection import named_by
 from backtest.tape.core import Tape
 from backtest.tape.merging import FIRST_COLUMNS
 from backtest.tape.reading import APPLIED_LATER
 from backtest.tape.series import read_series
+from backtest.tape.tables.base import plain
 from backtest.walk.plan import plan
 
 
@@ -59,7 +61,9 @@ class Setting:
         terms, tape = self.plain.terms, self.tape_to_select_from(whole=False)
         roles = (*FIRST_COLUMNS, terms.risk_band, terms.risk_rank, terms.whole_loan)
         kept = [
-            name for name in tape.listings.columns if name in (*roles, *self.config.selection.words)
+            name
+            for name in tape.listings.columns
+            if name in (*roles, *named_by(self.config.selection))
         ]
         slim = replace(self.plain, listings=tape.listings.select(kept))
         twin = replace(self, plain=slim)
@@ -94,7 +98,7 @@ class Setting:
         """With every feature."""
         tape = with_features(self.plain, self.config.features, self.published)
         for name in self.config.features.exclude:
-            if name not in tape.listings.columns:
+            if name not in tape.listings.columns and plain(name) not in tape.listings.columns:
                 hint = did_you_mean(name, tape.listings.columns)
                 raise ConfigError(f"features.exclude: there is no column '{name}'.{hint}")
         return tape
@@ -112,7 +116,7 @@ class Setting:
     def tape_to_select_from(self, whole: bool) -> Tape:
         return (
             self.tape
-            if whole or not self.config.selection.words.isdisjoint(text.NAMES)
+            if whole or not named_by(self.config.selection).isdisjoint(text.NAMES)
             else self.lean_tape
         )
 

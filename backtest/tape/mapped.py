@@ -44,6 +44,13 @@ def plain_names(columns: Columns) -> Columns:
     )
 
 
+def as_given(columns: Columns) -> dict[str, str]:
+    """The config's own spelling of each plain name."""
+    values = columns.model_dump(exclude_none=True, exclude={"rate_unit"}).values()
+    names = (name for value in values for name in ([value] if isinstance(value, str) else value))
+    return {plain(name): name.removeprefix("-") for name in names}
+
+
 def read(table: Table, data: Data, offered: bool = False) -> Tape:
     """One file's loans. Loans that are `offered` need no outcome columns, and are all open."""
     assert data.columns is not None
@@ -61,6 +68,8 @@ def read(table: Table, data: Data, offered: bool = False) -> Tape:
         **({} if offered else outcomes),
     }
     header = table.header(kinds)
+    spelled = as_given(data.columns)
+    header = replace(header, spelled=spelled | header.spelled)
     table.require(header, [*required, columns.amount, columns.rate] if offered else kinds)
     cells = table.read(header, kinds)
     status, late = _statuses(cells, columns.status, data.statuses, offered)
@@ -122,8 +131,9 @@ def _terms(columns: Columns, data: Data, known_later: tuple[str, ...]) -> Terms:
     roles = {columns.amount, columns.rate, columns.term}
     for name in own:
         if name in known_later:
+            given = as_given(data.columns or columns)[name]
             raise LookAheadError(
-                f"data.columns: '{name}' is an outcome, so it cannot be a feature."
+                f"data.columns: '{given}' is an outcome, so it cannot be a feature."
             )
         if name in (columns.id, columns.issued) or (name in FIRST_COLUMNS and name not in roles):
             raise ConfigError(f"data.columns: '{name}' cannot be a feature under that name.")
@@ -164,11 +174,10 @@ def _statuses(cells: Cells, name: str, statuses: Statuses, offered: bool) -> np.
 
 
 def _listings(cells: Cells, columns: Columns, issued: pl.Series) -> pl.DataFrame:
-    upper = (columns.state, columns.risk_band)
     own = {
         **{name: cells.number(name).cast(pl.Float32) for name in columns.features},
         **{
-            name: cells.words(name, str.upper if name in upper else str)
+            name: cells.words(name, str.upper) if name == columns.state else cells.labels(name)
             for name in _categories(columns)
         },
         **({columns.description: cells.text(columns.description)} if columns.description else {}),

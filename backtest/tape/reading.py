@@ -16,7 +16,7 @@ from backtest.tape.core import Tape
 from backtest.tape.fannie_mae import layout as fannie_layout
 from backtest.tape.fannie_mae import loans as fannie_mae
 from backtest.tape.lending_club import loans as lending_club
-from backtest.tape.merging import fingerprint, merge
+from backtest.tape.merging import FIRST_COLUMNS, fingerprint, merge
 from backtest.tape.payments import with_payments
 from backtest.tape.screen import giveaways
 from backtest.tape.suggest import suggest_mapping
@@ -75,15 +75,13 @@ def _read(found: Sequence[Table], data: Data, workers: Workers) -> Tape:
     tape = _finish(merge(parts, lending_club.IDENTITY if data.columns is None else ()))
     if data.payments:
         tape = with_payments(tape, one_table(data.payments), data)
-    if data.columns:
-        vouched = mapped.plain_names(data.columns).vouched
-        own = [name for name in tape.terms.features[3:] if name not in vouched]
-        if leaks := giveaways(tape, own):
-            raise LookAheadError(
-                f"A feature all but gives away the outcome: {'; '.join(leaks.values())}. Remove "
-                "it from data.columns or, if it really was known at listing, add it to "
-                "data.columns.vouched."
-            )
+    own = [name for name in tape.terms.features if name not in FIRST_COLUMNS]
+    if data.columns and (leaks := giveaways(tape, own, data.columns)):
+        raise LookAheadError(
+            f"A feature all but gives away the outcome: {'; '.join(leaks.values())}. Remove it "
+            "from data.columns or, if it really was known at listing, add it to "
+            "data.columns.vouched."
+        )
     return replace(tape, fingerprint=fingerprint(tape))
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from backtest.config.data import Columns
 from backtest.months import Array
 from backtest.tape.core import DEFAULTED, PAID, Tape
+from backtest.tape.mapped import as_given, plain_names
 
 MAX_AUC = 0.9  # honest credit features stay under 0.8
 NEARLY_ALL = 0.95
@@ -14,22 +16,23 @@ LEAST_LOANS = 20  # of each outcome, and on average in a group
 SAMPLE = 100_000
 
 
-def giveaways(tape: Tape, names: Iterable[str]) -> dict[str, str]:
-    """The columns that all but give the outcome away, each with the evidence."""
+def giveaways(tape: Tape, names: Iterable[str], mapping: Columns | None) -> dict[str, str]:
+    """The columns that all but give the outcome away, with the evidence, unless vouched for."""
+    vouched, spelled = (plain_names(mapping).vouched, as_given(mapping)) if mapping else ((), {})
     rows = np.flatnonzero(np.isin(tape.status, (PAID, DEFAULTED)))
     rows = rows[:: max(len(rows) // SAMPLE, 1)]
     bad = tape.status[rows] == DEFAULTED
     if min(bad.sum(), (~bad).sum()) < LEAST_LOANS:
         return {}
     found = {}
-    for name in names:
+    for name in (name for name in names if name not in vouched):
         column = tape.listings[name].gather(rows)
         views = {"": column}
         if column.dtype.is_numeric():  # cash totals tell most as a share of the loan
             views[" as a share of the amount"] = column / tape.listings["amount"].gather(rows)
         for view, values in views.items():
             if evidence := _evidence(_groups(values, min(bad.sum(), (~bad).sum())), bad):
-                found[name] = f"'{name}'{view} {evidence}"
+                found[name] = f"'{spelled.get(name, name)}'{view} {evidence}"
                 break
     return found
 

@@ -12,6 +12,7 @@ from backtest.tape.tables.base import Header
 from backtest.tape.tables.cells import Cells
 
 BLS_COLUMNS = ["fips", "key", "year", "month", *[""] * 6, "value"]
+KNOWN_NAMES = ("state", "key", "month", "date", "value", "rate", "unemployment_rate")
 
 
 def read_series(path: str | Path, keyed: bool) -> pl.DataFrame:
@@ -19,7 +20,11 @@ def read_series(path: str | Path, keyed: bool) -> pl.DataFrame:
     table = one_table(path)
     cells, month = _bls(table) or _plain(table, keyed)
     codes = {name.upper(): code for name, code in STATE_CODES.items()}
-    key = cells.text("key").str.to_uppercase().replace(codes).fill_null("")
+    key = (
+        cells.each("key", lambda text: text.upper().rstrip("."), pl.String)
+        .replace(codes)
+        .fill_null("")
+    )
     value = cells.text("value").replace(["-", "\N{EN DASH}"], None)  # the BLS's mark for no survey
     value = Cells(cells.source, cells.frame.with_columns(value), cells.decimal_comma).number(
         "value"
@@ -45,6 +50,8 @@ def _bls(table: Table) -> tuple[Cells, pl.Series] | None:
 def _plain(table: Table, keyed: bool) -> tuple[Cells, pl.Series]:
     header, roles = table.header(), ["key", "month", "value"][not keyed :]
     names = [name for name in header.names if name]
+    if len(known := [name for name in names if name in KNOWN_NAMES]) == len(roles):
+        names = known
     if len(names) != len(roles):
         raise DataError(
             f"{table.name} has {len(names)} columns, where {', '.join(roles)} are expected."

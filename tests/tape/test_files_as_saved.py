@@ -64,6 +64,10 @@ SAVED = {
     "signs": lambda rows: rows.with_columns(
         pl.Series("loan_amnt", [f"${amount:,}" for amount in rows["loan_amnt"]])
     ).write_csv(),
+    "day numbers": lambda rows: rows.with_columns(
+        (day(name).cast(int) + 25569).alias(name) for name in DATES if name != "earliest_cr_line"
+    ).write_csv(),
+    "camel case": lambda rows: rows.rename(lambda name: name.title().replace("_", "")).write_csv(),
     "iso dates": dated("%Y-%m-%d"),
     "us dates": dated("%m/%d/%Y"),
     "british dates": dated("%d/%m/%Y"),

@@ -67,7 +67,7 @@ def test_inspect_prints_a_mapping_that_works(command, tmp_path):
 
 def test_an_unknown_status_or_column_is_refused(tmp_path):
     (tmp_path / "loans.csv").write_text(LOANS.replace("Repaid", "Sold"))
-    with pytest.raises(DataError, match="row 2: status is 'Sold'"):
+    with pytest.raises(DataError, match="row 2: Status is 'Sold'"):
         backtest.load(tmp_path / "loans.csv", overrides=MAPPING)
     with pytest.raises(DataError, match="Did you mean 'Amount'"):
         backtest.load(
@@ -86,7 +86,7 @@ def test_an_unknown_status_or_column_is_refused(tmp_path):
 )
 def test_a_feature_that_gives_the_outcome_away_needs_vouching_for(leak, prosper_rows):
     rows = prosper_rows.with_columns(TotalTrades=leak)
-    with pytest.raises(LookAheadError, match="totaltrades"):
+    with pytest.raises(LookAheadError, match="TotalTrades"):
         backtest.load(rows, "prosper")
     assert (
         len(backtest.load(rows, Config.load("prosper", {"data.columns.vouched": "TotalTrades"})))
@@ -100,4 +100,16 @@ def test_recorded_fees_replace_assumed_ones(prosper_rows):
     )
     assert result.cashflows["fees"].sum() == pytest.approx(
         -prosper_rows["LP_ServiceFees"].sum(), abs=0.005
+    )
+
+
+def test_sql_may_name_columns_as_the_file_does_whatever_the_case_of_values(prosper_rows):
+    band = pl.col("ProsperRating (Alpha)")
+    rows = prosper_rows.with_columns(
+        pl.when(pl.int_range(pl.len()) % 9 == 0).then(band.str.to_lowercase()).otherwise(band)
+    )
+    rule = {"filter": """"ProsperRating (Alpha)" = 'B' AND DebtToIncomeRatio > 20"""}
+    result = backtest.run("prosper", rows, overrides={"model.kind": "none", "selection": rule})
+    assert len(result.positions) == len(
+        prosper_rows.filter(band == "B", pl.col("DebtToIncomeRatio") > 20)
     )

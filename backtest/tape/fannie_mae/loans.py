@@ -199,7 +199,7 @@ def _last_rows(rows: Performance, ended: Array, month: Array) -> Array:
 
 def _code(name: str) -> Callable[[str], str]:
     def spell(text: str) -> str:
-        word = text.upper().removesuffix(".0").zfill(3 * (name == "zip3"))
+        word = text.upper().removesuffix(".0").rstrip(".").zfill(3 * (name == "zip3"))
         return next(
             (code for start, code in CODES.get(name, {}).items() if word.startswith(start)), word
         )

@@ -8,6 +8,7 @@ import polars as pl
 from backtest.errors import DataError
 from backtest.months import Array, months_of
 from backtest.tape.fannie_mae.layout import ACQUISITION, LOSS_AMOUNTS, LOSS_DATES, SINGLE, File
+from backtest.tape.tables import dates
 from backtest.tape.tables.base import Details
 from backtest.tape.tables.cells import ROW, Cells
 
@@ -37,7 +38,10 @@ class Performance:
 
 
 def months_in(cells: Cells, name: str) -> pl.Series:
-    return cells.dates([name], "month-first")[0]
+    """A spreadsheet drops the leading zero of MMYYYY."""
+    return cells.each(
+        name, lambda text: dates.parse(text.removesuffix(".0").zfill(6), "month-first"), pl.Date
+    )
 
 
 def _months_late(text: str) -> int:

@@ -83,7 +83,14 @@ class Table(ABC):
 
     def header(self, wanted: Collection[str] = (), renamed: Mapping[str, str] = {}) -> Header:
         """The first row that has the most of the wanted names; failing that, the most names."""
-        rows = [[renamed.get(plain(cell), plain(cell)) for cell in row] for row in self.head[:50]]
+        known = {
+            old.replace("_", ""): new
+            for old, new in ({name: name for name in wanted} | dict(renamed)).items()
+        }
+        rows = [
+            [known.get(name.replace("_", ""), name) for name in map(plain, row)]
+            for row in self.head[:50]
+        ]
         sought = set(wanted)
         best = max(
             rows, key=lambda row: (len(sought.intersection(row)), len(set(filter(None, row))))
@@ -93,7 +100,8 @@ class Table(ABC):
 
     def require(self, header: Header, names: Collection[str]) -> None:
         if missing := [name for name in names if name not in header.names]:
-            hint = did_you_mean(missing[0], header.spelled.values())
+            hint = did_you_mean(missing[0], (header.spelled[name] for name in header.names))
+            missing = [header.spelled.get(name, name) for name in missing]
             raise DataError(f"{self.name} has no column {', '.join(map(repr, missing))}.{hint}")
 
     def blocks(self, header: Header, kinds: Kinds) -> Iterator[tuple[Cells, Details]]:
@@ -103,7 +111,15 @@ class Table(ABC):
             raise DataError(f"{self.name} has two columns named '{twice[0]}'. Remove one.")
         with readable(self.name):
             for block, details in self._blocks(header, present):
-                yield Cells(self.name, self._data_rows(block, header), self.decimal_comma), details
+                yield (
+                    Cells(
+                        self.name,
+                        self._data_rows(block, header),
+                        self.decimal_comma,
+                        header.spelled,
+                    ),
+                    details,
+                )
 
     def read(self, header: Header, kinds: Kinds) -> Cells:
         """All rows at once, with the numeric columns parsed."""
@@ -117,7 +133,7 @@ class Table(ABC):
             columns[at] = columns[at].rechunk()
             if at % 8 == 7 or at == len(columns) - 1:
                 pa.default_memory_pool().release_unused()
-        return Cells(self.name, pl.DataFrame(columns), self.decimal_comma)
+        return Cells(self.name, pl.DataFrame(columns), self.decimal_comma, header.spelled)
 
     def _data_rows(self, block: pl.DataFrame, header: Header) -> pl.DataFrame:
         columns = [block[name] for name in header.names if name in block.columns]

@@ -1,7 +1,8 @@
 """From cells as people type them to numbers, words and dates, or to an error with its row."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from unicodedata import normalize
 
@@ -34,6 +35,12 @@ def codes(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     return names.gather(present), pl.Series(place).gather(numbers)
 
 
+def _label(word: str) -> str:
+    return (
+        word.lower() if word.lower() in ("true", "false") else re.sub(r"^(\d+)\.0+$", r"\1", word)
+    )
+
+
 @dataclass(frozen=True)
 class Cells:
     """Rows of one table. A column that the table lacks reads as empty."""
@@ -41,6 +48,7 @@ class Cells:
     source: str
     frame: pl.DataFrame
     decimal_comma: bool = False
+    spelled: Mapping[str, str] = field(default_factory=dict)  # the file's own column names
 
     def __contains__(self, name: str | None) -> bool:
         return name in self.frame.columns
@@ -60,7 +68,11 @@ class Cells:
             value = self[name][at]
             found = "is empty" if value is None else f"is {str(value)[:60]!r}"
             more = f" (and {others:,} more rows)" if others else ""
-            raise DataError(f"{self.source}, row {self[ROW][at]}{more}: {name} {found}. {problem}")
+            where, column = (
+                f"{self.source}, row {self[ROW][at]}{more}",
+                self.spelled.get(name or "", name),
+            )
+            raise DataError(f"{where}: {column} {found}. {problem}")
 
     def with_numbers(self, kinds: Mapping[str, type[pl.DataType]]) -> Self:
         parsed = [self.number(name).cast(kind) for name, kind in kinds.items() if name in self]
@@ -105,11 +117,11 @@ class Cells:
         return total
 
     def text(self, name: str | None) -> pl.Series:
-        return self[name].str.strip_chars().replace("", None)
+        return self[name].str.strip_chars().str.normalize("NFC").replace("", None)
 
     def ids(self, name: str | None) -> pl.Series:
         """Ids as text, less the `.0` that a trip through a float column adds."""
-        ids = self.text(name)
+        ids = self[name].str.strip_chars().replace("", None)
         return ids.str.replace(r"^(\d+)\.0+$", "$1") if ids.str.ends_with(".0").any() else ids
 
     def each(self, name: str | None, read: Callable[[str], Any], kind: Any) -> pl.Series:
@@ -127,6 +139,17 @@ class Cells:
 
     def words(self, name: str | None, spell: Callable[[str], str] = str) -> pl.Series:
         return self.each(name, spell, pl.Categorical)
+
+    def labels(self, name: str | None) -> pl.Series:
+        """Words with no set spelling. Each takes the letter case that it most often has."""
+        words = self.words(name, _label)
+        counts = (
+            words.drop_nulls().cast(pl.String).alias("word").value_counts().sort("count", "word")
+        )
+        usual = {word.lower(): word for word in counts["word"]}
+        return replace(self, frame=self.frame.with_columns(words)).words(
+            name, lambda word: usual[word.lower()]
+        )
 
     def dates(self, names: Sequence[str | None], order: str | None = None) -> list[pl.Series]:
         """Date columns, which share one order of day and month. A month reads as its first day."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 
 MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
@@ -62,7 +62,9 @@ def _parts(tokens: list[str], order: str | None) -> tuple[str, str, str]:
             return digits[:4], digits[4:6], digits[6:]
         case [digits] if len(digits) == 6 and int(digits[:2]) > 12:
             return digits[:4], digits[4:], "1"
-        case [digits] if len(digits) in (5, 6):
+        case [digits] if len(digits) == 5 and "2" <= digits[0] <= "6":  # a spreadsheet's day number
+            return _parts(str(date(1899, 12, 30) + timedelta(int(digits))).split("-"), order)
+        case [digits] if len(digits) == 6:
             return digits[-4:], digits[:-4], "1"
         case [year, month] if len(year) == 4:
             return year, month, "1"

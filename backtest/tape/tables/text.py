@@ -54,7 +54,7 @@ class TextTable(Table):
         # A line at a time, so that a stray quote in a title cannot swallow the header.
         super().__init__(name, [next(self._split([line]), []) for line in self.lines])
         cells = "\n".join(cell.strip(" %$") for row in self.head for cell in row)
-        decimals = Counter(re.findall(r"^-?\d[\d., ]*([.,])(?:\d{1,2}|\d{4,})$", cells, re.M))
+        decimals = Counter(re.findall(r"^-?(?:\d[\d., ]*)?([.,])(?:\d{1,2}|\d{4,})$", cells, re.M))
         self.decimal_comma = decimals[","] > decimals["."]
 
     def _split(self, lines: list[str]) -> Iterator[list[str]]:
