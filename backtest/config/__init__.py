@@ -16,6 +16,7 @@ from backtest.config.strategy import Account, Market, Report, Selection, Stress,
 from backtest.disk import file_digest
 from backtest.errors import DataError
 
+WALK_SECTIONS = {"data", "features", "cleaning", "model", "tuning", "walk", "costs"}
 SAFE_HIGH_YIELD = Selection(filter="predicted_default = 0", rank="annual_rate", share=0.2)
 
 
@@ -74,17 +75,11 @@ class Config(Section):
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
 
-    def flat(self) -> dict[str, Any]:
-        """Every setting that has a value, by its dotted key."""
-        settings: dict[str, Any] = reading.dotted(self.model_dump(mode="json", exclude_none=True))
-        return settings
-
     def walk_spec(self) -> dict[str, Any]:
         """The settings that decide the predictions. With the tape, they identify a ledger."""
-        inside = ("data", "features", "cleaning", "model", "tuning", "walk", "costs")
         outside = {"data": {"paths", "as_of", "unfinished"}, "walk": {"start", "end"}}
         table = self.model_dump(
-            mode="json", include=set(inside), exclude=outside, exclude_none=True
+            mode="json", include=WALK_SECTIONS, exclude=outside, exclude_none=True
         )
         reading.change_paths(table, _by_content)
         # Columns are fitted in the order written, which a comparison of tables would miss.
