@@ -200,12 +200,9 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
-    except (BacktestError, OSError) as error:
-        disk = isinstance(error, OSError) and error.errno
-        advice = (
-            " Nothing already stored is lost: put that right and run the same command again."
-            if disk
-            else ""
-        )
-        print(f"Error: {error}{advice}", file=sys.stderr)
+    except BacktestError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"Error: {error}. Nothing stored is lost: fix that, and run again.", file=sys.stderr)
         sys.exit(2)

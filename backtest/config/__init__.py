@@ -47,7 +47,18 @@ class Config(Section):
     report: Report = Report()
 
     @model_validator(mode="after")
-    def _rule_has_forecasts(self) -> Self:
+    def _sections_agree(self) -> Self:
+        model, selection = self.model, self.selection
+        ranked = model.scores and model.score_kind == "rank"
+        limits = selection.min_expected_return, selection.max_p_default
+        if ranked and ("expected_return" in selection.words or limits != (None, None)):
+            raise ValueError(
+                'a plain rank gives no probability or return: use rank = "p_default ASC"'
+            )
+        if not ranked and not 0 <= (model.cutoff or 0) <= 1:
+            raise ValueError(f"model.cutoff is {model.cutoff}, but a probability is from 0 to 1")
+        if self.tuning.cutoff_targets and (model.scores or model.cutoff is not None):
+            raise ValueError("a tuning.cutoff target cannot go with model.cutoff or model.scores")
         if self.model.kind == "none" and not self.model.scores and self.selection.reads_forecasts:
             raise ValueError("the selection reads forecasts, but model.kind is 'none'")
         return self

@@ -87,7 +87,7 @@ class Model(Section):
     min_performance_count: Months = Field(
         default=0, description="Months observed, to train on a loan."
     )
-    cutoff: Fraction | None = Field(
+    cutoff: float | None = Field(
         default=None, description="Predict a default above this. Unset: the training loans' mean."
     )
     seed: Seed = Field(default=0, description="Seeds sampling, folds and the model.")

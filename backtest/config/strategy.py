@@ -18,7 +18,8 @@ class Selection(Section):
 
     filter: str | None = Field(default=None, description="SQL on listing and forecast columns.")
     rank: str | None = Field(
-        default=None, description="SQL; highest first. Unset: a seeded random order."
+        default=None,
+        description="SQL; highest first, or lowest with `ASC`. Unset: a seeded random order.",
     )
     share: Share | None = Field(default=None, description="Buy up to this share of each batch.")
     count: int | None = Field(

@@ -52,4 +52,7 @@ def _parse(sql: str, where: str) -> pl.Expr:
         raise ConfigError(f"{where} is longer than the limit, {MAX_CHARACTERS:,} characters.")
     if re.search(r"\b(select|over)\b", re.sub(r"'[^']*'", "", sql), re.IGNORECASE):
         raise LookAheadError(f"{where} reads other rows, through a subquery or a window.")
-    return pl.sql_expr(sql)
+    expression = pl.sql_expr(sql)
+    if not expression.meta.undo_aliases().meta.eq(expression):
+        raise ConfigError(f"{where} ends in a stray word, '{expression.meta.output_name()}'.")
+    return expression

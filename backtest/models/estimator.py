@@ -19,6 +19,7 @@ from backtest.tape.core import Terms
 
 # Settings that would let a config write or load files, or start processes.
 NOT_FROM_A_CONFIG = ("memory", "n_jobs")
+CLASS_WEIGHTS = ("class_weight", "is_unbalance", "scale_pos_weight", "priors", "class_prior")
 
 
 @dataclass(frozen=True)
@@ -66,43 +67,72 @@ class EstimatorLearner:
             model = model.set_params(**params) if params else model
         except (TypeError, ValueError) as error:
             raise ConfigError(f"The model cannot be set up: {error}") from None
-        if not hasattr(model, "fit"):
+        if isinstance(model, type) or not hasattr(model, "fit"):
             raise ConfigError(
-                f"The model must be a scikit-learn classifier, not {type(model).__name__}."
+                f"The model must be a scikit-learn classifier object, not {model!r:.60}."
             )
-        settings = model.get_params() if hasattr(model, "get_params") else {}
-        for name, value in settings.items():
+        for name, value in _settings(model).items():
+            if name.endswith("class_weight") and isinstance(value, dict):  # TOML's keys are text
+                model.set_params(**{name: {int(key): each for key, each in value.items()}})
             if name.endswith("random_state") and value is None:
                 model.set_params(**{name: self.config.model.seed})
         return model if hasattr(model, "predict_proba") else CalibratedClassifierCV(model, cv=3)
 
     def prepare(self, training: TrainingSet, params: Params) -> Base:
-        from sklearn.utils.class_weight import compute_class_weight
-        from sklearn.utils.validation import has_fit_parameter
-
-        cleaning, model = training.cleaning(self.config.cleaning), self._new(params)
-        ordered = training.take(np.argsort(training.rows))
+        cleaning, ordered = (
+            training.cleaning(self.config.cleaning),
+            training.take(np.argsort(training.rows)),
+        )
         design = cleaning.design(cleaning.matrix(ordered.listings, ordered.rows))
         features, label = _rows(design), ordered.defaulted.astype(np.int64)
+        model, odds = self._fit(features, label, params), 1.0
+        if (self.config.model.balanced or _weighs_classes(model)) and np.bincount(label).min() > 1:
+            # How far weights move a forecast depends on the model, so it is measured on a third.
+            held = np.zeros(len(label), bool)
+            held[np.argsort(label, kind="stable")[::3]] = True
+            trial = self._fit(features[~held], label[~held], params)
+            odds = _inflation(trial.predict_proba(features[held])[:, 1], float(label.mean()))
         last = model[-1] if hasattr(model, "steps") else model
-        own = getattr(last, "class_weight", None)
-        balanced = self.config.model.balanced or isinstance(own, str)
-        if balanced and own is not None:
-            last.set_params(class_weight=None)
-        weights = compute_class_weight(
-            "balanced" if balanced else own, classes=np.arange(2), y=label
-        )
-        if not balanced:
+        importance = shares(cleaning, _strength(cleaning, last, design))
+        fitted = Fitted(cleaning, model, odds, float(label.mean()), importance)
+        return Base(fitted, lambda later: self.prepare(later, params).model)
+
+    def _fit(self, features: Array, label: Array, params: Params) -> Any:
+        from sklearn.utils.validation import has_fit_parameter
+
+        model, weights = self._new(params), len(label) / (2 * np.bincount(label))
+        if not self.config.model.balanced or _weighs_classes(model):
             model.fit(features, label)
         elif has_fit_parameter(model, "sample_weight"):
             model.fit(features, label, sample_weight=weights[label])
         else:  # repeat the rarer class instead
-            weights = np.rint(weights / weights.min())
-            again = np.repeat(np.arange(len(label)), weights[label].astype(int))
+            again = np.repeat(
+                np.arange(len(label)), np.rint(weights / weights.min()).astype(int)[label]
+            )
             model.fit(features[again], label[again])
-        importance = shares(cleaning, _strength(cleaning, last, design))
-        fitted = Fitted(cleaning, model, weights[1] / weights[0], float(label.mean()), importance)
-        return Base(fitted, lambda later: self.prepare(later, params).model)
+        return model
+
+
+def _settings(model: Any) -> dict[str, Any]:
+    return model.get_params() if hasattr(model, "get_params") else {}
+
+
+def _weighs_classes(model: Any) -> bool:
+    settings = _settings(model).items()
+    return any(
+        name.endswith(CLASS_WEIGHTS) and value is not None and value is not False
+        for name, value in settings
+    )
+
+
+def _inflation(p_default: Array, rate: float) -> float:
+    """The factor on the odds whose removal brings these forecasts' mean to the real rate."""
+    low, high = -10.0, 10.0
+    for _ in range(30):
+        odds = math.exp(middle := (low + high) / 2)
+        too_high = (p_default / (p_default + odds * (1 - p_default))).mean() > rate
+        low, high = (middle, high) if too_high else (low, middle)
+    return odds
 
 
 def _rows(design: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed
-from backtest.portfolio.selection import Picks
+from backtest.portfolio.picks import Picks
 
 CELLS = 300_000
 

@@ -1,6 +1,6 @@
 """Picks from each batch: the loans with one issue date. No loan is ranked against a later one."""
 
-import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -14,6 +14,7 @@ from backtest.config.strategy import Market, Selection
 from backtest.errors import ConfigError
 from backtest.features import sql
 from backtest.months import Array
+from backtest.portfolio.picks import Batch, Shortlist
 from backtest.tape.core import History, Tape, as_text
 from backtest.tape.hashing import scramble
 from backtest.tape.tables.base import plain
@@ -21,17 +22,6 @@ from backtest.tape.tables.base import plain
 Rule = Callable[[pl.DataFrame, History], Any]
 BUY_ALL = Selection()
 HIGHEST_RATE = Selection(rank="annual_rate", share=0.2)
-
-
-@dataclass(frozen=True)
-class Picks:
-    """Rows of the tape, by batch and then best first, and the dollars put into each."""
-
-    rows: Array
-    dollars: Array
-
-    def take(self, which: Array | slice) -> "Picks":
-        return Picks(self.rows[which], self.dollars[which])
 
 
 @dataclass(frozen=True)
@@ -62,14 +52,11 @@ class Offer:
             self._shuffled[seed] = [batch[np.argsort(keys[batch])] for batch in self.batches]
         return self._shuffled[seed]
 
-    def dollars(self, rows: Array, weight: str) -> Array:
+    def cents(self, rows: Array, weight: str) -> Array:
         """A note of each loan, or all that the market allows; never more than exists."""
         funded = self.tape.outcomes["funded"].to_numpy()[rows]
-        most = np.floor(funded * self.market.max_loan_share + 1e-6)
-        dollars: Array = (
-            most if weight == "size" else np.minimum(most, round(self.note_size * 100))
-        ) / 100
-        return dollars
+        most = (funded * self.market.max_loan_share + 1e-6).astype(np.int64)
+        return most if weight == "size" else np.minimum(most, round(self.note_size * 100))
 
 
 def named_by(selection: Selection) -> set[str]:
@@ -90,33 +77,35 @@ def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -
     return within.start + np.flatnonzero(wanted[within.start : within.stop])
 
 
-def select(offer: Offer, selection: Selection, scored_only: bool = False) -> Picks:
+def shortlist(offer: Offer, selection: Selection, scored_only: bool = False) -> Shortlist:
     """Apply a config's rule. A share is of the whole batch, rounded down with the rest carried."""
     eligible, rank = _eligible(offer, selection, scored_only), _rank(offer, selection)
     if rank is not None:
         eligible &= ~np.isnan(rank)
-    caps = [(_values(offer, name), share) for name, share in selection.caps.items()]
     share = Fraction(selection.share or 1).limit_denominator(10**6)
-    picks, carried = [np.empty(0, np.int64)], Fraction(0)
+    batches, carried = [], Fraction(0)
     for batch in offer.shuffled(selection.seed):
         quota, carried = divmod(carried + share * len(batch), 1)
         quota, rows = min(quota, selection.count or quota), batch[eligible[batch]]
-        if rank is not None:
-            rows = _best_first(rows, rank[rows], len(rows) if caps else quota)
-        picks.append(_within_limits(rows, quota, caps, selection, offer))
-    return _sized(offer, np.concatenate(picks), selection)
+        # Caps and budgets pass loans over, so those below the quota may be needed.
+        wanted = len(rows) if selection.caps or selection.budget else quota
+        rows = rows[:wanted] if rank is None else _best_first(rows, rank[rows], wanted)
+        batches.append(Batch(rows, offer.cents(rows, selection.weight), quota))
+    caps = [(_values(offer, name), share) for name, share in selection.caps.items()]
+    return Shortlist(batches, caps, selection.budget)
 
 
-def select_by_rule(offer: Offer, rule: Rule, selection: Selection, scored_only: bool) -> Picks:
+def shortlist_by_rule(offer: Offer, rule: Rule, selection: Selection, predicts: bool) -> Shortlist:
     """Ask a function, one batch at a time, for ids, rows of the batch or a mask over it."""
-    picks, scored = [np.empty(0, np.int64)], _eligible(offer, BUY_ALL, scored_only)
+    batches, scored = [], _eligible(offer, BUY_ALL, predicts)
+    frame = offer.frame if predicts else offer.tape.listings
     for rows in offer.shuffled(selection.seed):
-        if not len(rows := rows[scored[rows]]):
-            continue
-        batch = as_text(offer.frame[rows])
-        day = batch["issued"][0]
-        picks.append(rows[_places(rule(batch.clone(), offer.tape.before(day)), batch, day)])
-    return _sized(offer, np.concatenate(picks), selection)
+        if len(rows := rows[scored[rows]]):
+            batch = as_text(frame[rows])
+            day = batch["issued"][0]
+            rows = rows[_places(rule(batch.clone(), offer.tape.before(day)), batch, day)]
+            batches.append(Batch(rows, offer.cents(rows, selection.weight), len(rows)))
+    return Shortlist(batches)
 
 
 def _places(answer: Any, batch: pl.DataFrame, day: object) -> Array:
@@ -138,11 +127,6 @@ def _places(answer: Any, batch: pl.DataFrame, day: object) -> Array:
             f"The rule picked {ids.filter(places.is_null())[0]!r}, which was not on offer on {day}."
         )
     return places.cast(pl.Int64).to_numpy()
-
-
-def _sized(offer: Offer, rows: Array, selection: Selection) -> Picks:
-    picks = Picks(rows, offer.dollars(rows, selection.weight))
-    return picks if picks.dollars.all() else picks.take(picks.dollars > 0)
 
 
 def _eligible(offer: Offer, selection: Selection, scored_only: bool) -> Array:
@@ -169,11 +153,14 @@ def _eligible(offer: Offer, selection: Selection, scored_only: bool) -> Array:
 def _rank(offer: Offer, selection: Selection) -> Array | None:
     if not selection.rank:
         return None
-    values = sql.evaluate(selection.rank, "selection.rank", offer.frame, offer.tape.terms)
+    text, _, direction = re.split(r"(?i)(\s+(asc|desc))?\s*$", selection.rank, maxsplit=1)[:3]
+    values = sql.evaluate(text, "selection.rank", offer.frame, offer.tape.terms)
     if values.dtype.is_nested():
         raise ConfigError(f'selection.rank = "{selection.rank}" must give one value for each loan.')
+    if order := offer.tape.terms.orders.get(plain(text)):
+        values = values.cast(pl.Enum(order), strict=False)
     values = values.rank("dense") if values.dtype == pl.String else values.to_physical()
-    return values.cast(pl.Float64).to_numpy()
+    return values.cast(pl.Float64).to_numpy() * (-1 if (direction or "").lower() == "asc" else 1)
 
 
 def _values(offer: Offer, name: str) -> Array:
@@ -185,34 +172,4 @@ def _best_first(rows: Array, rank: Array, most: int) -> Array:
     if 0 < most < len(rows):  # only those that could make the quota need sorting
         contenders = rank >= np.partition(rank, -most)[-most]
         rows, rank = rows[contenders], rank[contenders]
-    return rows[np.argsort(-rank, kind="stable")]
-
-
-def _within_limits(
-    rows: Array, quota: int, caps: list[tuple[Array, float]], selection: Selection, offer: Offer
-) -> Array:
-    """The best rows that fit the quota, the budget and the caps.
-
-    A cap is a share of what is really picked, so a batch that falls short is picked again
-    under the tighter caps of its smaller count.
-    """
-    while True:
-        picks = rows
-        for values, share in caps:
-            picks = picks[_turn(values[picks]) < math.floor(share * quota + 1e-9)]
-        picks = picks[:quota]
-        if selection.budget:
-            picks = picks[
-                np.cumsum(offer.dollars(picks, selection.weight)) <= selection.budget + 1e-6
-            ]
-        if not caps or len(picks) == quota:
-            return picks
-        quota = len(picks)
-
-
-def _turn(values: Array) -> Array:
-    """How many earlier entries have the same value as each."""
-    order = np.argsort(values, kind="stable")
-    turn = np.empty(len(values), np.int64)
-    turn[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
-    return turn
+    return rows[np.argsort(-rank, kind="stable")[:most]]

@@ -7,7 +7,7 @@ from backtest.models.metrics import ratio
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed
-from backtest.portfolio.selection import Picks
+from backtest.portfolio.picks import Picks
 
 
 def same_mix(book: Book, picks: Picks, offered: Array) -> Picks:

@@ -9,8 +9,9 @@ from backtest.models.metrics import Ranking, confusion, ratio
 from backtest.money.returns import irr
 from backtest.months import Array
 from backtest.portfolio.book import Book
+from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
-from backtest.portfolio.selection import Offer, Picks
+from backtest.portfolio.selection import Offer
 from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape
 from backtest.tape.tables.cells import codes
 from backtest.walk.loop import EpochRecord

@@ -10,8 +10,9 @@ from backtest.portfolio import measures
 from backtest.portfolio.account import Statement
 from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed
+from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
-from backtest.portfolio.selection import Offer, Picks
+from backtest.portfolio.selection import Offer
 
 
 class Breakdown:
@@ -84,7 +85,8 @@ def positions(offer: Offer, picks: Picks) -> pl.DataFrame:
     ).with_columns(pl.selectors.enum().cast(pl.String), invested=picks.dollars)
 
 
-def account(statement: Statement, notes_irr: float | None) -> dict[str, Any]:
+def account(book: Book, statement: Statement) -> dict[str, Any]:
+    notes_irr = measures.headline(Pool(book, statement.picks))["irr"]
     put_in, rate = float(statement.deposited.sum() / 100), statement.irr
     return {
         "ending_value": statement.ending_value,

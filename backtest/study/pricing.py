@@ -13,16 +13,16 @@ from backtest.errors import DataError
 from backtest.months import Array, first_days
 from backtest.portfolio import account
 from backtest.portfolio.book import Book
+from backtest.portfolio.picks import Picks, Shortlist
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.selection import (
     BUY_ALL,
     HIGHEST_RATE,
     Offer,
-    Picks,
     Rule,
     on_offer,
-    select,
-    select_by_rule,
+    shortlist,
+    shortlist_by_rule,
 )
 from backtest.study.setting import Setting
 from backtest.tape.core import Tape
@@ -86,32 +86,41 @@ class Desk:
 
     def hold(self, selection: Selection, rule: Rule | None = None) -> Holding:
         if rule:
-            return self.paid_for(select_by_rule(self.offer, rule, selection, self.predicts))
-        return self.paid_for(select(self.offer, selection, self.predicts))
-
-    def paid_for(self, wanted: Picks) -> Holding:
+            wanted = shortlist_by_rule(self.offer, rule, selection, self.predicts)
+        else:
+            wanted = shortlist(self.offer, selection, self.predicts)
         if self.config.account.starting_cash is None:
-            return Holding(wanted, None)
-        months = range(int(self.months[0]), int(self.months[-1]) + 1)
-        statement = account.simulate(self.book, wanted, months, self.config.account)
+            return Holding(wanted.picks(), None)
+        statement = self.lasting_as_long(self._account(wanted), self.buy_all_account)
         return Holding(statement.picks, statement)
 
-    def _like_ours(self, selection: Selection) -> Selection:
+    def _account(self, wanted: Shortlist) -> account.Statement:
+        months = range(int(self.months[0]), int(self.months[-1]) + 1)
+        return account.simulate(self.book, wanted, months, self.config.account)
+
+    @staticmethod
+    def lasting_as_long(one: account.Statement, other: account.Statement) -> account.Statement:
+        """Accounts are compared over one period, or the one that ends first would look better."""
+        return replace(one, last_month=max(one.last_month, other.last_month))
+
+    def _like_ours(self, selection: Selection) -> Shortlist:
         ours = self.config.selection
-        return selection.model_copy(update={"weight": ours.weight, "seed": ours.seed})
+        return shortlist(
+            self.offer, selection.model_copy(update={"weight": ours.weight, "seed": ours.seed})
+        )
 
     @cached_property
     def buy_all(self) -> Picks:
-        if self.config.account.starting_cash is not None:  # then the order decides what is bought
-            return select(self.offer, self._like_ours(BUY_ALL))
-        picks = Picks(
-            self.offer.rows, self.offer.dollars(self.offer.rows, self.config.selection.weight)
-        )
-        return picks.take(picks.dollars > 0)
+        cents = self.offer.cents(self.offer.rows, self.config.selection.weight)
+        return Picks(self.offer.rows, cents / 100).take(cents > 0)
+
+    @cached_property
+    def buy_all_account(self) -> account.Statement:
+        return self._account(self._like_ours(BUY_ALL))
 
     @cached_property
     def highest_rate(self) -> Picks:
-        return select(self.offer, self._like_ours(HIGHEST_RATE))
+        return self._like_ours(HIGHEST_RATE).picks()
 
     def by_month(self, picks: Picks, months: list[str] | None = None) -> Array:
         """Net flows with a row for each issue month: by default, those of the offer."""
@@ -157,7 +166,7 @@ def check_pricing(setting: Setting) -> None:
     if not len(on_offer(tape, rows, config.market, config.data.unfinished == "keep")):
         raise DataError(_why_none(tape, rows))
     few = replace(tape, listings=tape.listings.head(100), outcomes=tape.outcomes.head(100))
-    select(
+    shortlist(
         Offer(few, no_forecasts(len(few)), np.arange(len(few)), 1, config.market), config.selection
     )
     _ = setting.yields

@@ -15,7 +15,7 @@ from backtest.errors import ConfigError, DataError
 from backtest.features import series
 from backtest.features.derived import with_features
 from backtest.models.protocol import Model
-from backtest.portfolio.selection import Offer, Rule, on_offer, select, select_by_rule
+from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
 from backtest.results import folder as stored
 from backtest.results.ledger import Ledger
 from backtest.study.loading import DataSource, as_frame, tape_for
@@ -68,7 +68,7 @@ def score(
         )
     tape = with_features(tape, config.features, series.load(config.features, tape.terms))
     forecasts, unseen = no_forecasts(len(tape)), dict[str, int]()
-    if summary["model"]["kind"] != "none":
+    if predicts := summary["model"]["kind"] != "none":
         fitted, step = _latest(path, summary, config, data, model)
         unseen = _check_columns(fitted, tape)
         now = plan.Step(step.as_of, step.as_of, step.model_id, np.arange(len(tape)))
@@ -83,11 +83,12 @@ def score(
         config.market,
         all_at_once=True,
     )
-    picks = (
-        select_by_rule(offer, rule, config.selection, False)
+    wanted = (
+        shortlist_by_rule(offer, rule, config.selection, predicts)
         if rule
-        else select(offer, config.selection)
+        else shortlist(offer, config.selection)
     )
+    picks = wanted.picks()
     invest = np.bincount(picks.rows, picks.dollars, len(tape)).astype(float)
     table = tape.listings.select("loan_id", "amount", "annual_rate", "term_months")
     table = table.with_columns(*forecasts, picked=invest > 0, invest=invest)

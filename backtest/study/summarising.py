@@ -14,7 +14,6 @@ import polars as pl
 from backtest.config import Config, reading
 from backtest.models.metrics import Ranking
 from backtest.portfolio import measures, yardsticks
-from backtest.portfolio.book import Book
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.selection import Rule
 from backtest.portfolio.uncertainty import Bootstrap
@@ -135,17 +134,10 @@ def strategy(
             "irr": yardsticks.mean_yield(book, picks, setting.yields),
         }
     if holding.statement:
-        summary["account"] = account_summary(book, holding) | {
-            "buy_all": account_summary(book, desk.paid_for(desk.buy_all))
-        }
+        theirs = desk.lasting_as_long(desk.buy_all_account, holding.statement)
+        summary["account"] = portfolio_summary.account(book, holding.statement)
+        summary["account"]["buy_all"] = portfolio_summary.account(book, theirs)
     return summary
-
-
-def account_summary(book: Book, holding: Holding) -> dict[str, Any]:
-    assert holding.statement is not None
-    return portfolio_summary.account(
-        holding.statement, measures.headline(Pool(book, holding.picks))["irr"]
-    )
 
 
 def _uncertainty(bootstrap: Bootstrap, ours: np.ndarray, buy_all: np.ndarray) -> dict[str, Any]:

@@ -89,6 +89,8 @@ def test_a_runs_metrics_match_scikit_learn(tape):
         ("sklearn.linear_model.LogisticRegression", {"C": 0.01}),
         ("sklearn.linear_model.LogisticRegression", {"C": 0.01, "class_weight": "balanced"}),
         ("sklearn.neighbors.KNeighborsClassifier", {"n_neighbors": 200}),
+        ("sklearn.ensemble.RandomForestClassifier", {"n_estimators": 20}),
+        ("sklearn.linear_model.LogisticRegression", {"C": 0.01, "class_weight": {"0": 1, "1": 9}}),
         ("sklearn.svm.LinearSVC", {"C": 0.01}),
     ],
 )

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -73,3 +75,29 @@ def test_cash_is_never_negative_and_nothing_is_made_or_lost(
         statement["put_in"] + income, abs=0.005 * len(flows) + 0.011
     )
     assert (result.positions["issued"].cast(str) <= (until or "9")).all()
+
+
+def test_an_account_and_its_yardstick_cover_one_period(tape):
+    settings = {
+        "account": {"starting_cash": 3000, "reinvest_until": "2013-12-31"},
+        "walk.start": "2013-01-01",
+    }
+    ours = backtest.run(
+        "buy-all",
+        tape,
+        overrides=settings | {"selection.filter": "term = 36", "data.as_of": "2019-03-01"},
+    ).summary["account"]
+    growth, yardstick = (
+        math.log(each["ending_value"] / 3000) / math.log1p(each["irr"])
+        for each in (ours, ours["buy_all"])
+    )
+    assert growth == pytest.approx(yardstick, rel=0.01)  # both are the same number of years
+
+
+def test_projected_cash_is_not_charged_as_idle(tape):
+    settings = {"account.starting_cash": 3000, "walk.start": "2017-01-01"}
+    assert (
+        0
+        < backtest.run("buy-all", tape, overrides=settings).summary["account"]["idle_cash_cost"]
+        < 0.01
+    )

@@ -38,6 +38,10 @@ def picks(selection, rule=None, **sections):
         ({"rank": "-int_rate", "count": 1}, [1, 4]),
         ({"rank": "int_rate", "budget": 60}, [2, 3, 7, 8]),
         ({"rank": "int_rate", "count": 4, "caps": {"grade": 0.5}}, [1, 3, 4, 5, 7, 8]),
+        ({"rank": "int_rate asc", "count": 1}, [1, 4]),
+        ({"rank": "int_rate DESC", "count": 1}, [3, 8]),
+        ({"rank": "int_rate", "count": 2, "caps": {"grade": 0.5, "whole_loan": 0.5}}, [5, 8]),
+        ({"rank": "int_rate", "count": 2, "caps": {"whole_loan": 0.5, "grade": 0.5}}, [5, 8]),
         ({"filter": "grade = 'Z'"}, []),
     ],
 )
@@ -102,3 +106,42 @@ def test_a_function_may_return_ids_rows_or_a_mask():
     assert [picks({}, rule) for rule in rules] == [[1, 4]] * 3
     with pytest.raises(ConfigError, match="'8', which was not on offer on 2019-01-01"):
         picks({}, lambda batch, past: ["8"])
+
+
+def test_a_budget_passes_over_a_loan_that_is_too_large():
+    loans = [
+        loan(at, "Jan-2019", "Current", loan_amnt=size)
+        for at, size in enumerate([900, 400, 300, 100])
+    ]
+    selection = {"rank": "amount", "budget": 550, "weight": "size"}
+    assert backtest.run("buy-all", frame(*loans), overrides={"selection": selection}).positions[
+        "invested"
+    ].to_list() == [400, 100]
+
+
+def test_caps_hold_when_the_account_is_short_of_cash():
+    assert picks(
+        {"rank": "int_rate", "caps": {"grade": 0.5}, "filter": "issued > '2019-01-01'"},
+        account={"starting_cash": 60},
+    ) == [5, 8]
+
+
+def test_an_ordered_category_ranks_in_its_own_order():
+    lengths = ["< 1 year", "10+ years", "9 years"]
+    loans = frame(
+        *(loan(at, "Jan-2019", "Current", emp_length=length) for at, length in enumerate(lengths))
+    )
+    result = backtest.run(
+        "buy-all", loans, overrides={"selection": {"rank": "emp_length", "count": 1}}
+    )
+    assert result.positions["loan_id"].to_list() == ["1"]
+
+
+def test_a_stray_word_is_refused():
+    with pytest.raises(ConfigError, match="stray word, 'please'"):
+        picks({"filter": "int_rate < 20 please"})
+
+
+def test_a_rule_gets_no_forecast_columns_where_nothing_predicts():
+    with pytest.raises(pl.exceptions.ColumnNotFoundError):
+        picks({}, lambda batch, past: batch.sort("expected_return"))

@@ -38,7 +38,7 @@ class TextTable(Table):
     def __init__(self, path: Path, member: str | None = None) -> None:
         self.path, self.member = path, member
         name = f"{path}:{member}" if member else str(path)
-        with self._unpacked() as stream:
+        with self._unpacked() as (stream, _):
             head = stream.read(HEAD_BYTES)
         if len(head) == HEAD_BYTES:  # it may end inside a character
             head = head.rstrip(bytes(range(128, 256)))
@@ -61,18 +61,19 @@ class TextTable(Table):
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
 
     @contextmanager
-    def _unpacked(self) -> Iterator[IO[bytes]]:
+    def _unpacked(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """The content, and the file that it is read from."""
         with ExitStack() as stack:
-            stream: Any = stack.enter_context(self.path.open("rb"))
+            stream: Any = (file := stack.enter_context(self.path.open("rb")))
             if self.member:
                 stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
             elif self.path.suffix.lower() == ".gz":
                 stream = stack.enter_context(gzip.open(stream))
-            yield stream
+            yield stream, file
 
     def _chunks(self, skip_lines: int) -> Iterator[bytes]:
         """The data as UTF-8, in pieces that end where a row ends."""
-        with self._unpacked() as stream:
+        with self._unpacked() as (stream, file):
             if self.encoding != "utf_8":
                 utf8 = pa.transcoding_input_stream(pa.input_stream(stream), self.encoding, "utf-8")
                 stream = io.BufferedReader(utf8)
@@ -81,7 +82,7 @@ class TextTable(Table):
             rest, unpacked = head[above.end() if above else 0 :], 0
             while more := stream.read(CHUNK_BYTES):
                 unpacked += len(more)
-                check_unpacking(self.name, self.path.stat().st_size, unpacked)
+                check_unpacking(self.name, file.tell(), unpacked)
                 if not (end := _last_row_end(rest, more)):
                     if len(rest) + len(more) > HEAD_BYTES + MAX_FIELD_BYTES:
                         raise too_long(self.name)

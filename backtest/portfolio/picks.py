@@ -1,0 +1,82 @@
+"""From each batch's ranked loans to the picks that its quota, caps and money allow."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from backtest.months import Array
+
+
+@dataclass(frozen=True)
+class Picks:
+    """Rows of the tape, by batch and then best first, and the dollars put into each."""
+
+    rows: Array
+    dollars: Array
+
+    def take(self, which: Array | slice) -> "Picks":
+        return Picks(self.rows[which], self.dollars[which])
+
+    @classmethod
+    def joined(cls, parts: list["Picks"]) -> "Picks":
+        rows = np.concatenate([np.empty(0, np.int64), *(part.rows for part in parts)])
+        return cls(rows, np.concatenate([np.empty(0), *(part.dollars for part in parts)]))
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Array  # best first
+    cents: Array  # the price of each
+    quota: int
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """What a strategy would like to buy."""
+
+    batches: list[Batch]
+    caps: list[tuple[Array, float]] = field(default_factory=list)  # each loan's value; the share
+    budget: float | None = None
+
+    def picks(self) -> Picks:
+        return Picks.joined([self.pick(batch) for batch in self.batches])
+
+    def pick(self, batch: Batch, cash_cents: float = math.inf) -> Picks:
+        """A cap is a share of what is really picked.
+
+        So a batch that falls short is picked again, under the tighter caps of its smaller count.
+        """
+        quota, money = batch.quota, min(cash_cents, round((self.budget or 1e16) * 100))
+        while len(taken := self._in_turn(batch, quota, money)) < quota and self.caps:
+            quota = len(taken)
+        return Picks(batch.rows[taken], batch.cents[taken] / 100)
+
+    def _in_turn(self, batch: Batch, quota: int, money: float) -> Array:
+        """Go down the list, passing over each loan that would break a cap or cost too much."""
+        limits = [
+            (values[batch.rows], math.floor(share * quota + 1e-9)) for values, share in self.caps
+        ]
+        waiting, taken = np.flatnonzero(batch.cents), np.empty(0, np.int64)
+        while len(taken) < quota:
+            waiting = waiting[batch.cents[waiting] <= money]
+            for values, most in limits:
+                counts = np.bincount(values[taken], minlength=values.max(initial=0) + 1)
+                waiting = waiting[counts[values[waiting]] < most]
+            if not len(run := waiting[: quota - len(taken)]):
+                break
+            fits = np.cumsum(batch.cents[run]) <= money
+            for values, most in limits:
+                fits &= _turn(values[np.append(taken, run)])[len(taken) :] < most
+            run = run[np.logical_and.accumulate(fits)]
+            taken, waiting = np.append(taken, run), waiting[len(run) :]
+            money -= int(batch.cents[run].sum())
+        return taken
+
+
+def _turn(values: Array) -> Array:
+    """How many earlier entries have the same value as each."""
+    order = np.argsort(values, kind="stable")
+    turn = np.empty(len(values), np.int64)
+    turn[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return turn
