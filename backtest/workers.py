@@ -20,7 +20,12 @@ CONNECT_SECONDS = 10
 @dataclass(frozen=True)
 class Workers:
     executor: Executor
+    background: Executor
     remote: bool = False
+
+    def meanwhile(self, chore: Callable[[], None]) -> None:
+        """Do something here that nothing waits for. It is finished before the workers stop."""
+        self.background.submit(chore)
 
     def each(
         self, work: Callable[[Piece], Done], pieces: Iterable[Piece], label: str
@@ -61,13 +66,14 @@ def start(jobs: int | None = None, scheduler: Any = None) -> Iterator[Workers]:
     if jobs is not None and jobs < 1:
         raise ConfigError(f"jobs is {jobs}, and must be at least 1.")
     with ExitStack() as stack:
+        background = stack.enter_context(ThreadPoolExecutor(1))
         if scheduler is None:
             stack.enter_context(threadpool_limits(1))  # and give the caller's settings back
-            yield Workers(stack.enter_context(ThreadPoolExecutor(jobs or cores())))
+            yield Workers(stack.enter_context(ThreadPoolExecutor(jobs or cores())), background)
         else:
             if isinstance(scheduler, str):
                 scheduler = stack.enter_context(_connect(scheduler))
-            yield Workers(scheduler.get_executor(pure=False), remote=True)
+            yield Workers(scheduler.get_executor(pure=False), background, remote=True)
 
 
 def _connect(address: str) -> Any:

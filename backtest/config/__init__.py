@@ -88,7 +88,7 @@ class Config(Section):
 
     def walk_spec(self) -> dict[str, Any]:
         """The settings that decide the predictions. With the tape, they identify a ledger."""
-        outside = {"data": {"paths", "as_of", "unfinished"}, "walk": {"start", "end"}}
+        outside = {"data": {"paths", "as_of", "snapshot", "unfinished"}, "walk": {"start", "end"}}
         table = self.model_dump(
             mode="json", include=WALK_SECTIONS, exclude=outside, exclude_none=True
         )

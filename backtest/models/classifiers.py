@@ -22,7 +22,7 @@ from backtest.months import Array
 from backtest.tape.core import Terms
 
 MOST_DEFAULTS, LEAST_REPAID = 100_000, 10_000  # a large training set is sampled down to these
-TOP_UP_BLOCKS = 200  # new loans join a top-up in blocks of this fraction of the base's loans
+TOP_UP_BLOCKS = 100  # new loans join a top-up in blocks of this fraction of the base's loans
 LEAST_BLOCK = 50
 TOP_UP_TREES, TOP_UP_COLUMNS = 4, 12
 

@@ -140,18 +140,22 @@ def _rows(design: Array) -> Array:
 
 
 def _named(name: str) -> Any:
-    """Looked up in scikit-learn's own list, so that a name can import or run nothing else."""
+    """Only a classifier in one of scikit-learn's public modules: a name can run nothing else."""
+    import sklearn
+    from sklearn.base import ClassifierMixin
     from sklearn.utils import all_estimators
 
-    known = {
-        f"sklearn.{kind.__module__.split('.')[1]}.{short}": kind
-        for short, kind in all_estimators("classifier")
-    }
-    if name not in known:
-        raise ConfigError(
-            f"model.kind: '{name}' is not a scikit-learn classifier.{did_you_mean(name, known)}"
-        )
-    return known[name]
+    module, _, short = name.removeprefix("sklearn.").partition(".")
+    kind = getattr(getattr(sklearn, module), short, None) if module in sklearn.__all__ else None
+    if isinstance(kind, type) and issubclass(kind, ClassifierMixin):
+        return kind
+    known = (
+        f"sklearn.{each.__module__.split('.')[1]}.{short}"
+        for short, each in all_estimators("classifier")
+    )
+    raise ConfigError(
+        f"model.kind: '{name}' is not a scikit-learn classifier.{did_you_mean(name, known)}"
+    )
 
 
 def _strength(cleaning: Cleaning, estimator: Any, design: Array) -> Array:

@@ -1,5 +1,6 @@
 """Every loan's cash and standing on the valuation date, from which any picks are priced."""
 
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
@@ -10,6 +11,19 @@ from backtest.money.amortisation import mean_principal_delay
 from backtest.months import Array, first_day, month_of, months_of
 from backtest.portfolio import groups, projection
 from backtest.tape.core import Tape
+
+SLICE_RUNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Some loans' runs of equal monthly payments, and how many each loan has."""
+
+    counts: Array
+    start: Array
+    months: Array
+    cents: Array
+    fee: Array
 
 
 class Book:
@@ -30,21 +44,19 @@ class Book:
             groups.by_term(tape),
         )
 
-        self.run_loan, self.run_months = runs["loan"].to_numpy(), runs["months"].to_numpy()
-        self.run_start, self.run_cents = (
-            runs["month"].to_numpy() - self.origin,
-            runs["cents"].to_numpy(),
+        self._runs = {column.name: column.to_numpy() for column in runs}
+        self._fee_share = (
+            outcomes["fee_share"].to_numpy() if outcomes["fee_share"].count() else None
         )
-        self.run_counts = np.bincount(self.run_loan, minlength=len(tape))
-        firsts = np.flatnonzero(np.diff(self.run_loan, prepend=len(tape)))
-        self.first_run = np.zeros(len(tape), np.int64)
-        self.first_run[self.run_loan[firsts]] = firsts
-        self.run_fee = self.run_cents * terms.service_fee
-        if terms.annual_fee:
-            self.run_fee += runs["balance"].to_numpy().astype(np.float64) * (terms.annual_fee / 12)
-        if (recorded := outcomes["fee_share"]).count():
-            self.run_fee = self.run_cents * recorded.to_numpy()[self.run_loan]
-        self.unpaid = self.funded - self._by_loan(runs["principal"].to_numpy())
+        loan = self._runs["loan"]
+        firsts = np.flatnonzero(np.append(len(loan) > 0, loan[1:] != loan[:-1]))
+        self._first_run, self._run_counts = np.zeros((2, len(tape)), np.int64)
+        self._first_run[loan[firsts]], self._run_counts[loan[firsts]] = (
+            firsts,
+            np.diff(firsts, append=len(loan)),
+        )
+        repaid, self._repaid_months = self._principal()
+        self.unpaid = self.funded - repaid
 
         # The first month whose cash an open loan's file does not show.
         self.unseen = (
@@ -66,8 +78,20 @@ class Book:
         self.width = last + int(tape.listings["term_months"].to_numpy().max()) + wait + 2
         self.method = "write-down" if method == "projected" and self.too_young else method
 
-    def _by_loan(self, values: Array) -> Array:
-        return np.bincount(self.run_loan, values, len(self.tape))
+    def _principal(self) -> Array:
+        """Two rows: each loan's principal repaid, and the same weighted by its age in months."""
+        sums, rate = np.zeros((2, len(self.tape))), self.tape.listings["annual_rate"].to_numpy()
+        for start in range(0, len(self._runs["loan"]), SLICE_RUNS):
+            loan, month, months, principal = (
+                self._runs[name][start : start + SLICE_RUNS]
+                for name in ("loan", "month", "months", "principal")
+            )
+            age, long = (month - self.tape.issue_months[loan]).astype(np.float64), months > 1
+            age[long] += mean_principal_delay(rate[loan[long]], months[long])
+            sums += [
+                np.bincount(loan, each, len(self.tape)) for each in (principal, age * principal)
+            ]
+        return sums
 
     @cached_property
     def projection(self) -> projection.Projection | None:
@@ -119,18 +143,20 @@ class Book:
     @cached_property
     def principal_months(self) -> Array:
         """The sum of each month's opening principal, until the loan closed or was valued."""
-        age = (self.run_start - self.issued[self.run_loan]).astype(np.float64)
-        long = np.flatnonzero(self.run_months > 1)
-        rate = self.tape.listings["annual_rate"].to_numpy()[self.run_loan[long]]
-        age[long] += mean_principal_delay(rate, self.run_months[long])
         held = np.where(self.is_open, self.unseen - 1, self.closed) - self.issued
-        months: Array = (
-            self._by_loan(age * self.tape.payments["principal"].to_numpy()) + self.unpaid * held
-        )
-        return months
+        return self._repaid_months + self.unpaid * held
 
-    def runs_of(self, rows: Array) -> tuple[Array, Array]:
-        """The payment runs of these loans, and how many each loan has."""
-        counts = self.run_counts[rows]
+    def runs_of(self, rows: Array) -> Runs:
+        counts, terms = self._run_counts[rows], self.tape.terms
         before = np.cumsum(counts) - counts
-        return np.repeat(self.first_run[rows] - before, counts) + np.arange(counts.sum()), counts
+        at = np.repeat(self._first_run[rows] - before, counts) + np.arange(counts.sum())
+        cents = self._runs["cents"][at]
+        if self._fee_share is not None:
+            fee = cents * np.repeat(self._fee_share[rows], counts)
+        else:
+            fee = cents * terms.service_fee
+            if terms.annual_fee:
+                fee += self._runs["balance"][at].astype(np.float64) * (terms.annual_fee / 12)
+        return Runs(
+            counts, self._runs["month"][at] - self.origin, self._runs["months"][at], cents, fee
+        )

@@ -10,7 +10,7 @@ from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.picks import Picks
 
-CELLS = 300_000
+CELLS, SLICE_PICKS = 300_000, 40_000
 
 
 @dataclass(frozen=True)
@@ -52,31 +52,33 @@ class Pool:
         return flows.astype(np.float64, copy=False).reshape(self.groups, width)
 
     @cached_property
-    def _runs(self) -> tuple[Array, Array, Array, Array]:
-        runs, counts = self.book.runs_of(self.rows)
-        first = np.repeat(self.group * self.book.width, counts) + self.book.run_start[runs]
-        return runs, first, first + self.book.run_months[runs], np.repeat(self.per_cent, counts)
-
-    def _monthly(self, run_cents: Array) -> Array:
-        """Each run switches its payment on and off, so no row for each month is needed."""
-        runs, first, stop, per_cent = self._runs
-        dollars, size = run_cents[runs] * per_cent, self.groups * self.book.width
-        changes = np.bincount(first, dollars, size) - np.bincount(stop, dollars, size)
-        flows: Array = np.cumsum(changes.reshape(self.groups, -1), axis=1, dtype=np.float64)
-        flows[np.abs(flows) <= 1e-11 * np.abs(flows).max(axis=1, keepdims=True)] = 0
+    def _paid(self) -> Array:
+        """Payments and fees. A run switches its payment on and off, so needs no row a month."""
+        book, size = self.book, self.groups * self.book.width
+        changes = np.zeros((2, size))
+        for start in range(0, len(self.rows), SLICE_PICKS):
+            own = slice(start, start + SLICE_PICKS)
+            runs = book.runs_of(self.rows[own])
+            first = np.repeat(self.group[own] * book.width, runs.counts) + runs.start
+            stop, per_cent = first + runs.months, np.repeat(self.per_cent[own], runs.counts)
+            for total, cents in zip(changes, (runs.cents, runs.fee), strict=True):
+                dollars = cents * per_cent
+                total += np.bincount(first, dollars, size) - np.bincount(stop, dollars, size)
+        flows = np.cumsum(changes.reshape(2, self.groups, -1), axis=2)
+        flows[np.abs(flows) <= 1e-11 * np.abs(flows).max(axis=2, keepdims=True)] = 0
         return flows
 
     @cached_property
     def invested(self) -> Array:
         return self._dated(self.group, self.book.issued[self.rows], self.dollars)
 
-    @cached_property
+    @property
     def payments(self) -> Array:
-        return self._monthly(self.book.run_cents)
+        return self._paid[0]
 
-    @cached_property
+    @property
     def fees(self) -> Array:
-        return self._monthly(self.book.run_fee)
+        return self._paid[1]
 
     @cached_property
     def recoveries(self) -> Array:

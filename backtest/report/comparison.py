@@ -39,7 +39,10 @@ def page(summary: Summary) -> Page:
     if any("account_irr" in row for row in rows):
         columns.append(("Account IRR", "account_irr", percent))
     if "holdout" in summary:
-        columns += [("Later IRR", "holdout_irr", percent), ("Later rank", "holdout_rank", count)]
+        columns += [
+            ("Later IRR", f"holdout_{summary['ranked_by']}", percent),
+            ("Later rank", "holdout_rank", count),
+        ]
     figures = [
         (percent(winner[summary["ranked_by"]]), "a year for the winner"),
         (percent(summary["buy_all"]["irr"]), "buying every loan"),
@@ -71,7 +74,7 @@ def _answers(summary: Summary) -> list[str]:
     earned = f"{percent(winner['irr'])} a year"
     if summary["ranked_by"] == "account_irr":
         earned = f"{percent(winner['account_irr'])} a year in its account"
-        earned += f" (the intervals and tests are of its notes, at {percent(winner['irr'])})"
+        earned += f" (its notes earned {percent(winner['irr'])}, and the tests below compare notes)"
     others = {"buy_all": "buy-all", "highest_rate": "the no-model rule (highest rates)"}
     others |= {"runner_up": f"the runner-up ({rows[1]['name']})"} if rows[1:] else {}
     verdicts = [words.told_apart(tests[key], other) for key, other in others.items()]
@@ -88,9 +91,10 @@ def _answers(summary: Summary) -> list[str]:
         f"{len(rows)} tried. {words.LEFT_OUT}",
     ]
     if holdout := summary.get("holdout"):
+        later = winner[f"holdout_{summary['ranked_by']}"]
         answers.append(
             f"That ranking uses only what was known on {summary['holdout_from']}. On the holdout, "
-            f"the loans issued since, the choice earned {percent(winner['holdout_irr'])} a year "
+            f"the loans issued since, the choice earned {percent(later)} a year "
             f"and came {winner['holdout_rank']} of {len(rows)}. "
             + words.told_apart(holdout, "buy-all")
         )

@@ -97,10 +97,20 @@ def with_holdout(summary: dict[str, Any], later: Sequence[Entry], seed: int) -> 
     after = ranking(later, seed)
     rows = {row["name"]: row for row in after["strategies"]}
     chosen = next(entry for entry in later if entry.name == summary["strategies"][0]["name"])
-    kept = ("rank", "irr", "irr_low", "irr_high", "lift", "lift_low", "lift_high", "loans")
+    kept = {
+        "rank",
+        "irr",
+        "irr_low",
+        "irr_high",
+        "lift",
+        "lift_low",
+        "lift_high",
+        "loans",
+        after["ranked_by"],
+    }
     return summary | {
         "strategies": [
-            row | {f"holdout_{key}": rows[row["name"]][key] for key in kept}
+            row | {f"holdout_{key}": rows[row["name"]][key] for key in sorted(kept)}
             for row in summary["strategies"]
         ],
         "holdout": {"months": len(chosen.months), "buy_all_irr": after["buy_all"]["irr"]}

@@ -79,6 +79,11 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
                 path.parent.rmdir()
 
 
+def files_of(folder: Path) -> list[Path]:
+    names = json.loads((folder / CHECKSUMS).read_bytes())
+    return [folder / CHECKSUMS, *(folder / name for name in names), *folder.glob("ledger/*")]
+
+
 def read_file(folder: Path, name: str) -> bytes:
     if not (folder / SUMMARY).is_file():
         raise LedgerError(f"{folder} holds no finished result. Make one with `backtest run`.")

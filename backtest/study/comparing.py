@@ -49,6 +49,10 @@ def compare(
     sources = [configs] if isinstance(configs, str | Path | Config) else configs
     given = [Config.load(source, overrides) for source in sources]
     strategies, split = _expanded(given), _holdout_date(holdout_from)
+    if data is None and len({config.data.paths for config in strategies}) > 1:
+        raise ConfigError(
+            "The configs name different loan files. Compare them on one tape, with --data."
+        )
     with pools.start(jobs, scheduler) as workers:
         shared = Shared(data, workers)
         settings = [shared.setting(config) for config in strategies]
@@ -109,6 +113,10 @@ def _compared(runners: list[Runner], shared: Shared, split: date | None) -> Comp
     lead, dates = runners[0].setting, (first, last)
     seed, desk = lead.config.selection.seed, shared.desk(runners[0], dates, split)
     entries = _entries(runners, shared, dates, split)
+    if not any(entry.facts["loans"] for entry in entries):
+        raise DataError(
+            "No strategy bought a loan, so there is nothing to rank. Check their selections."
+        )
     summary = summarising.provenance(lead, desk) | ranking(entries, seed)
     if split:
         later = _entries(runners, shared, (split, last), None)

@@ -19,6 +19,7 @@ from backtest.report import pages, terminal
 from backtest.results.folder import as_parquet
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
 from backtest.tape.core import DEFAULTED, PAID, STATUS, Tape, as_text, public_outcomes
+from backtest.tape.merging import cents_paid
 
 HEATMAP_COLUMNS, HEATMAP_ROWS = 25, 20_000
 
@@ -32,16 +33,13 @@ class Inspection:
     def loans(self) -> pl.DataFrame:
         """A row for each loan: its listing, its outcome and its cash totals in dollars."""
         tape = self.tape
-
-        def dollars(table: pl.DataFrame, cents: pl.Expr) -> np.ndarray:
-            return np.bincount(table["loan"], table.select(cents).to_series(), len(tape)) / 100
-
+        recovered = np.bincount(tape.recoveries["loan"], tape.recoveries["cents"], len(tape))
         return as_text(tape.listings).with_columns(
             *public_outcomes(tape, tape.outcomes),
             *tape.outcomes.select(pl.selectors.by_name("net_loss", require_all=False)),
             funded=tape.outcomes["funded"] / 100,
-            total_paid=dollars(tape.payments, pl.col("cents").cast(pl.Int64) * pl.col("months")),
-            total_recovered=dollars(tape.recoveries, pl.col("cents")),
+            total_paid=cents_paid(tape.payments, len(tape)) / 100,
+            total_recovered=recovered / 100,
         )
 
     def __repr__(self) -> str:

@@ -58,7 +58,11 @@ def as_frame(data: DataSource) -> pl.DataFrame | None:
     if type(data).__module__.partition(".")[0] != "pandas":
         return None
     # A column of Python objects may mix numbers and text, which Arrow refuses.
-    mixed = {name: "string" for name, kind in data.dtypes.items() if kind == "object"}
+    mixed = {
+        name: "string"
+        for name, kind in data.dtypes.items()
+        if kind == "object" or str(kind).startswith("period")
+    }
     return pl.from_pandas(
         data.astype(mixed).rename(columns=str), include_index=bool(data.index.name)
     )

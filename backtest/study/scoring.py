@@ -25,6 +25,7 @@ from backtest.study.result import open_run
 from backtest.study.setting import Setting
 from backtest.tape.core import Tape
 from backtest.tape.reading import read_offered
+from backtest.tape.tables import find
 from backtest.walk import plan
 from backtest.walk.loop import StepRecord, freeze
 
@@ -58,8 +59,15 @@ def score(
     if summary["python_rule"] and rule is None:
         raise ConfigError(f"{path} picked with a Python rule. Pass it to score() as `rule`.")
     frame = as_frame(listings)
-    if out and frame is None and Path(out).resolve() == Path(listings).resolve():
-        raise ConfigError(f"--out would overwrite the listings file {listings}. Name another file.")
+    inputs = [
+        *stored.files_of(path),
+        *map(Path, config.data.paths),
+        *([] if frame is not None else find([listings])),
+    ]
+    if out and Path(out).resolve() in [each.resolve() for each in inputs]:
+        raise ConfigError(
+            f"--out would overwrite {out}, the listings or a file of the run. Name another."
+        )
     tape = read_offered(listings if frame is None else frame, config.data).assuming(config.costs, 0)
     if tape.terms.source != summary["data"]["source"]:
         raise DataError(

@@ -33,7 +33,7 @@ class Runner:
         """The first and last issue date that it could buy."""
         rows = rows_forecast(self.setting, self.forecasts)
         first, last = self.setting.plain.listings["issued"].gather([rows.start, rows.stop - 1])
-        return first, min(last, self.setting.config.account.reinvest_until or last)
+        return first, last
 
 
 @dataclass

@@ -7,15 +7,18 @@ import polars as pl
 
 from backtest.config.data import Columns, Data, Statuses
 from backtest.errors import ConfigError, DataError, LookAheadError
+from backtest.money.amortisation import instalment
+from backtest.months import months_of
 from backtest.tape.core import DEFAULTED, OPEN, PAID, REMOVED, Late, Tape, Terms
 from backtest.tape.hashing import ids_from_content
-from backtest.tape.merging import FIRST_COLUMNS, check_repeats
+from backtest.tape.merging import FIRST_COLUMNS, cents_paid, check_repeats
 from backtest.tape.tables import Table
 from backtest.tape.tables.base import plain
 from backtest.tape.tables.cells import Cells
 from backtest.tape.totals import Totals, cents, check_loan_terms, from_totals, term_in_months
 
 NEVER_FUNDED = -1
+ODD_CASH_SHARE = 0.02
 MEANINGS = {
     "open": (OPEN, Late.CURRENT),
     "paid": (PAID, Late.CURRENT),
@@ -101,7 +104,7 @@ def read(table: Table, data: Data, offered: bool = False) -> Tape:
         ids = ids_from_content(listings, listings.columns, cents(totals.paid))
         listings = listings.with_columns(ids)
     check_repeats(cells, columns.id, listings, status)
-    unused = tuple(name for name in header.names if name and name not in listings.columns)
+    unused = tuple(name for name in header.names if name and name not in kinds)
     terms = replace(terms, unused=unused, has_outcomes=not offered)
     tape = from_totals(cells, listings, totals, terms, None if offered else data.snapshot)
     return replace(tape, set_aside={"never funded": int((~funded).sum())})
@@ -210,3 +213,25 @@ def _cash(cells: Cells, names: tuple[str, ...], required: bool = False) -> pl.Se
     empty = cells[first].is_null()
     cells.refuse(empty & required, first, "Every loan needs its total, even if it is 0.")
     return cells.total(names).alias(first).zip_with(~empty | (len(names) > 1), cells.number(None))
+
+
+def check_cash(tape: Tape) -> Tape:
+    """Cash that loans' statuses rule out means a wrong column or unit, or a partial history."""
+    listings, funded = tape.listings, tape.outcomes["funded"].to_numpy()
+    term, paid = listings["term_months"].to_numpy(), cents_paid(tape.payments, len(tape))
+    due = instalment(funded, listings["annual_rate"].to_numpy(), term) * term
+    current = (tape.status == OPEN) & (tape.outcomes["late"].to_numpy() == Late.CURRENT)
+    silent = current & (paid <= 0) & (months_of(tape.outcomes["seen"]) - tape.issue_months > 4)
+    odd = silent | (tape.status == PAID) & ((paid < 0.95 * funded) | (paid > 1.25 * due))
+    if not odd.any():
+        return tape
+    at = int(odd.argmax())
+    found = (
+        f"Repaid or current loans with cash that does not fit: {odd.sum():,}. Loan "
+        f"{listings['loan_id'][at]} paid {paid[at] / 100:,.2f} on {funded[at] / 100:,.2f}."
+    )
+    if odd.sum() > max(2, ODD_CASH_SHARE * len(tape)):
+        raise DataError(
+            f"{found} Check the cash columns and their unit, and that payments are whole."
+        )
+    return replace(tape, notes=(*tape.notes, found))

@@ -8,7 +8,7 @@ import polars as pl
 
 from backtest.disk import digest
 from backtest.errors import DataError
-from backtest.months import Array, month_of, months_of
+from backtest.months import Array, month_of
 from backtest.tape.core import OPEN, Tape, Terms
 from backtest.tape.hashing import hash_rows, hash_texts, ids_from_content
 from backtest.tape.tables.cells import Cells, codes
@@ -40,7 +40,7 @@ def merge(parts: list[Tape], identity: tuple[str, ...] = ()) -> Tape:
     terms = _merged_terms([part.terms for part in parts])
     set_aside = sum((Counter(part.set_aside) for part in parts), Counter[str]())
     starts = np.cumsum([0, *map(len, parts)], dtype=np.uint32)
-    outcomes = pl.concat([_mark_unfinished(part) for part in parts])
+    outcomes = pl.concat([_mark_unfinished(part, parts) for part in parts])
     payments, recoveries = (
         pl.concat(
             [
@@ -103,9 +103,12 @@ def fingerprint(tape: Tape) -> str:
     return digest(" ".join(digest(array.tobytes()) for array in arrays).encode())
 
 
-def _cents_paid(payments: pl.DataFrame, loans: int) -> Array:
-    paid = payments["cents"].cast(pl.Float64) * payments["months"]
-    return np.bincount(payments["loan"].to_numpy(), paid.to_numpy(), loans)
+def cents_paid(payments: pl.DataFrame, loans: int) -> Array:
+    paid = np.zeros(loans, np.int64)
+    for runs in payments.iter_slices(1_000_000):
+        loan, cents, months = (runs[name].to_numpy() for name in ("loan", "cents", "months"))
+        np.add.at(paid, loan, cents.astype(np.int64) * months)
+    return paid
 
 
 def _merged_terms(terms: list[Terms]) -> Terms:
@@ -121,15 +124,19 @@ def _merged_terms(terms: list[Terms]) -> Terms:
     return replace(terms[0], unused=unused, synthetic=any(each.synthetic for each in terms))
 
 
-def _mark_unfinished(part: Tape) -> pl.DataFrame:
+def _mark_unfinished(part: Tape, parts: list[Tape]) -> pl.DataFrame:
     """In a file whose open loans were removed, mark the loans that could still have been open."""
-    age = month_of(part.snapshot) - months_of(part.listings["issued"])
-    left = part.listings["term_months"].to_numpy() - age
-    stripped = (left > 0).sum() >= MANY_YOUNG_LOANS and not (part.status == OPEN).any()
+    left = part.listings["term_months"].to_numpy() + part.issue_months - month_of(part.snapshot)
+    young = part.issue_months[left > 0]
+    stripped = len(young) >= MANY_YOUNG_LOANS and not (part.status == OPEN).any()
+    if stripped:  # unless they are in another file, as when an export is split by status
+        others = (each for each in parts if month_of(each.snapshot) >= young.max())
+        stripped = not any(
+            np.isin(each.issue_months[each.status == OPEN], young).any() for each in others
+        )
     # A loan that misses its last payments is open until it is charged off.
-    return part.outcomes.with_columns(
-        unfinished=stripped & (left + part.terms.default_delay_months > 0)
-    )
+    could_be_open = left + part.terms.default_delay_months > 0
+    return part.outcomes.with_columns(unfinished=stripped & could_be_open)
 
 
 def _borrow_ids(listings: pl.DataFrame, identity: list[str]) -> pl.DataFrame:
@@ -148,13 +155,26 @@ def _canonical_rows(
 ) -> Array:
     rows = listings.select("issued", "loan_id").with_row_index("row")
     if rows["loan_id"].hash().n_unique() < len(rows):
+        _check_same_loans(rows)
         rows = rows.with_columns(
             outcomes.select("seen", ended=pl.col("known").is_not_null()),
-            paid=_cents_paid(payments, len(rows)),
+            paid=cents_paid(payments, len(rows)),
             content=hash_rows(listings, [name for name in listings.columns if name != "loan_id"]),
         )
         rows = rows.sort("seen", "ended", "paid", "content").unique("loan_id", keep="last")
     return rows.sort("issued", "loan_id")["row"].to_numpy()
+
+
+def _check_same_loans(rows: pl.DataFrame) -> None:
+    """A later download may move an issue date a little. A wider gap means another loan."""
+    spans = rows.group_by("loan_id").agg(first=pl.col("issued").min(), last=pl.col("issued").max())
+    if len(clashes := spans.filter((pl.col("last") - pl.col("first")).dt.total_days() > 92)):
+        loan, first, last = clashes.sort("loan_id").row(0)
+        raise DataError(
+            f"Loan {loan} is issued on {first} in one file and on {last} in another. Give each "
+            "loan an id of its own or, if one file was split in the middle of a loan's history, "
+            "join its parts."
+        )
 
 
 def _take(listings: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:

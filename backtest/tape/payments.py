@@ -11,6 +11,7 @@ from backtest.months import month_number, month_of
 from backtest.tape.core import PAID, Tape
 from backtest.tape.lending_club import history
 from backtest.tape.mapped import signed
+from backtest.tape.merging import cents_paid
 from backtest.tape.tables import Table
 from backtest.tape.tables.base import plain
 from backtest.tape.totals import MAX_DOLLARS
@@ -33,9 +34,7 @@ def with_payments(tape: Tape, table: Table, data: Data) -> Tape:
     loans = len(tape)
     covered = np.ones(loans, bool)
     if data.columns is None or data.columns.paid:
-        total = np.bincount(
-            tape.payments["loan"], tape.payments["cents"] * tape.payments["months"], loans
-        )
+        total = cents_paid(tape.payments, loans)
         gap = np.abs(np.bincount(months["loan"], months["paid"], loans) - total)
         covered = gap <= TOLERANCE * tape.outcomes["funded"].to_numpy()
         covered &= np.bincount(months["loan"], minlength=loans) > 0

@@ -16,7 +16,7 @@ from backtest.tape.core import Tape
 from backtest.tape.fannie_mae import layout as fannie_layout
 from backtest.tape.fannie_mae import loans as fannie_mae
 from backtest.tape.lending_club import loans as lending_club
-from backtest.tape.merging import FIRST_COLUMNS, fingerprint, merge
+from backtest.tape.merging import fingerprint, merge
 from backtest.tape.payments import with_payments
 from backtest.tape.screen import giveaways
 from backtest.tape.suggest import suggest_mapping
@@ -46,7 +46,7 @@ def read_files(data: Data, workers: Workers) -> Tape:
     tape = cache.restore(place)
     if tape is None:
         tape = _read([table for file in contents.values() for table in tables(file)], data, workers)
-        cache.keep(tape, place)
+        workers.meanwhile(partial(cache.keep, tape, place))
     return replace(tape, read_with=data)
 
 
@@ -63,7 +63,7 @@ def read_offered(source: str | Path | pl.DataFrame, data: Data) -> Tape:
         return _finish(merge([mapped.read(table, data, offered=True)]))
     if header := lending_club.header_of(table):
         return _finish(merge([lending_club.read(table, header, data, offered=True)]))
-    if (file := fannie_layout.recognise(table)) and file.positions == fannie_layout.ACQUISITION:
+    if (file := fannie_layout.recognise(table)) and file.positions != fannie_layout.PERFORMANCE:
         return _finish(merge([fannie_mae.read_offered(file, data)]))
     raise DataError(
         f"{table.name} is not a Lending Club listings file or a Fannie Mae acquisition file."
@@ -75,7 +75,8 @@ def _read(found: Sequence[Table], data: Data, workers: Workers) -> Tape:
     tape = _finish(merge(parts, lending_club.IDENTITY if data.columns is None else ()))
     if data.payments:
         tape = with_payments(tape, one_table(data.payments), data)
-    own = [name for name in tape.terms.features if name not in FIRST_COLUMNS]
+    tape = mapped.check_cash(tape) if data.columns else tape
+    own = [*tape.terms.features, *filter(None, [tape.terms.description])]
     if data.columns and (leaks := giveaways(tape, own, data.columns)):
         raise LookAheadError(
             f"A feature all but gives away the outcome: {'; '.join(leaks.values())}. Remove it "

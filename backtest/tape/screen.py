@@ -11,7 +11,7 @@ from backtest.tape.core import DEFAULTED, PAID, Tape
 from backtest.tape.mapped import as_given, plain_names
 
 MAX_AUC = 0.9  # honest credit features stay under 0.8
-NEARLY_ALL = 0.95
+MAX_ODDS_RATIO = 15
 LEAST_LOANS = 20  # of each outcome, and on average in a group
 SAMPLE = 100_000
 
@@ -27,7 +27,7 @@ def giveaways(tape: Tape, names: Iterable[str], mapping: Columns | None) -> dict
     found = {}
     for name in (name for name in names if name not in vouched):
         column = tape.listings[name].gather(rows)
-        views = {"": column}
+        views = {"": column.str.len_chars() if name == tape.terms.description else column}
         if column.dtype.is_numeric():  # cash totals tell most as a share of the loan
             views[" as a share of the amount"] = column / tape.listings["amount"].gather(rows)
         for view, values in views.items():
@@ -62,7 +62,8 @@ def _evidence(groups: Array, bad: Array) -> str | None:
     auc = (defaults[order] * (np.cumsum(good) - good / 2)).sum() / (bad.sum() * good.sum())
     if auc >= MAX_AUC:
         return f"alone ranks defaults with an AUC of {auc:.2f}"
-    certain = defaults[(rate >= NEARLY_ALL) & (loans >= LEAST_LOANS / 2)].sum() / bad.sum()
-    if certain >= 0.25 and bad.mean() < 0.6:
-        return f"has values or gaps that mean default, and they mark {certain:.0%} of all defaults"
+    odds = MAX_ODDS_RATIO * bad.sum() / good.sum()
+    doomed = (rate >= max(odds / (1 + odds), 0.5)) & (loans >= LEAST_LOANS / 2)
+    if (marked := defaults[doomed].sum() / bad.sum()) >= 0.25:
+        return f"has values or gaps that all but mean default, on {marked:.0%} of all defaults"
     return None

@@ -16,6 +16,7 @@ from backtest.workers import in_threads
 
 MAX_DOLLARS = 1e11
 MAX_TERM_MONTHS = 600
+LATEST_MONTHS_PAST_TERM = 120
 SLICE_LOANS = 50_000
 
 
@@ -85,7 +86,7 @@ def from_totals(
     cells: Cells, listings: pl.DataFrame, totals: Totals, terms: Terms, snapshot: date | None
 ) -> Tape:
     """One file's loans, still in the file's order."""
-    _check(cells, listings["issued"], totals)
+    _check(cells, listings, totals)
     snapshot, seen = _snapshot(cells.source, listings["issued"], totals, snapshot)
     issued, now = months_of(listings["issued"]), int(months_of(pl.Series([snapshot]))[0])
     rate, funded, paid = (
@@ -235,8 +236,12 @@ def _snapshot(
     return snapshot, seen
 
 
-def _check(cells: Cells, issued: pl.Series, totals: Totals) -> None:
+def _check(cells: Cells, listings: pl.DataFrame, totals: Totals) -> None:
+    issued = listings["issued"]
+    latest = months_of(issued) + listings["term_months"].to_numpy() + LATEST_MONTHS_PAST_TERM
     for days in (totals.last_payment, totals.closed):
+        too_late = pl.Series(months_of(days) > latest) & days.is_not_null()
+        cells.refuse(too_late, days.name, "That is over ten years past the loan's term.")
         earliest = (
             issued.dt.truncate("1mo") if is_monthly(days) and not is_monthly(issued) else issued
         )

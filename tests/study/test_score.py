@@ -58,5 +58,6 @@ def test_unseen_categories_are_counted_and_missing_columns_refused(
     status, printed, _ = command("score", "run", "offer.csv", "--out", "picks.csv")
     assert status == 0 and "purpose 2" in printed
     assert "'=1+1" in (tmp_path / "picks.csv").read_text()
+    assert command("score", "run", "offer.csv", "--out", "run/predictions.parquet")[0] == 2
     with pytest.raises(DataError, match=r"lack columns.*dti"):
         backtest.score(tmp_path / "run", listings.drop("dti"))

@@ -128,3 +128,25 @@ def test_a_minimum_count_filters_training_but_not_what_is_scored(mortgages):
     )
     assert (many.steps["train_loans"] < few.steps["train_loans"]).all()
     assert many.predictions["loan_id"].equals(few.predictions["loan_id"])
+
+
+@pytest.mark.parametrize("format", ["fannie", "fannie-legacy"])
+def test_workbooks_without_a_header_and_nulls_spelled_out(format, tmp_path):
+    files = list(backtest.synth(tmp_path / "all", 200, format=format).glob("*2006Q1*"))
+    for kind in ("xlsx", "txt"):
+        (tmp_path / kind).mkdir()
+    for path in files:
+        rows = pl.read_csv(path, separator="|", has_header=False, infer_schema=False)
+        rows.write_excel(tmp_path / f"xlsx/{path.stem}.xlsx", include_header=False)
+        rows.write_csv(
+            tmp_path / f"txt/{path.name}", separator="|", include_header=False, null_value="NULL"
+        )
+    assert (
+        len(
+            {
+                backtest.load(each).fingerprint
+                for each in (files, tmp_path / "xlsx", tmp_path / "txt")
+            }
+        )
+        == 1
+    )

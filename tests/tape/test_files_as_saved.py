@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -196,3 +197,15 @@ def test_damaged_bytes_never_give_a_traceback_or_lose_a_loan(data, clean, tmp_pa
     with suppress(BacktestError):
         summary = backtest.run("buy-all", path).summary
         assert summary["buy_all"]["loans"] + sum(summary["data"]["set_aside"].values()) == 12
+
+
+def test_a_workbook_may_continue_on_further_sheets(clean, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "loans.xlsx") as book:
+        for sheet in (clean[:30], pl.DataFrame({"About": ["Exported by hand"]}), clean[30:]):
+            sheet.write_excel(book)
+    assert backtest.load(tmp_path / "loans.xlsx").fingerprint == backtest.load(clean).fingerprint
+
+
+def test_results_among_the_data_are_not_read_as_loans(clean, tmp_path):
+    clean.write_csv(tmp_path / "loans.csv")
+    assert len({backtest.run("buy-all", tmp_path, tmp_path / "out").irr for _ in range(2)}) == 1

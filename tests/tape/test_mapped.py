@@ -80,6 +80,8 @@ def test_an_unknown_status_or_column_is_refused(tmp_path):
     "leak",
     [
         pl.col("LP_GrossPrincipalLoss"),
+        ((pl.col("LoanStatus") == "Chargedoff") ^ (pl.int_range(pl.len()) % 40 == 0)).cast(int)
+        * (pl.int_range(pl.len()) % 3 > 0),
         pl.col("LP_CustomerPrincipalPayments"),
         pl.when(pl.col("LoanStatus") == "Chargedoff").then(pl.col("DebtToIncomeRatio")),
     ],
@@ -113,3 +115,37 @@ def test_sql_may_name_columns_as_the_file_does_whatever_the_case_of_values(prosp
     assert len(result.positions) == len(
         prosper_rows.filter(band == "B", pl.col("DebtToIncomeRatio") > 20)
     )
+
+
+def test_an_export_split_by_status_is_not_taken_for_one_without_open_loans(prosper_rows, tmp_path):
+    for (status,), rows in prosper_rows.group_by("LoanStatus"):
+        rows.write_csv(tmp_path / f"{status}.csv")
+    assert not backtest.load(tmp_path, "prosper").outcomes["unfinished"].any()
+
+
+def test_files_that_number_different_loans_alike_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text(LOANS)
+    (tmp_path / "b.csv").write_text(LOANS.replace("2020", "2021"))
+    with pytest.raises(
+        DataError, match="Loan 00123 is issued on 2020-01-15 in one file and on 2021"
+    ):
+        backtest.load(tmp_path, overrides=MAPPING)
+
+
+@pytest.mark.parametrize("factor", [0, 100])
+def test_cash_that_repaid_loans_could_not_have_paid_is_refused(factor, prosper_rows):
+    with pytest.raises(DataError, match="cash that does not fit"):
+        backtest.load(prosper_rows.with_columns(pl.col("LP_CustomerPayments") * factor), "prosper")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LOANS.replace("2020-03-15", "2061-03-15"), "row 2: Closed On is '2061-03-15'"),
+        ("Ref;Amount;Rate\n1;12.000;9\n", "12.000 could mark thousands or decimals"),
+    ],
+)
+def test_a_value_that_would_mislead_is_refused(text, message, tmp_path):
+    (tmp_path / "loans.csv").write_text(text)
+    with pytest.raises(DataError, match=message):
+        backtest.load(tmp_path / "loans.csv", overrides=MAPPING)

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from datetime import date
 
 from backtest.errors import DataError
-from backtest.tape.tables import Table
+from backtest.tape.tables import Table, dates
 from backtest.tape.tables.base import Header
 
 COSTS = tuple(f"cost_{kind}" for kind in ("foreclosure", "repair", "recovery", "holding", "tax"))
 PROCEEDS = tuple(f"proceeds_{kind}" for kind in ("sale", "enhancement", "make_whole", "other"))
 LOSS_DATES = ("last_paid", "foreclosure", "disposition")
 LOSS_AMOUNTS = (*COSTS, *PROCEEDS, "non_interest_bearing", "forgiven")
-MONTH = r"\d{1,2}/(\d\d?/)?\d{4}|\d{5,6}(\.0)?$|\d{4}-\d\d"
 
 
 def _from(position: int, names: str | tuple[str, ...]) -> dict[str, int]:
@@ -72,22 +72,35 @@ def recognise(table: Table) -> File | None:
     for at, row in enumerate(table.head[:10]):
         cells = [cell.strip() for cell in row]
         for positions, least, dated in (
-            (SINGLE, 108, "period"),
+            (SINGLE, 108, "origination"),
             (PERFORMANCE, 28, "period"),
             (ACQUISITION, 22, "origination"),
         ):
-            field = dict(zip(range(1, len(cells) + 1), cells, strict=True))
-            if (
-                len(cells) >= least
-                and re.fullmatch(r"\d{9,12}(\.0)?", field[positions["id"]])
-                and re.match(MONTH, field[positions[dated]])
-                and (positions is not SINGLE or not field[1])
-            ):
+            # A workbook loses the single file's empty first column, and any empty last ones.
+            first = 2 if table.trimmed and positions is SINGLE and _is_id(cells[0]) else 1
+            field = dict(enumerate(cells, first))
+            wide = len(cells) >= (least * 2 // 5 if table.trimmed else least)
+            if wide and _is_id(field[positions["id"]]) and _is_month(field[positions[dated]]):
                 names = {position: name for name, position in positions.items()}
-                width = min(len(cells), max(names))
-                header = Header(at, [names.get(index + 1, "") for index in range(width)])
-                return File(table, positions, header)
+                return File(table, positions, Header(at, [names.get(place, "") for place in field]))
     return None
+
+
+def _is_id(text: str) -> bool:
+    return bool(re.fullmatch(r"\d{9,12}(\.0)?", text))
+
+
+def _is_month(text: str) -> bool:
+    try:
+        return len(text) >= 5 and month_in(text).day == 1
+    except ValueError:
+        return False
+
+
+def month_in(text: str) -> date:
+    """A spreadsheet drops the leading zero of MMYYYY."""
+    text = text.removesuffix(".0")
+    return dates.parse(text.zfill(6) if text.isdigit() else text, "month-first")
 
 
 def quarters(files: list[File]) -> list[Quarter]:

@@ -54,7 +54,7 @@ CATEGORIES = (
 SCORE_BANDS = {620: "under 620", 660: "620-659", 700: "660-699", 740: "700-739", 780: "740-779"}
 TERMS = Terms(
     source="Fannie Mae",
-    features=("annual_rate", "term_months", "amount", *NUMBERS, *CATEGORIES, "months_seasoned"),
+    features=("annual_rate", "term_months", "amount", *NUMBERS, *CATEGORIES),
     known_later=(
         *("balance", "current_rate", "delinquent", "modified", "code", "foreclosure_status"),
         *("net_loss", *LOSS_DATES, *LOSS_AMOUNTS),
@@ -146,7 +146,9 @@ def _terms(data: Data) -> Terms:
 
 
 def read_offered(file: File, data: Data) -> Tape:
-    """An acquisition file as loans on offer, in the month of their first payment."""
+    """Loans on offer. An acquisition file dates them by their first payment."""
+    if file.positions != ACQUISITION:
+        return read(Quarter([], [file]), data)
     cells = _acquisitions([file])
     issued = months_in(cells, "first_payment")
     none, zero = cells.number(None), np.zeros(len(issued), np.int8)
@@ -223,9 +225,6 @@ def _listings(cells: Cells, issued: pl.Series, first_rate: Array) -> pl.DataFram
         score_band=pl.Series([*SCORE_BANDS.values(), "780 up", None], dtype=pl.Categorical).gather(
             np.where(score.is_null(), len(SCORE_BANDS) + 1, np.digitize(score, list(SCORE_BANDS)))
         ),
-        months_seasoned=(
-            month_number(pl.lit(issued)) - month_number(pl.lit(months_in(cells, "origination")))
-        ).cast(pl.Float32),
     )
     names = {
         "issued": "first_payment",

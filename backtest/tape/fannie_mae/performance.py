@@ -7,8 +7,14 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import Array, months_of
-from backtest.tape.fannie_mae.layout import ACQUISITION, LOSS_AMOUNTS, LOSS_DATES, SINGLE, File
-from backtest.tape.tables import dates
+from backtest.tape.fannie_mae.layout import (
+    ACQUISITION,
+    LOSS_AMOUNTS,
+    LOSS_DATES,
+    SINGLE,
+    File,
+    month_in,
+)
 from backtest.tape.tables.base import Details
 from backtest.tape.tables.cells import ROW, Cells
 
@@ -38,10 +44,7 @@ class Performance:
 
 
 def months_in(cells: Cells, name: str) -> pl.Series:
-    """A spreadsheet drops the leading zero of MMYYYY."""
-    return cells.each(
-        name, lambda text: dates.parse(text.removesuffix(".0").zfill(6), "month-first"), pl.Date
-    )
+    return cells.each(name, month_in, pl.Date)
 
 
 def _months_late(text: str) -> int:
@@ -98,7 +101,7 @@ def stream(files: list[File]) -> Performance:
 def _rows(cells: Cells, wanted: pl.Series, details: Details, names: list[str]) -> pl.DataFrame:
     """A few rows with more of their columns, which most rows leave empty or only repeat."""
     rows = cells.frame.filter(wanted).cast(dict.fromkeys(("balance", "current_rate"), pl.String))
-    return rows.with_columns(details(rows[ROW].to_numpy(), names))
+    return rows.with_columns(details(rows[ROW].to_numpy(), names)) if names else rows
 
 
 def _group(name: str, runs: pl.DataFrame, columns: dict[str, Array]) -> tuple[pl.Series, Array]:

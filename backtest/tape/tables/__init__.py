@@ -2,12 +2,12 @@
 
 import glob
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from backtest.errors import DataError
 from backtest.tape.tables.base import MAX_WORKBOOK_BYTES, Table, check_unpacking, readable
-from backtest.tape.tables.frames import FrameTable, ParquetTable, Workbook
+from backtest.tape.tables.frames import FrameTable, ParquetTable, sheets
 from backtest.tape.tables.text import TextTable
 
 TEXT = (".csv", ".tsv", ".txt", ".psv")
@@ -25,11 +25,20 @@ def find(paths: Iterable[str | Path]) -> list[Path]:
         if not matches:
             raise DataError(f"There is no file {given}. Check the path.")
         for match in matches:
-            inside = filter(_is_table, match.rglob("*")) if match.is_dir() else [match]
+            inside = _tables_under(match) if match.is_dir() else [match]
             if not (found := sorted(inside)):
                 raise DataError(f"The folder {match} has no {', '.join(SUFFIXES)} files.")
             files += found
     return list({file.resolve(): file for file in files}.values())
+
+
+def _tables_under(folder: Path) -> Iterator[Path]:
+    """Results that were written among the data are not data."""
+    for path in folder.iterdir():
+        if not path.is_dir():
+            yield from filter(_is_table, [path])
+        elif not any(path.glob("ledger*/")):
+            yield from _tables_under(path)
 
 
 def _is_table(path: Path) -> bool:
@@ -49,14 +58,14 @@ def tables(path: Path) -> list[Table]:
                 unpacked = sum(member.file_size for member in archive.infolist())
             check_unpacking(str(path), path.stat().st_size, unpacked, MAX_WORKBOOK_BYTES)
         if suffix in (".xlsx", ".xls"):
-            return [Workbook(path)]
+            return sheets(path)
         if suffix != ".zip":
             return [TextTable(path)]
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if _is_table(Path(member.filename))]
         check_unpacking(str(path), path.stat().st_size, sum(each.file_size for each in members))
-        if not members:
-            raise DataError(f"{path} holds no {', '.join(TEXT)} file.")
+        if not members or any(Path(each.filename).suffix.lower() not in TEXT for each in members):
+            raise DataError(f"{path} must hold only text tables ({', '.join(TEXT)}). Unpack it.")
         return [TextTable(path, member.filename) for member in members]
 
 

@@ -22,7 +22,6 @@ MAX_UNPACKED_BYTES = 200 * 10**9
 MAX_WORKBOOK_BYTES = 10**9
 MAX_PACKING_RATIO = 200
 HEAD_ROWS = 200
-MEMORY = pa.system_memory_pool()  # Arrow's own pool reserves a gigabyte of address space
 
 # A title, a section heading or a total: words in the first cell, and nothing in the others.
 NOTE = r"^[^0-9]*$|[A-Za-z].*\s.*[A-Za-z]"
@@ -70,6 +69,7 @@ class Table(ABC):
     name: str
     head: list[list[str]]  # the first rows, as text
     decimal_comma = False
+    trimmed = False  # empty columns at its edges may be gone, as in a workbook
 
     def __init__(self, name: str, head: list[list[str]]) -> None:
         self.name, self.head = name, head
@@ -133,7 +133,7 @@ class Table(ABC):
         for at in range(len(columns)):  # one at a time, so that the table is never held twice
             columns[at] = columns[at].rechunk()
             if at % 8 == 7 or at == len(columns) - 1:
-                MEMORY.release_unused()
+                pa.default_memory_pool().release_unused()
         return Cells(self.name, pl.DataFrame(columns), self.decimal_comma, header.spelled)
 
     def _data_rows(self, block: pl.DataFrame, header: Header) -> pl.DataFrame:

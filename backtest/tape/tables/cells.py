@@ -13,7 +13,7 @@ from backtest.errors import DataError
 from backtest.tape.tables import dates
 
 ROW = "#row"  # as a spreadsheet numbers it
-MISSING = ("", "null", "na", "n/a", "nan", "#n/a", ".")
+MISSING = ("", "null", "na", "n/a", "nan", "#n/a", ".", "9999-12-31")
 
 
 def codes(column: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -117,7 +117,9 @@ class Cells:
         return total
 
     def text(self, name: str | None) -> pl.Series:
-        return self[name].str.strip_chars().str.normalize("NFC").replace("", None)
+        cells = self[name].str.strip_chars().replace("", None)
+        ascii_only = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
+        return cells if ascii_only else cells.str.normalize("NFC")
 
     def ids(self, name: str | None) -> pl.Series:
         """Ids as text, less the `.0` that a trip through a float column adds."""

@@ -67,14 +67,23 @@ class ParquetTable(FrameTable):
         super().__init__(str(path), pl.scan_parquet(path, glob=False))
 
 
-class Workbook(FrameTable):
-    """The first sheet, with every cell as text."""
+def sheets(path: Path) -> list[Table]:
+    """A workbook's first sheet, and those that continue it under much the same header."""
+    import fastexcel
 
-    def __init__(self, path: Path) -> None:
-        import fastexcel
-
-        try:
-            sheet = fastexcel.read_excel(path).load_sheet(0, header_row=None, dtypes="string")
-        except fastexcel.FastExcelError as error:
-            raise DataError(f"{path} is not a workbook, or is damaged: {error}") from None
-        super().__init__(str(path), sheet.to_polars().lazy(), named=False)
+    found: list[Table] = []
+    try:
+        book = fastexcel.read_excel(path)
+        for name in book.sheet_names:
+            cells = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+            if len(cells) or not found:
+                found.append(FrameTable(f"{path}:{name}", cells.lazy(), named=False))
+                found[-1].trimmed = True
+    except fastexcel.FastExcelError as error:
+        raise DataError(f"{path} is not a workbook, or is damaged or cut short: {error}") from None
+    first = set(found[0].header().names)
+    return [
+        sheet
+        for sheet in found
+        if 2 * len(first.intersection(sheet.header(first).names)) > len(first)
+    ]

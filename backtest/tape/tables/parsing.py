@@ -20,7 +20,7 @@ import pyarrow.csv
 
 from backtest.errors import DataError
 from backtest.months import Array
-from backtest.tape.tables.base import MAX_FIELD_BYTES, MEMORY, NOTE, Kinds
+from backtest.tape.tables.base import MAX_FIELD_BYTES, NOTE, Kinds
 from backtest.tape.tables.cells import ROW
 from backtest.workers import cores
 
@@ -155,7 +155,6 @@ class Parser:
                 strings_can_be_null=True,
                 check_utf8=False,
             ),
-            MEMORY,
         )
         try:
             return _Parsed(chunk, read(), misfits)
@@ -171,7 +170,7 @@ class Block:
     pieces: list[_Piece]
 
     def frame(self) -> pl.DataFrame:
-        table = pa.concat_tables([piece.table for piece in self.pieces]).combine_chunks(MEMORY)
+        table = pa.concat_tables([piece.table for piece in self.pieces]).combine_chunks()
         rows = np.concatenate([piece.rows for piece in self.pieces])
         return pl.DataFrame(table).with_columns(pl.Series(ROW, rows))
 
@@ -196,4 +195,4 @@ class Block:
                     )
                 )
         empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        return pl.DataFrame(pa.concat_tables(tables).combine_chunks(MEMORY)) if tables else empty
+        return pl.DataFrame(pa.concat_tables(tables).combine_chunks()) if tables else empty

@@ -31,6 +31,7 @@ from backtest.tape.tables.cells import ROW
 from backtest.tape.tables.parsing import Parser, too_long
 
 HEAD_BYTES, CHUNK_BYTES = 2 * MAX_FIELD_BYTES, 4 << 20
+LOOK_AHEAD_BYTES = 128 << 20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -38,8 +39,11 @@ class TextTable(Table):
     def __init__(self, path: Path, member: str | None = None) -> None:
         self.path, self.member = path, member
         name = f"{path}:{member}" if member else str(path)
-        with self._unpacked() as (stream, _):
+        with self._unpacked() as (stream, file):
             head = stream.read(HEAD_BYTES)
+            if isinstance(stream, gzip.GzipFile):  # it states no size, so look ahead before parsing
+                unpacked = stream.seek(LOOK_AHEAD_BYTES)
+                check_unpacking(name, file.tell(), unpacked)
         if len(head) == HEAD_BYTES:  # it may end inside a character
             head = head.rstrip(bytes(range(128, 256)))
         text = charset_normalizer.from_bytes(head, threshold=9, cp_isolation=ENCODINGS).best()
@@ -54,8 +58,23 @@ class TextTable(Table):
         # A line at a time, so that a stray quote in a title cannot swallow the header.
         super().__init__(name, [next(self._split([line]), []) for line in self.lines])
         cells = "\n".join(cell.strip(" %$") for row in self.head for cell in row)
-        decimals = Counter(re.findall(r"^-?(?:\d[\d., ]*)?([.,])(?:\d{1,2}|\d{4,})$", cells, re.M))
-        self.decimal_comma = decimals[","] > decimals["."]
+        commas, points = (
+            len(
+                re.findall(
+                    rf"^-?(\d{{1,3}}([ {group}]\d{{3}})+|\d*)[{mark}](\d{{1,2}}|\d{{4,}})$",
+                    cells,
+                    re.M,
+                )
+            )
+            for mark, group in (",.", ".,")
+        )
+        self.decimal_comma = commas > points
+        unclear = re.search(r"^[1-9]\d{0,2}\.\d{3}$", cells, re.M)
+        if unclear and self.separator == ";" and not commas + points:
+            raise DataError(
+                f"{name}: the point in {unclear[0]} could mark thousands or decimals. "
+                "Save the file without thousands separators."
+            )
 
     def _split(self, lines: list[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
