@@ -203,6 +203,6 @@ def main() -> None:
     except BacktestError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    except OSError as error:
+    except (OSError, MemoryError) as error:
         print(f"Error: {error}. Nothing stored is lost: fix that, and run again.", file=sys.stderr)
         sys.exit(2)

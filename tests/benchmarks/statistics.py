@@ -7,7 +7,7 @@ import polars as pl
 
 import backtest
 from backtest.features.text import measures
-from backtest.tape.synth.lending_club import chunks
+from backtest.tape.synth.lending_club import SNAPSHOT, chunks
 from tests.benchmarks.harness import SEED, row
 
 TAPES, RULES = 200, 50
@@ -16,9 +16,8 @@ TAPES, RULES = 200, 50
 def winner_p_value(seed, edge=False):
     """The best of 50 random fifths. With `edge`, one of the rules is tipped off about defaults."""
     rows = pl.concat(chunks(4000, seed))
-    tip = (rows["loan_status"] == "Charged Off") & (
-        np.random.default_rng(seed).random(len(rows)) < 0.7
-    )
+    heard = pl.Series(np.random.default_rng(seed).random(len(rows)) < 0.7)
+    tip = (rows["loan_status"] == "Charged Off") & heard
     rules = [
         backtest.Config.load(backtest.Config(), {"selection": {"share": 0.2, "seed": at}})
         for at in range(RULES)
@@ -32,7 +31,8 @@ def winner_p_value(seed, edge=False):
 
 
 def calibration(seed):
-    rows = pl.concat(chunks(500_000, seed))
+    """On a tape seen so late that every loan has ended, so that nothing earned is projected."""
+    rows = pl.concat(chunks(500_000, seed, snapshot=SNAPSHOT + 72))
     result = backtest.run("expected-return", rows, overrides={"walk.start": "2012-01-01"})
     truth = result.predictions.join(
         rows.select("true_p_default", loan_id=pl.col("id").cast(str)), "loan_id"

@@ -14,7 +14,8 @@ from backtest.tape.lending_club import columns as layout
 from backtest.tape.synth import borrowers
 
 TITLE = "Notes offered by Prospectus (synthetic loans, made by loan-backtest)"
-FIRST, SNAPSHOT = month_of(date(2007, 6, 1)), month_of(date(2019, 3, 1))
+FIRST, LAST = month_of(date(2007, 6, 1)), month_of(date(2018, 12, 1))
+SNAPSHOT = LAST + 3
 # Thousands of loans a year from 2007 to 2018, roughly as the platform grew.
 GROWTH = (1, 2.4, 5.3, 12.5, 22, 53, 135, 236, 421, 434, 444, 495)
 CHUNK = 50_000
@@ -41,19 +42,23 @@ def write(path: Path, loans: int, seed: int, daily: bool) -> None:
         file.write(f"\n\nTotal amount funded in policy code 1: {funded}\n".encode())
 
 
-def chunks(loans: int, seed: int, daily: bool = False) -> Iterator[pl.DataFrame]:
+def chunks(
+    loans: int, seed: int, daily: bool = False, snapshot: int = SNAPSHOT
+) -> Iterator[pl.DataFrame]:
     """The file's rows, with each loan's real chance of default as `true_p_default`."""
     rng = np.random.default_rng([seed, 0])
-    months = np.arange(FIRST, SNAPSHOT - 2)
+    months = np.arange(FIRST, LAST + 1)
     volume = np.exp(np.interp(months, (np.arange(2007, 2019) - 1970) * 12 + 6, np.log(GROWTH)))
     issued = np.repeat(months, rng.multinomial(loans, volume / volume.sum()))
     ids = 100_000 + np.cumsum(rng.integers(1, 60, loans))
     for start in range(0, loans, CHUNK):
-        yield _rows(rng, ids[start : start + CHUNK], issued[start : start + CHUNK], seed, daily)
+        yield _rows(
+            rng, ids[start : start + CHUNK], issued[start : start + CHUNK], seed, daily, snapshot
+        )
 
 
 def _rows(
-    rng: np.random.Generator, ids: Array, month: Array, seed: int, daily: bool
+    rng: np.random.Generator, ids: Array, month: Array, seed: int, daily: bool, snapshot: int
 ) -> pl.DataFrame:
     n = len(ids)
     people = borrowers.draw(rng, month, seed)
@@ -71,7 +76,7 @@ def _rows(
         distinct = days.unique()
         return days.replace_strict(distinct, distinct.dt.strftime("%Y-%m-%d" if daily else "%b-%Y"))
 
-    cash, paid_months = _cash(rng, amount, rate / 100, term, made, stops, SNAPSHOT - month)
+    cash, paid_months = _cash(rng, amount, rate / 100, term, made, stops, snapshot - month)
     frame = pl.DataFrame(people.columns | cash).with_columns(
         id=ids,
         funded_amnt=amount,
@@ -84,7 +89,7 @@ def _rows(
         issue_d=spelled(month),
         earliest_cr_line=spelled(np.asarray(people.columns["earliest_cr_line"])),
         last_pymnt_d=pl.when(pl.Series(paid_months > 0)).then(spelled(month + paid_months)),
-        last_credit_pull_d=spelled(np.full(n, SNAPSHOT)),
+        last_credit_pull_d=spelled(np.full(n, snapshot)),
         out_prncp_inv="out_prncp",
         total_pymnt_inv="total_pymnt",
         last_fico_range_high=pl.col("fico_range_high") - pl.Series(150 * stops),
