@@ -3,15 +3,13 @@
 Run it on an idle machine. Inputs and outputs go to results/benchmarks/.
 """
 
+import subprocess
 import sys
 
-from tests.benchmarks import durability, fannie, features, headline, real, statistics
-
-PARTS = {
-    part.__name__.rpartition(".")[2]: part
-    for part in (headline, features, fannie, statistics, durability, real)
-}
+PARTS = ("headline", "features", "fannie", "statistics", "durability", "real")
 
 for name in sys.argv[1:] or PARTS:
     print(f"\n## {name}\n", flush=True)
-    PARTS[name].main()
+    # A process for each part, because a child's peak memory starts at its parent's.
+    code = f"from tests.benchmarks.{name} import main; main()"
+    subprocess.run([sys.executable, "-c", code], check=True)
