@@ -4,7 +4,7 @@ import copy
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
@@ -113,7 +113,8 @@ def _shared(setting: Setting, workers: Workers) -> Iterator[Callable[[], Walk]]:
         return
     cache.folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache.folder().absolute(), prefix="shared-") as place:
-        cache.save(setting.tape, Path(place))
+        tape = setting.tape
+        cache.save(replace(tape, payments=tape.payments.clear()), Path(place))  # no fit reads cash
         yield partial(_stored_walk, Path(place), setting.config, setting.estimator)
 
 
