@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from backtest.study.result import Comparison, Result
     from backtest.study.running import run
     from backtest.study.scoring import score
+    from backtest.synthetic import synth
     from backtest.tape.core import History, Tape
-    from backtest.tape.synth import synth
 
 __all__ = [
     "Audit",
@@ -51,7 +51,7 @@ _MODULES = {
     "study.running": ("run",),
     "study.scoring": ("score",),
     "tape.core": ("History", "Tape"),
-    "tape.synth": ("synth",),
+    "synthetic": ("synth",),
 }
 
 

@@ -5,8 +5,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from backtest.tape.lending_club.columns import FULL_WIDTH
-from backtest.tape.synth.lending_club import chunks
+from backtest.publishers.lending_club.columns import FULL_WIDTH
+from backtest.synthetic.lending_club import chunks
 
 # A half-yearly clock keeps a walk over a small tape quick.
 QUICK = {"walk.step": "6mo", "model.min_loans": 100, "model.min_defaults": 15}
@@ -118,7 +118,7 @@ def as_prosper(rows):
 
 
 def unemployment_file(folder):
-    from backtest.tape.states import STATE_CODES
+    from backtest.tables.states import STATE_CODES
 
     months = pl.date_range(date(2003, 1, 1), date(2019, 6, 1), "1mo", eager=True).dt.strftime(
         "%Y-%m"

@@ -123,7 +123,7 @@ def test_rebuilt_flows_are_close_to_real_payments(real, real_tape):
 
 
 def test_the_bls_workbook_and_the_plain_table_agree(real):
-    from backtest.tape.series import read_series
+    from backtest.tables.series import read_series
 
     book, plain = (
         read_series(real / "economy" / name, keyed=True).filter(key="NV", month=40 * 12)

@@ -11,8 +11,8 @@ import polars as pl
 
 from backtest.config import learning
 from backtest.months import Array
+from backtest.tables.cells import codes
 from backtest.tape.core import Terms
-from backtest.tape.tables.cells import codes
 
 # Evenly spaced rows stand in for a large window. Ranking a category's values needs the most.
 SAMPLE_ROWS, CATEGORY_ROWS = 5_000, 200_000

@@ -11,8 +11,8 @@ from backtest.errors import ConfigError
 from backtest.features import series, sql, text
 from backtest.money.amortisation import instalment
 from backtest.months import months_of
+from backtest.tables.base import plain
 from backtest.tape.core import Tape
-from backtest.tape.tables.base import plain
 
 
 def with_features(tape: Tape, features: Features, published: Sequence[series.Published]) -> Tape:

@@ -10,8 +10,8 @@ from backtest.config.learning import Features, Series
 from backtest.errors import ConfigError, DataError
 from backtest.features.sql import column
 from backtest.months import month_of
+from backtest.tables.series import read_series
 from backtest.tape.core import Tape, Terms
-from backtest.tape.series import read_series
 
 # A month's rate comes out about three weeks after it ends, too late for the 1st of the next.
 UNEMPLOYMENT_DELAY_MONTHS = 1

@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from backtest.errors import ConfigError, LookAheadError, did_you_mean
+from backtest.tables.base import plain
 from backtest.tape.core import Terms, as_text
-from backtest.tape.tables.base import plain
 
 OUTCOMES = ("status", "known", "closed", "late", "funded", "performance_count")
 MAX_CHARACTERS = 5_000

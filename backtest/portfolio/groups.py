@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from backtest.months import Array
+from backtest.tables.cells import codes
 from backtest.tape.core import Tape
-from backtest.tape.tables.cells import codes
 
 MOST_TERMS = 8
 

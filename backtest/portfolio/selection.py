@@ -15,9 +15,9 @@ from backtest.errors import ConfigError
 from backtest.features import sql
 from backtest.months import Array
 from backtest.portfolio.picks import Batch, Shortlist
+from backtest.tables.base import plain
 from backtest.tape.core import History, Tape, as_text
 from backtest.tape.hashing import scramble
-from backtest.tape.tables.base import plain
 
 Rule = Callable[[pl.DataFrame, History], Any]
 BUY_ALL = Selection()

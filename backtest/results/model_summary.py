@@ -12,8 +12,8 @@ from backtest.portfolio.book import Book
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.selection import Offer
+from backtest.tables.cells import codes
 from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape
-from backtest.tape.tables.cells import codes
 from backtest.walk.loop import EpochRecord
 
 TOP_FEATURES = 12

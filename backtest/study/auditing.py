@@ -11,6 +11,7 @@ import polars as pl
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.portfolio.selection import Rule, named_by
+from backtest.publishers.screen import giveaways
 from backtest.results.ledger import Ledger
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
 from backtest.study.predicting import Frozen, predict
@@ -18,7 +19,6 @@ from backtest.study.pricing import Desk, book_for, check_pricing, rows_forecast
 from backtest.study.setting import Setting
 from backtest.tape.core import as_text
 from backtest.tape.rewriting import with_another_future
-from backtest.tape.screen import giveaways
 
 DATES = 3
 LIMITS = (

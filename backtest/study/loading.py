@@ -9,8 +9,8 @@ import polars as pl
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.errors import ConfigError, DataError
+from backtest.publishers.reading import APPLIED_LATER, read_files, read_frame
 from backtest.tape.core import Tape
-from backtest.tape.reading import APPLIED_LATER, read_files, read_frame
 
 ConfigSource = str | Path | Config
 Overrides = Mapping[str, Any] | None

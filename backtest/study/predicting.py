@@ -19,9 +19,9 @@ from backtest.errors import DataError, FitError
 from backtest.models import learner_for, tuning
 from backtest.models.training import Labels
 from backtest.months import Array
+from backtest.publishers import cache
 from backtest.results.ledger import Ledger
 from backtest.study.setting import Setting
-from backtest.tape import cache
 from backtest.tape.core import Tape
 from backtest.walk import plan
 from backtest.walk.loop import PREDICTIONS, EpochRecord, StepRecord, Walk, Walked

@@ -16,6 +16,7 @@ from backtest.features import series
 from backtest.features.derived import with_features
 from backtest.models.protocol import Model
 from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
+from backtest.publishers.reading import read_offered
 from backtest.results import folder as stored
 from backtest.results.ledger import Ledger
 from backtest.study.loading import DataSource, as_frame, tape_for
@@ -23,9 +24,8 @@ from backtest.study.predicting import walk_of
 from backtest.study.pricing import no_forecasts
 from backtest.study.result import open_run
 from backtest.study.setting import Setting
+from backtest.tables import find
 from backtest.tape.core import Tape
-from backtest.tape.reading import read_offered
-from backtest.tape.tables import find
 from backtest.walk import plan
 from backtest.walk.loop import StepRecord, freeze
 

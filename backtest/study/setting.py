@@ -19,11 +19,11 @@ from backtest.models import learner_for
 from backtest.models.protocol import Learner
 from backtest.models.training import Labels
 from backtest.portfolio.selection import named_by
+from backtest.publishers.reading import APPLIED_LATER
+from backtest.tables.base import plain
+from backtest.tables.series import read_series
 from backtest.tape.core import Tape
 from backtest.tape.merging import FIRST_COLUMNS
-from backtest.tape.reading import APPLIED_LATER
-from backtest.tape.series import read_series
-from backtest.tape.tables.base import plain
 from backtest.walk.plan import plan
 
 

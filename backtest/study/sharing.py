@@ -10,12 +10,12 @@ import polars as pl
 
 from backtest.config import WALK_SECTIONS, Config
 from backtest.months import Array
+from backtest.publishers.reading import APPLIED_LATER
 from backtest.results.ledger import Ledger
 from backtest.study.loading import DataSource, tape_for
 from backtest.study.predicting import Frozen, predict
 from backtest.study.pricing import Desk, book_for, check_pricing, rows_forecast
 from backtest.study.setting import Setting, filled
-from backtest.tape.reading import APPLIED_LATER
 from backtest.workers import Workers
 
 Made = TypeVar("Made")

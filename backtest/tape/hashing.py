@@ -7,7 +7,7 @@ import polars as pl
 from xxhash import xxh3_64_intdigest
 
 from backtest.months import Array
-from backtest.tape.tables.cells import codes
+from backtest.tables.cells import codes
 from backtest.workers import in_threads
 
 SLICE_ROWS = 300_000

@@ -9,9 +9,9 @@ import polars as pl
 from backtest.disk import digest
 from backtest.errors import DataError
 from backtest.months import Array, month_of
+from backtest.tables.cells import Cells, codes
 from backtest.tape.core import OPEN, Tape, Terms
 from backtest.tape.hashing import hash_rows, hash_texts, ids_from_content
-from backtest.tape.tables.cells import Cells, codes
 from backtest.workers import replace_each
 
 FIRST_COLUMNS = ("loan_id", "issued", "amount", "annual_rate", "term_months")

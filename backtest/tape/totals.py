@@ -10,8 +10,8 @@ import polars as pl
 from backtest.errors import DataError
 from backtest.money.amortisation import accumulated, balance_after, instalment
 from backtest.months import Array, first_days, months_of
+from backtest.tables.cells import Cells
 from backtest.tape.core import DEFAULTED, OPEN, PAID, STATUS, Late, Tape, Terms
-from backtest.tape.tables.cells import Cells
 from backtest.workers import in_threads
 
 MAX_DOLLARS = 1e11

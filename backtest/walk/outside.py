@@ -6,8 +6,8 @@ import polars as pl
 from backtest.config import Config
 from backtest.errors import DataError, LookAheadError
 from backtest.models.timing import forecast_from
+from backtest.tables import one_table
 from backtest.tape.core import Tape
-from backtest.tape.tables import one_table
 from backtest.walk.loop import PREDICTIONS
 
 MODEL_ID = "outside"

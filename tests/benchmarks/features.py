@@ -5,8 +5,8 @@ from datetime import date
 
 import polars as pl
 
-from backtest.tape.lending_club.columns import FULL_WIDTH, KNOWN_LATER
-from backtest.tape.synth.lending_club import chunks
+from backtest.publishers.lending_club.columns import FULL_WIDTH, KNOWN_LATER
+from backtest.synthetic.lending_club import chunks
 from tests import tapes
 from tests.benchmarks.harness import (
     LARGE,

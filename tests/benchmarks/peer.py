@@ -8,7 +8,7 @@ import sys
 import pandas as pd
 from lightgbm import LGBMClassifier
 
-from backtest.tape.lending_club import columns as layout
+from backtest.publishers.lending_club import columns as layout
 
 CATEGORIES = [
     name

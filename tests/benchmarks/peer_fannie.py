@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from backtest.tape.fannie_mae import layout
+from backtest.publishers.fannie_mae import layout
 
 USED = ("id", "period", "current_rate", "balance", "delinquent", "code")
 COLUMNS = {

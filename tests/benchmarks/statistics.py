@@ -7,7 +7,7 @@ import polars as pl
 
 import backtest
 from backtest.features.text import measures
-from backtest.tape.synth.lending_club import SNAPSHOT, chunks
+from backtest.synthetic.lending_club import SNAPSHOT, chunks
 from tests.benchmarks.harness import SEED, row
 
 TAPES, RULES = 200, 50

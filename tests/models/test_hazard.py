@@ -8,7 +8,7 @@ import backtest
 from backtest.config.learning import Model
 from backtest.models import curves
 from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT, Labels
-from backtest.tape.synth.lending_club import chunks
+from backtest.synthetic.lending_club import chunks
 from tests.tapes import frame, loan
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import backtest
 from backtest.errors import DataError
-from backtest.tape.lending_club.columns import KNOWN_LATER
+from backtest.publishers.lending_club.columns import KNOWN_LATER
 from tests import tapes
 
 LATE = tapes.QUICK | {"walk.start": "2018-07-01", "features.text": True}

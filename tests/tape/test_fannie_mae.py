@@ -5,7 +5,7 @@ import pytest
 
 import backtest
 from backtest.errors import DataError
-from backtest.tape.fannie_mae import layout
+from backtest.publishers.fannie_mae import layout
 from tests import tapes
 
 ACQUIRED = "100000000001|Retail|OTHER|6|120000|360|12/2009|02/2010|80|80|1|30|700|N|"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import backtest
 from backtest.errors import BacktestError, DataError
-from backtest.tape.tables import base, text
+from backtest.tables import base, text
 from tests import tapes
 from tests.tapes import day, frame, loan
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import backtest
 from backtest.errors import DataError
-from backtest.tape import cache
-from backtest.tape.lending_club.columns import KNOWN_LATER
+from backtest.publishers import cache
+from backtest.publishers.lending_club.columns import KNOWN_LATER
 from tests import oracle
 from tests.tapes import frame, loan
 
@@ -127,7 +127,7 @@ def test_a_tape_is_cached_by_content_and_a_damaged_entry_is_rebuilt(
     first = backtest.load(loans_file)
     (tmp_path / "renamed.csv").write_bytes(loans_file.read_bytes())
     with monkeypatch.context() as patch:
-        patch.setattr("backtest.tape.reading._read", None)
+        patch.setattr("backtest.publishers.reading._read", None)
         assert backtest.load(tmp_path / "renamed.csv").listings.equals(first.listings)
     (stored,) = cache.folder().glob("*/outcomes.parquet")
     content = bytearray(stored.read_bytes())

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import backtest
 from backtest.models import classifiers, hazard
+from backtest.publishers.fannie_mae import layout
 from backtest.tape import totals
-from backtest.tape.fannie_mae import layout
 from tests import tapes
 from tests.tapes import decided_by
 

@@ -8,9 +8,9 @@ import polars as pl
 
 from backtest.money.amortisation import balance_after, instalment
 from backtest.months import Array, months_of
-from backtest.tape.fannie_mae.layout import COSTS, PROCEEDS
-from backtest.tape.fannie_mae.performance import UNKNOWN, Performance, months_in
-from backtest.tape.tables.cells import Cells
+from backtest.publishers.fannie_mae.layout import COSTS, PROCEEDS
+from backtest.publishers.fannie_mae.performance import UNKNOWN, Performance, months_in
+from backtest.tables.cells import Cells
 
 SERVICING = 0.0035  # the yearly share of the balance that the loss formula leaves out of interest
 SLICE_ROWS = 200_000

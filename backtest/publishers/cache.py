@@ -39,8 +39,8 @@ def folder() -> Path:
 
 @cache
 def _reader_version() -> str:
-    """Any change to the code that reads files outdates what it cached."""
-    here = Path(__file__).parent
+    """Any change to the package's code outdates what it cached."""
+    here = Path(__file__).parents[1]
     return digest(b"".join(path.read_bytes() for path in sorted(here.rglob("*.py"))))
 
 

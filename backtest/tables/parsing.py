@@ -20,8 +20,8 @@ import pyarrow.csv
 
 from backtest.errors import DataError
 from backtest.months import Array
-from backtest.tape.tables.base import MAX_FIELD_BYTES, NOTE, Kinds
-from backtest.tape.tables.cells import ROW
+from backtest.tables.base import MAX_FIELD_BYTES, NOTE, Kinds
+from backtest.tables.cells import ROW
 from backtest.workers import cores
 
 BLOCK_CHUNKS, MOST_MISFITS = 16, 1000

@@ -10,8 +10,8 @@ import polars as pl
 from backtest.errors import ConfigError
 from backtest.money.amortisation import balance_after, instalment
 from backtest.months import Array, first_days, month_of
-from backtest.tape.lending_club import columns as layout
-from backtest.tape.synth import borrowers
+from backtest.publishers.lending_club import columns as layout
+from backtest.synthetic import borrowers
 
 TITLE = "Notes offered by Prospectus (synthetic loans, made by loan-backtest)"
 FIRST, LAST = month_of(date(2007, 6, 1)), month_of(date(2018, 12, 1))

@@ -4,8 +4,8 @@ import polars as pl
 
 from backtest.config.data import PaymentColumns
 from backtest.errors import DataError
-from backtest.tape.tables import Table
-from backtest.tape.tables.cells import Cells
+from backtest.tables import Table
+from backtest.tables.cells import Cells
 
 SCALE_KINDS: dict[str, type[pl.DataType]] = dict.fromkeys(
     ("mob", "pbal_beg_period", "pbal_beg_period_investors"), pl.Float64

@@ -9,12 +9,12 @@ from backtest.config.data import Columns, Data, Statuses
 from backtest.errors import ConfigError, DataError, LookAheadError
 from backtest.money.amortisation import instalment
 from backtest.months import months_of
+from backtest.tables import Table
+from backtest.tables.base import plain
+from backtest.tables.cells import Cells
 from backtest.tape.core import DEFAULTED, OPEN, PAID, REMOVED, Late, Tape, Terms
 from backtest.tape.hashing import ids_from_content
 from backtest.tape.merging import FIRST_COLUMNS, cents_paid, check_repeats
-from backtest.tape.tables import Table
-from backtest.tape.tables.base import plain
-from backtest.tape.tables.cells import Cells
 from backtest.tape.totals import Totals, cents, check_loan_terms, from_totals, term_in_months
 
 NEVER_FUNDED = -1

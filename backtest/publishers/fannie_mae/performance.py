@@ -7,7 +7,7 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import Array, months_of
-from backtest.tape.fannie_mae.layout import (
+from backtest.publishers.fannie_mae.layout import (
     ACQUISITION,
     LOSS_AMOUNTS,
     LOSS_DATES,
@@ -15,8 +15,8 @@ from backtest.tape.fannie_mae.layout import (
     File,
     month_in,
 )
-from backtest.tape.tables.base import Details
-from backtest.tape.tables.cells import ROW, Cells
+from backtest.tables.base import Details
+from backtest.tables.cells import ROW, Cells
 
 UNKNOWN = -1
 MAX_DOLLARS = 2e7  # what 32 bits of cents can hold, and ten times the largest mortgage

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from backtest.errors import DataError, did_you_mean
 from backtest.months import Array
-from backtest.tape.tables.cells import Cells
+from backtest.tables.cells import Cells
 
 MAX_COLUMNS = 2_000
 MAX_FIELD_BYTES = 1_000_000

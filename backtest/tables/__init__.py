@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from backtest.errors import DataError
-from backtest.tape.tables.base import MAX_WORKBOOK_BYTES, Table, check_unpacking, readable
-from backtest.tape.tables.frames import FrameTable, ParquetTable, sheets
-from backtest.tape.tables.text import TextTable
+from backtest.tables.base import MAX_WORKBOOK_BYTES, Table, check_unpacking, readable
+from backtest.tables.frames import FrameTable, ParquetTable, sheets
+from backtest.tables.text import TextTable
 
 TEXT = (".csv", ".tsv", ".txt", ".psv")
 SUFFIXES = (*TEXT, ".gz", ".zip", ".parquet", ".xlsx", ".xls")

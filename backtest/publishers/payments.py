@@ -8,12 +8,12 @@ import polars as pl
 from backtest.config.data import Data, PaymentColumns
 from backtest.errors import DataError
 from backtest.months import month_number, month_of
+from backtest.publishers.lending_club import history
+from backtest.publishers.mapped import signed
+from backtest.tables import Table
+from backtest.tables.base import plain
 from backtest.tape.core import PAID, Tape
-from backtest.tape.lending_club import history
-from backtest.tape.mapped import signed
 from backtest.tape.merging import cents_paid
-from backtest.tape.tables import Table
-from backtest.tape.tables.base import plain
 from backtest.tape.totals import MAX_DOLLARS
 
 CASH = ("paid", "principal_paid", "recoveries", "recovery_fees")

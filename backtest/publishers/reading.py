@@ -11,16 +11,16 @@ import polars as pl
 from backtest.config.data import Data
 from backtest.disk import file_digest
 from backtest.errors import DataError, LookAheadError
-from backtest.tape import cache, mapped
+from backtest.publishers import cache, mapped
+from backtest.publishers.fannie_mae import layout as fannie_layout
+from backtest.publishers.fannie_mae import loans as fannie_mae
+from backtest.publishers.lending_club import loans as lending_club
+from backtest.publishers.payments import with_payments
+from backtest.publishers.screen import giveaways
+from backtest.publishers.suggest import suggest_mapping
+from backtest.tables import FrameTable, Table, find, one_table, tables
 from backtest.tape.core import Tape
-from backtest.tape.fannie_mae import layout as fannie_layout
-from backtest.tape.fannie_mae import loans as fannie_mae
-from backtest.tape.lending_club import loans as lending_club
 from backtest.tape.merging import fingerprint, merge
-from backtest.tape.payments import with_payments
-from backtest.tape.screen import giveaways
-from backtest.tape.suggest import suggest_mapping
-from backtest.tape.tables import FrameTable, Table, find, one_table, tables
 from backtest.workers import Workers
 
 # Data options that take effect after the files are read.

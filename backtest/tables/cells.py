@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from backtest.errors import DataError
-from backtest.tape.tables import dates
+from backtest.tables import dates
 
 ROW = "#row"  # as a spreadsheet numbers it
 MISSING = ("", "null", "na", "n/a", "nan", "#n/a", ".", "9999-12-31")

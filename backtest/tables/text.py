@@ -18,7 +18,7 @@ import polars as pl
 import pyarrow as pa
 
 from backtest.errors import DataError
-from backtest.tape.tables.base import (
+from backtest.tables.base import (
     HEAD_ROWS,
     MAX_FIELD_BYTES,
     Details,
@@ -27,8 +27,8 @@ from backtest.tape.tables.base import (
     Table,
     check_unpacking,
 )
-from backtest.tape.tables.cells import ROW
-from backtest.tape.tables.parsing import Parser, too_long
+from backtest.tables.cells import ROW
+from backtest.tables.parsing import Parser, too_long
 
 HEAD_BYTES, CHUNK_BYTES = 2 * MAX_FIELD_BYTES, 4 << 20
 LOOK_AHEAD_BYTES = 128 << 20

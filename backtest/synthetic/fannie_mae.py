@@ -10,8 +10,8 @@ import polars as pl
 from backtest.errors import ConfigError
 from backtest.money.amortisation import balance_after, instalment
 from backtest.months import Array, first_days, month_of
-from backtest.tape.fannie_mae import layout
-from backtest.tape.synth.borrowers import STATES
+from backtest.publishers.fannie_mae import layout
+from backtest.synthetic.borrowers import STATES
 
 FIRST, QUARTERS = month_of(date(2004, 1, 1)), 36
 CRISIS, SNAPSHOT = month_of(date(2009, 6, 1)), month_of(date(2016, 12, 1))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from backtest.errors import ConfigError
-from backtest.tape.synth import fannie_mae, lending_club
+from backtest.synthetic import fannie_mae, lending_club
 
 FORMATS = ("lending-club", "fannie-legacy", "fannie")
 

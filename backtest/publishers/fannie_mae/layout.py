@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from backtest.errors import DataError
-from backtest.tape.tables import Table, dates
-from backtest.tape.tables.base import Header
+from backtest.tables import Table, dates
+from backtest.tables.base import Header
 
 COSTS = tuple(f"cost_{kind}" for kind in ("foreclosure", "repair", "recovery", "holding", "tax"))
 PROCEEDS = tuple(f"proceeds_{kind}" for kind in ("sale", "enhancement", "make_whole", "other"))

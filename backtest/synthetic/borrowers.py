@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from backtest.months import Array
-from backtest.tape.lending_club import columns as layout
-from backtest.tape.states import STATE_CODES
+from backtest.publishers.lending_club import columns as layout
+from backtest.tables.states import STATE_CODES
 
 PURPOSES = {  # share of loans, and what the purpose adds to the log hazard
     "debt_consolidation": (0.55, 0.0),

@@ -6,10 +6,10 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import month_number
-from backtest.tape.states import STATE_CODES
-from backtest.tape.tables import Table, one_table
-from backtest.tape.tables.base import Header
-from backtest.tape.tables.cells import Cells
+from backtest.tables import Table, one_table
+from backtest.tables.base import Header
+from backtest.tables.cells import Cells
+from backtest.tables.states import STATE_CODES
 
 BLS_COLUMNS = ["fips", "key", "year", "month", *[""] * 6, "value"]
 KNOWN_NAMES = ("state", "key", "month", "date", "value", "rate", "unemployment_rate")

@@ -10,13 +10,13 @@ import polars as pl
 from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.money.amortisation import instalment
+from backtest.publishers.lending_club import columns as layout
+from backtest.tables import Table
+from backtest.tables.base import Header
+from backtest.tables.cells import Cells
 from backtest.tape.core import DEFAULTED, OPEN, PAID, Late, Tape, Terms
 from backtest.tape.hashing import ids_from_content
-from backtest.tape.lending_club import columns as layout
 from backtest.tape.merging import check_repeats
-from backtest.tape.tables import Table
-from backtest.tape.tables.base import Header
-from backtest.tape.tables.cells import Cells
 from backtest.tape.totals import Totals, cents, check_loan_terms, from_totals, term_in_months
 from backtest.workers import in_threads
 

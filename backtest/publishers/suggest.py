@@ -4,7 +4,7 @@ import re
 
 import tomli_w
 
-from backtest.tape.tables import Table
+from backtest.tables import Table
 
 ROLES = {  # a role takes the first free column that matches its earliest pattern
     "id": (r"^(loan_?)?(id|key|number|no|ref|reference)$", r"(id|key)$"),

@@ -8,7 +8,7 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import Array
-from backtest.tape.tables.base import (
+from backtest.tables.base import (
     HEAD_ROWS,
     MAX_COLUMNS,
     Details,
@@ -17,7 +17,7 @@ from backtest.tape.tables.base import (
     Table,
     check_unpacking,
 )
-from backtest.tape.tables.cells import ROW
+from backtest.tables.cells import ROW
 
 BLOCK_ROWS = 500_000
 

@@ -17,9 +17,8 @@ from backtest.months import (
     month_start,
     months_of,
 )
-from backtest.tape.core import STATUS, Tape, Terms, lateness
-from backtest.tape.fannie_mae import cash
-from backtest.tape.fannie_mae.layout import (
+from backtest.publishers.fannie_mae import cash
+from backtest.publishers.fannie_mae.layout import (
     ACQUISITION,
     CODES,
     LOSS_AMOUNTS,
@@ -27,8 +26,9 @@ from backtest.tape.fannie_mae.layout import (
     File,
     Quarter,
 )
-from backtest.tape.fannie_mae.performance import MAX_DOLLARS, Performance, months_in, stream
-from backtest.tape.tables.cells import Cells
+from backtest.publishers.fannie_mae.performance import MAX_DOLLARS, Performance, months_in, stream
+from backtest.tables.cells import Cells
+from backtest.tape.core import STATUS, Tape, Terms, lateness
 from backtest.tape.totals import Totals, cents, check_loan_terms, from_totals, term_in_months
 
 ENDINGS = {
