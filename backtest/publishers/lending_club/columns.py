@@ -40,9 +40,7 @@ NUMBERS = (
 )
 UPPER_CASE = _names("sub_grade grade home_ownership addr_state")
 LOWER_CASE = _names("emp_length purpose initial_list_status zip_code")
-TITLE_CASE = _names(
-    "verification_status verification_status_joint application_type disbursement_method"
-)
+TITLE_CASE = _names("application_type disbursement_method")
 TEXT = _names("emp_title title desc")
 
 FULL_WIDTH = _names("""
@@ -76,6 +74,7 @@ FULL_WIDTH = _names("""
     settlement_amount settlement_percentage settlement_term
 """)
 
+# Income was verified after a request was posted, so `verification_status` is among these.
 KNOWN_LATER = tuple(
     name
     for name in FULL_WIDTH
@@ -83,21 +82,22 @@ KNOWN_LATER = tuple(
         _names("""
             loan_status pymnt_plan funded_amnt out_prncp total_pymnt total_rec_ recoveries
             collection_recovery_fee last_ next_pymnt_d hardship_ deferral_term payment_plan_
-            orig_projected_ debt_settlement_ settlement_
+            orig_projected_ debt_settlement_ settlement_ verification_status
         """)
     )
 )
 
 RENAMED = {
     "is_inc_v": "verification_status",
+    "verified_status_joint": "verification_status_joint",
     "emp_name": "emp_title",
     "open_il_6m": "open_act_il",
 }
 
 # What listings files and the files of 2013 call a value, in lower case.
 RESPELLED = {
-    "true": "verified",
-    "false": "not verified",
+    "direct_pay": "directpay",
+    "direct pay": "directpay",
     "joint": "joint app",
     "business": "small_business",
     "car financing": "car",
