@@ -26,6 +26,10 @@ class Columns(Section):
     )
     paid: Words = Field(default=(), description="All that the borrower paid, without recoveries.")
     principal_paid: Words = Field(default=(), description="The principal within `paid`.")
+    balance: str | None = Field(default=None, description="The principal still owed.")
+    snapshot: str | None = Field(
+        default=None, description="The date on which each row was true, if downloads differ."
+    )
     recoveries: Words = Field(default=(), description="What was recovered after charge-off.")
     recovery_fees: Words = Field(default=(), description="Fees taken from recoveries.")
     service_fees: Words = Field(

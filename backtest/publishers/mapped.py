@@ -150,6 +150,12 @@ def _terms(columns: Columns, data: Data, known_later: tuple[str, ...]) -> Terms:
         source="mapped",
         features=tuple(dict.fromkeys(features)),
         known_later=known_later,
+        aliases={
+            columns.rate: "annual_rate",
+            columns.term: "term_months",
+            columns.amount: "amount",
+            columns.issued: "issued",
+        },
         directions={"annual_rate": 1},
         risk_band=columns.risk_band,
         description=columns.description,

@@ -39,6 +39,7 @@ class Terms:
     features: tuple[str, ...]  # listing columns that a model may use, the most telling first
     known_later: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()  # the files' other columns
+    aliases: dict[str, str] = field(default_factory=dict)  # our name for each of the file's own
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # categories with an order
     directions: dict[str, int] = field(default_factory=dict)  # 1: more is riskier; -1: safer
     risk_band: str | None = None
@@ -49,6 +50,7 @@ class Terms:
     description: str | None = None
     state: str | None = None
     whole_loan: str | None = None
+    currency: str = "$"  # the sign that the file's amounts carried
     has_outcomes: bool = True
     synthetic: bool = False
     default_delay_months: int = 5  # from the last payment until a default is known

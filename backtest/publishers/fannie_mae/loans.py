@@ -59,6 +59,7 @@ TERMS = Terms(
         *("balance", "current_rate", "delinquent", "modified", "code", "foreclosure_status"),
         *("net_loss", *LOSS_DATES, *LOSS_AMOUNTS),
     ),
+    aliases={"rate": "annual_rate", "term": "term_months"},
     directions={"annual_rate": 1, "ltv": 1, "cltv": 1, "dti": 1, "credit_score": -1},
     risk_band="score_band",
     profile=("occupancy", "purpose"),

@@ -60,6 +60,13 @@ TERMS = Terms(
         *("emp_title", "title"),
     ),
     known_later=layout.KNOWN_LATER,
+    aliases={
+        "int_rate": "annual_rate",
+        "term": "term_months",
+        "loan_amnt": "amount",
+        "issue_d": "issued",
+        "id": "loan_id",
+    },
     orders={
         "grade": layout.GRADES,
         "sub_grade": layout.SUB_GRADES,
