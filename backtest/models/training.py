@@ -77,7 +77,8 @@ class Labels:
         issued, status, outcomes = tape.issue_months, tape.status, tape.outcomes
         term = tape.listings["term_months"].to_numpy()
         known = tape.published(outcomes["known"]).to_numpy()
-        self.blind_months = tape.terms.default_delay_months + tape.lag_months
+        self.delay_months = tape.terms.label_delay_months or tape.terms.default_delay_months
+        self.blind_months = self.delay_months + tape.lag_months
         if survival:
             known = (known - 1).astype("datetime64[M]") + 1
             joins, eligible = (
@@ -108,7 +109,7 @@ class Labels:
 
     def _lifetimes(self, issued: Array, term: Array, status: Array) -> None:
         """The months that each loan was at risk in the end, and whether it repaid early."""
-        outcomes, delay = self.tape.outcomes, self.tape.terms.default_delay_months
+        outcomes, delay = self.tape.outcomes, self.delay_months
         ended = months_of((outcomes["known"].to_physical() - 1).cast(pl.Date))[self.rows] - issued
         seen = months_of(outcomes["seen"])[self.rows] - issued - delay
         lived = np.where(status == DEFAULTED, ended - delay + 1, ended)

@@ -54,6 +54,7 @@ class Terms:
     has_outcomes: bool = True
     synthetic: bool = False
     default_delay_months: int = 5  # from the last payment until a default is known
+    label_delay_months: int | None = None  # the same for a model's label, where that differs
     service_fee: float = 0.0
     annual_fee: float = 0.0
     recovery_rate: float = 0.08
@@ -79,6 +80,9 @@ class Tape:
         rebuilt             whether its cash was rebuilt from totals
         fee_share           recorded service fees over payments, where the source has them
         unfinished          within its term, in a file whose open loans were removed
+    and, where monthly rows show them:
+        ending              the status that the money follows, whatever `data.default` labels
+        changes             each new `annual_rate`, and cents `deferred` and `forgiven`, by `month`
 
     `payments` has runs of equal monthly payments, each loan's together and in order: `loan` (its
     row), first `month`, `months`, `cents` a month, the run's `principal`, and the mean `balance`
