@@ -1,17 +1,18 @@
 """What open loans have still to pay, from curves by age, grade and term. No model has a say."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
+import polars as pl
 
 from backtest.config.learning import Model
 from backtest.models import curves
 from backtest.models.training import DEFAULT, PREPAYMENT, Labels
 from backtest.money.expected import Expected, expect
-from backtest.months import Array
+from backtest.months import Array, month_start
 from backtest.portfolio.groups import crossed
-from backtest.tape.core import Tape
+from backtest.tape.core import STATUS, Tape
 
 LEAST_DEFAULTS, LEAST_LOANS, LEAST_MONTHS = 30, 100, 12
 PRIOR_EVENTS = 10  # a grade or term is taken as average until it has more events than this
@@ -54,9 +55,21 @@ class Projection:
         return expect(tape.listings["annual_rate"].to_numpy()[rows], left, stop, prepay, terms)
 
 
+def _by_ending(tape: Tape) -> Tape:
+    """The tape with each loan's status as its money ended, whatever models take for a default."""
+    if "ending" not in tape.outcomes.columns:
+        return tape
+    ended = pl.coalesce("stopped", "closed")
+    outcomes = tape.outcomes.with_columns(
+        status=pl.when(ended.is_null()).then(pl.lit("open", STATUS)).otherwise("ending"),
+        known=month_start(ended + 1),
+    )
+    return replace(tape, outcomes=outcomes, terms=replace(tape.terms, label_delay_months=None))
+
+
 def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None:
     """Curves from what the tape shows on a day, or None if it is too young to give any."""
-    loans = Labels(tape, Model(), survival=True).at(day)
+    loans = Labels(_by_ending(tape), Model(), survival=True).at(day)
     if (
         loans.defaulted.sum() < LEAST_DEFAULTS
         or (loans.exposure >= LEAST_MONTHS).sum() < LEAST_LOANS

@@ -71,7 +71,10 @@ def read_offered(source: str | Path | pl.DataFrame, data: Data) -> Tape:
 
 
 def _read(found: Sequence[Table], data: Data, workers: Workers) -> Tape:
-    parts = [part for _, part in workers.each(call, _readers(found, data), "Reading")]
+    readers, mortgages = _readers(found, data)
+    parts = [part for _, part in workers.each(call, readers, "Reading")]
+    if mortgages:
+        parts.append(fannie_mae.read(mortgages, data, workers))
     tape = _finish(merge(parts, lending_club.IDENTITY if data.columns is None else ()))
     if data.payments:
         tape = with_payments(tape, one_table(data.payments), data)
@@ -86,8 +89,10 @@ def _read(found: Sequence[Table], data: Data, workers: Workers) -> Tape:
     return replace(tape, fingerprint=fingerprint(tape))
 
 
-def _readers(found: Sequence[Table], data: Data) -> list[Callable[[], Tape]]:
-    """Independent pieces of work: a file each, or a Fannie Mae quarter."""
+def _readers(
+    found: Sequence[Table], data: Data
+) -> tuple[list[Callable[[], Tape]], list[fannie_layout.File]]:
+    """A reader for each file of whole loans, and Fannie Mae's files, which are read together."""
     readers: list[Callable[[], Tape]] = []
     mortgages = []
     for table in found:
@@ -99,9 +104,7 @@ def _readers(found: Sequence[Table], data: Data) -> list[Callable[[], Tape]]:
             mortgages.append(file)
         else:
             raise UnknownLayoutError(table)
-    return readers + [
-        partial(fannie_mae.read, each, data) for each in fannie_layout.quarters(mortgages)
-    ]
+    return readers, mortgages
 
 
 def _finish(tape: Tape) -> Tape:

@@ -137,7 +137,7 @@ def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
         code_month=pl.when(final).then("period"),
         removal_balance=pl.when(final).then(owed),
         last_paid=pl.when(settled).then(bought[loan] + made),
-        foreclosure=pl.when(final & pl.Series(code == "09").gather(loan)).then("period"),
+        foreclosure=pl.when(final & pl.Series(bad[loan])).then("period"),
         disposition=pl.when(settled).then(sold[loan]),
         cost_foreclosure=pl.when(settled).then((0.04 * owed).round(2)),
         proceeds_sale=pl.when(settled).then(((1 - severity) * owed).round(2)),

@@ -1,11 +1,9 @@
 """Where each field stands in Fannie Mae's files, counting from 1, and which file is which."""
 
 import re
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import date
 
-from backtest.errors import DataError
 from backtest.tables import Table, dates
 from backtest.tables.base import Header
 
@@ -40,7 +38,17 @@ SINGLE = {
     **_from(44, "code code_month removal_balance"),
     **_from(51, (*LOSS_DATES, *LOSS_AMOUNTS)),
     **{"delinquent": 40, "modified": 42, "mi_type": 73, "relocation": 81, "later_score": 111},
+    "payment_deferral": 108,
 }
+
+# What each zero-balance code means.
+ENDINGS = {
+    1: "paid",
+    **dict.fromkeys((2, 3, 9, 15, 97, 98), "defaulted"),
+    **dict.fromkeys((6, 16, 96), "removed"),
+}
+# A third-party sale, and a home taken over. A short sale (3) has a foreclosure date, but is none.
+FORECLOSURES = (2, 9)
 
 # Releases before 2015 spell their codes out.
 CODES = {
@@ -57,14 +65,6 @@ class File:
     table: Table
     positions: dict[str, int]
     header: Header
-
-
-@dataclass(frozen=True)
-class Quarter:
-    """Files that are read together: a single file, or acquisitions with their performance."""
-
-    acquisitions: list[File]
-    performance: list[File]
 
 
 def recognise(table: Table) -> File | None:
@@ -101,27 +101,3 @@ def month_in(text: str) -> date:
     """A spreadsheet drops the leading zero of MMYYYY."""
     text = text.removesuffix(".0")
     return dates.parse(text.zfill(6) if text.isdigit() else text, "month-first")
-
-
-def quarters(files: list[File]) -> list[Quarter]:
-    """Pair legacy files by folder and the quarter in their names, or as finely as they allow."""
-    singles = [Quarter([], [file]) for file in files if file.positions == SINGLE]
-    legacy = [file for file in files if file.positions != SINGLE]
-    keys: list[Callable[[str], Hashable]] = [
-        lambda name: re.sub("acquisition|performance", "", name.lower()),
-        lambda name: tuple(re.findall(r"\d{4}q\d", name.lower())[-1:]),
-        lambda name: None,
-    ]
-    for key in keys:
-        groups: dict[Hashable, Quarter] = {}
-        for file in legacy:
-            group = groups.setdefault(key(file.table.name), Quarter([], []))
-            (group.acquisitions if file.positions == ACQUISITION else group.performance).append(
-                file
-            )
-        if all(group.acquisitions and group.performance for group in groups.values()):
-            return [*singles, *groups.values()]
-    raise DataError(
-        f"{legacy[0].table.name} is half of a Fannie Mae pair. "
-        "Give the Acquisition and Performance files together."
-    )

@@ -1,63 +1,48 @@
-"""One acquisition quarter's mortgages, read into a Tape."""
+"""Fannie Mae's files, read together into one Tape, however their rows are split among them."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from backtest.config.data import Data
 from backtest.errors import DataError
-from backtest.months import (
-    Array,
-    first_day,
-    first_days,
-    month_number,
-    month_of,
-    month_start,
-    months_of,
-)
-from backtest.publishers.fannie_mae import cash
+from backtest.months import Array, first_day
+from backtest.publishers.fannie_mae import cash, checks, joining, outcomes
 from backtest.publishers.fannie_mae.layout import (
     ACQUISITION,
-    CODES,
+    ENDINGS,
     LOSS_AMOUNTS,
     LOSS_DATES,
+    SINGLE,
     File,
-    Quarter,
 )
-from backtest.publishers.fannie_mae.performance import MAX_DOLLARS, Performance, months_in, stream
+from backtest.publishers.fannie_mae.listings import (
+    CATEGORIES,
+    NUMBERS,
+    acquisitions,
+    listings_of,
+    observed,
+)
+from backtest.publishers.fannie_mae.performance import (
+    ENDING_AMOUNTS,
+    Performance,
+    Streamed,
+    months_in,
+    spelled,
+    stream,
+)
 from backtest.tables.cells import Cells
 from backtest.tape.core import STATUS, Tape, Terms, lateness
-from backtest.tape.totals import Totals, cents, check_loan_terms, from_totals, term_in_months
+from backtest.tape.totals import Totals, cents, from_totals
+from backtest.workers import Workers, in_threads
 
-ENDINGS = {
-    1: "paid",
-    **dict.fromkeys((2, 3, 9, 15, 97, 98), "defaulted"),
-    **dict.fromkeys((6, 16, 96), "removed"),
-}
-LOSS_PUBLISHED_MONTHS = 3  # after the disposition
-NUMBERS = (
-    "credit_score",
-    "ltv",
-    "cltv",
-    "dti",
-    "borrowers",
-    "units",
-    "mi_percent",
-    "co_borrower_score",
-)
-CATEGORIES = (
-    *("purpose", "occupancy", "property_type", "first_time_buyer", "channel", "state", "seller"),
-    *("product", "mi_type", "relocation", "zip3"),
-)
-SCORE_BANDS = {620: "under 620", 660: "620-659", 700: "660-699", 740: "700-739", 780: "740-779"}
 TERMS = Terms(
     source="Fannie Mae",
     features=("annual_rate", "term_months", "amount", *NUMBERS, *CATEGORIES),
     known_later=(
         *("balance", "current_rate", "delinquent", "modified", "code", "foreclosure_status"),
-        *("net_loss", *LOSS_DATES, *LOSS_AMOUNTS),
+        *("net_loss", "payment_deferral", *LOSS_DATES, *LOSS_AMOUNTS),
     ),
     aliases={"rate": "annual_rate", "term": "term_months"},
     directions={"annual_rate": 1, "ltv": 1, "cltv": 1, "dti": 1, "credit_score": -1},
@@ -72,88 +57,59 @@ TERMS = Terms(
 )
 
 
-def read(quarter: Quarter, data: Data) -> Tape:
-    rows = stream(quarter.performance)
-    static = (
-        _acquisitions(quarter.acquisitions)
-        if quarter.acquisitions
-        else _earliest_of_each(rows.first_rows)
-    )
-    row = rows.ids.replace_strict(static.ids("id"), np.arange(len(static.frame)), default=None)
-    if row.has_nulls():
-        raise DataError(
-            f"{rows.endings.source} has {row.null_count():,} loans that are in no acquisition "
-            f"file, such as {rows.ids.filter(row.is_null())[0]}. Give the same quarter's whole "
-            "file."
-        )
-    first = rows.starts[:-1]
-    listings = _listings(
-        replace(static, frame=static.frame[row]), first_days(rows.month[first]), rows.rate[first]
-    )
-    endings, ended = _endings(rows)
-    ending = pl.repeat("open", len(listings), dtype=STATUS, eager=True)
-    ending = ending.scatter(ended, endings.each("code", _ending, STATUS))
-    last_row = _last_rows(rows, ended, months_of(months_in(endings, "period")))
-    shown = rows.balance[first]
-    loans = cash.Mortgages(
-        funded=np.where(shown > 0, shown, cents(listings["amount"])),
-        annual_rate=listings["annual_rate"].to_numpy(),
-        term_months=listings["term_months"].to_numpy(),
-        last_row=last_row,
-        ended=(ending != "open").to_numpy(),
-        credit_event=(ending == "defaulted").to_numpy(),
-    )
-    payments, standing = cash.monthly_cash(rows, loans, data.late_months)
-    lost = loans.credit_event[ended]
-    events, lost = endings.filter(pl.Series(lost)), ended[lost]
-    losses = cash.losses(events, standing.owed[lost], standing.annual_rate[lost]).with_columns(
-        loan=lost.astype(np.uint32),
-        foreclosure=month_number(pl.lit(months_in(events, "foreclosure"))),
-        month=month_number(pl.col("sold")) + LOSS_PUBLISHED_MONTHS,
-    )
-    now = max(int(rows.month.max()), int(months_of(losses["sold"]).max(initial=0)))
-    if data.snapshot and month_of(data.snapshot) < now:
-        raise DataError(f"data.snapshot is before the files' last month, {first_day(now)}.")
-    facts = pl.DataFrame(
-        {
-            "ending": ending,
-            "last": rows.month[last_row].astype(np.int32),
-            "first_late": standing.first_late.astype(np.int32),
-            "performance_count": last_row - first + 1,
-            "funded": loans.funded.astype(np.int64),
-            "late": lateness(standing.months_late),
-        }
-    ).with_row_index("loan")
-    now = month_of(data.snapshot) if data.snapshot else now
+@dataclass(frozen=True)
+class _Part:
+    """The loans of files that share none with the other files."""
+
+    loans: pl.DataFrame  # each one's standing, ending and loss figures
+    payments: pl.DataFrame
+    doubt: DataError | None  # why the part's last month cannot be trusted to date the tape
+
+
+def read(files: list[File], data: Data, workers: Workers | None = None) -> Tape:
+    """All the mortgages in these files. `workers` share out the parsing."""
+    histories, static = _parsed(files, workers)
+    listings, never_observed = observed(static, pl.concat(map(_first_months, histories)))
+    static.clear()
+    firsts = np.cumsum([0, *(len(history.ids) for history in histories)]).tolist()
+    _check_all_are_listed(histories, firsts, listings["loan"])
+    waiting = dict(enumerate(histories))
+    histories.clear()
+
+    def part(at: int) -> _Part:  # each history is freed as soon as it is priced
+        own = listings[firsts[at] : firsts[at + 1]]
+        return _priced(waiting.pop(at), own, firsts[at], data.late_months)
+
+    parts = in_threads(part, list(waiting))
+    loans = pl.concat((part.loans for part in parts), rechunk=True)
+    if not data.snapshot:
+        _check_last_month(parts, loans["last"].to_numpy())
+    now = outcomes.last_month(loans, data)
+    loans = outcomes.with_settlements(loans, now)
+    synthetic = listings["seller"].unique().cast(pl.String).str.starts_with("SYNTHETIC").any()
     return Tape(
-        listings=listings,
-        outcomes=_outcomes(
-            facts.join(losses, "loan", "left", maintain_order="left"), data.default, now
-        ),
-        payments=payments.select("loan", "month", "months", "cents", "principal", "balance"),
-        recoveries=losses.drop_nulls("sold").select(
-            "loan", "cents", fee=pl.lit(0, pl.Int64), month="month", assumed=False
-        ),
-        terms=replace(_terms(data), synthetic=str(listings["seller"][0]).startswith("SYNTHETIC")),
+        listings=listings.drop("loan", "originated"),
+        outcomes=outcomes.outcomes(loans, data.default, now),
+        payments=pl.concat((part.payments for part in parts), rechunk=False),
+        recoveries=outcomes.recoveries(loans),
+        terms=replace(_terms(data), synthetic=synthetic),
         snapshot=first_day(now),
-        set_aside={"never observed": len(static.frame) - len(listings)},
+        set_aside={"never observed": never_observed},
     )
 
 
 def _terms(data: Data) -> Terms:
-    return (
-        replace(TERMS, default_delay_months=data.late_months) if data.default == "late" else TERMS
-    )
+    return replace(TERMS, label_delay_months=data.late_months) if data.default == "late" else TERMS
 
 
 def read_offered(file: File, data: Data) -> Tape:
     """Loans on offer. An acquisition file dates them by their first payment."""
     if file.positions != ACQUISITION:
-        return read(Quarter([], [file]), data)
-    cells = _acquisitions([file])
+        return read([file], data)
+    cells = acquisitions(file)
     issued = months_in(cells, "first_payment")
     none, zero = cells.number(None), np.zeros(len(issued), np.int8)
-    listings, no_date = _listings(cells, issued, zero), none.cast(pl.Date)
+    listings, no_date = listings_of(cells, issued, zero), none.cast(pl.Date)
     unpaid = dict.fromkeys(("instalment", "paid", "principal", "recovered", "recovery_fee"), none)
     totals = Totals(
         status=zero, late=zero, funded=listings["amount"], last_payment=no_date, closed=no_date,
@@ -162,109 +118,117 @@ def read_offered(file: File, data: Data) -> Tape:
     return from_totals(cells, listings, totals, replace(_terms(data), has_outcomes=False), None)
 
 
-def _acquisitions(files: list[File]) -> Cells:
-    parts = [file.table.read(file.header, dict.fromkeys(ACQUISITION, pl.String)) for file in files]
-    cells = replace(parts[0], frame=pl.concat([part.frame for part in parts], how="diagonal"))
-    cells.refuse(cells.ids("id").is_null(), "id", "Every row needs a loan id.")
-    return cells.filter(cells.ids("id").is_first_distinct())
+def _parse(file: File) -> Streamed | Cells:
+    return acquisitions(file) if file.positions == ACQUISITION else stream(file)
 
 
-def _earliest_of_each(cells: Cells) -> Cells:
-    cells = replace(cells, frame=cells.frame[months_in(cells, "period").arg_sort()])
-    return cells.filter(cells.ids("id").is_first_distinct())
-
-
-def _endings(rows: Performance) -> tuple[Cells, Array]:
-    """The row with each ended loan's first zero-balance code, and that loan's number."""
-    coded = rows.endings.each("code", _ending, STATUS).is_not_null()
-    endings = _earliest_of_each(rows.endings.filter(coded))
-    numbers = np.arange(len(rows.ids))
-    return endings, endings.ids("id").replace_strict(
-        rows.ids, numbers, return_dtype=pl.Int64
-    ).to_numpy()
-
-
-def _ending(code: str) -> str:
-    number = code.removesuffix(".0")
-    if not number.isdigit() or int(number) not in ENDINGS:
-        raise ValueError(
-            f"That is not a zero-balance code: {', '.join(map(str, sorted(ENDINGS)))}."
+def _parsed(files: list[File], workers: Workers | None) -> tuple[list[Performance], list[Cells]]:
+    """The loans' histories, and the rows that their listings are in."""
+    legacy = [file for file in files if file.positions != SINGLE]
+    if len({file.positions == ACQUISITION for file in legacy}) == 1:
+        raise DataError(
+            f"{legacy[0].table.name} is half of a Fannie Mae pair. "
+            "Give the Acquisition and Performance files together."
         )
-    return ENDINGS[int(number)]
+    if workers:
+        done = {id(file): result for file, result in workers.each(_parse, files, "Reading")}
+        parsed = [done.pop(id(file)) for file in files]
+    else:
+        parsed = [_parse(file) for file in files]
+    static = [each for each in parsed if isinstance(each, Cells)]
+    streamed = [each for each in parsed if isinstance(each, Streamed)]
+    static += [each.first_rows for each in streamed if each.first_rows]
+    return in_threads(joining.joined, joining.sharing_loans(streamed)), static
 
 
-def _last_rows(rows: Performance, ended: Array, month: Array) -> Array:
-    last: Array = rows.starts[1:] - 1
-    while (after := rows.month[last[ended]] > month).any():
-        last[ended[after]] -= 1
-    return last
+def _first_months(history: Performance) -> pl.DataFrame:
+    first = history.starts[:-1]
+    return pl.DataFrame(
+        {
+            "loan_id": history.ids,
+            "first_month": history.rows.month[first],
+            "first_rate": history.rows.rate[first],
+        }
+    )
 
 
-def _code(name: str) -> Callable[[str], str]:
-    def spell(text: str) -> str:
-        word = text.upper().removesuffix(".0").rstrip(".").zfill(3 * (name == "zip3"))
-        return next(
-            (code for start, code in CODES.get(name, {}).items() if word.startswith(start)), word
+def _check_all_are_listed(
+    histories: list[Performance], firsts: list[int], listed: pl.Series
+) -> None:
+    if missing := firsts[-1] - len(listed):
+        loan = int(np.setdiff1d(np.arange(firsts[-1]), listed)[0])
+        at = int(np.searchsorted(firsts, loan, "right")) - 1
+        raise histories[at].error(
+            histories[at].starts[loan - firsts[at]],
+            f"is in no acquisition file (loans like it: {missing:,}). Give the same quarter's "
+            "whole Acquisition file, or correct the id.",
         )
 
-    return spell
 
-
-def _listings(cells: Cells, issued: pl.Series, first_rate: Array) -> pl.DataFrame:
-    stand_in = pl.Series(first_rate / 1000).replace(0, None)
-    score = cells.number("credit_score").fill_null(cells.number("later_score"))
-    listings = pl.DataFrame(
-        [cells.number(name).cast(pl.Float32) for name in NUMBERS]
-        + [cells.words(name, _code(name)) for name in CATEGORIES]
-    ).with_columns(
-        loan_id=cells.ids("id"),
-        issued=issued,
-        amount=cells.number("amount"),
-        annual_rate=(cells.number("rate").fill_null(stand_in) / 100).round(8),
-        term_months=cells.each("term", term_in_months, pl.Int16),
-        credit_score=score.cast(pl.Float32),
-        score_band=pl.Series([*SCORE_BANDS.values(), "780 up", None], dtype=pl.Categorical).gather(
-            np.where(score.is_null(), len(SCORE_BANDS) + 1, np.digitize(score, list(SCORE_BANDS)))
-        ),
+def _priced(history: Performance, listings: pl.DataFrame, first: int, late_months: int) -> _Part:
+    """Check some loans and work out their cash. `first` is the number of the first on the tape."""
+    endings = _endings(history)
+    mortgages = _mortgages(history, listings, endings)
+    checks.check_history(history, mortgages)
+    monthly = cash.monthly_cash(history, mortgages, late_months)
+    last = history.rows.month[mortgages.last_row].astype(np.int32)
+    loans = endings.hstack(monthly.standing).with_columns(
+        last=last,
+        performance_count=mortgages.last_row - history.starts[:-1] + 1,
+        funded=mortgages.funded.astype(np.int64),
+        late=lateness(monthly.standing["months_late"].to_numpy()),
     )
-    names = {
-        "issued": "first_payment",
-        "amount": "amount",
-        "annual_rate": "rate",
-        "term_months": "term",
-    }
-    check_loan_terms(cells, listings, names)
-    cells.refuse(listings["amount"] > MAX_DOLLARS, "amount", "No mortgage is that large.")
-    return listings
+    changes = monthly.changes.group_by("loan").agg(changes=pl.struct(pl.exclude("loan")))
+    loans = cash.with_losses(loans.join(changes, "loan", "left", maintain_order="left"))
+    payments = monthly.payments.select(
+        pl.col("loan") + first, "month", "months", "cents", "principal", "balance"
+    )
+    return _Part(loans.drop("loan", *ENDING_AMOUNTS), payments, _doubt(history, mortgages, last))
 
 
-def _outcomes(facts: pl.DataFrame, default: str, now: int) -> pl.DataFrame:
-    """The label follows the chosen meaning of default. The money is the same under each."""
-    ending, last = pl.col("ending"), pl.col("last")
-    credit_event = ending == "defaulted"
-    foreclosed = pl.when(pl.col("foreclosure").is_not_null()).then(
-        pl.max_horizontal(last, "foreclosure")
+def _endings(history: Performance) -> pl.DataFrame:
+    """A row for each loan: its `ending`, and the figures that came with its first code."""
+    coded = history.rows.endings
+    coded = coded.with_columns(loan=history.loan_of(coded["at"].to_numpy()).astype(np.uint32))
+    loans = pl.DataFrame({"loan": np.arange(len(history.ids), dtype=np.uint32)})
+    loans = loans.join(coded.unique("loan", keep="first"), "loan", "left", maintain_order="left")
+    ending = pl.col("code").replace_strict(ENDINGS, default="open", return_dtype=pl.String)
+    return loans.with_columns(ending=ending.cast(STATUS))
+
+
+def _mortgages(
+    history: Performance, listings: pl.DataFrame, endings: pl.DataFrame
+) -> cash.Mortgages:
+    amount = cents(listings["amount"])
+    first_balance = history.rows.balance[history.starts[:-1]]
+    return cash.Mortgages(
+        amount=amount,
+        funded=np.where(first_balance > 0, first_balance, amount),
+        annual_rate=listings["annual_rate"].to_numpy(),
+        term_months=listings["term_months"].to_numpy(),
+        originated=listings["originated"].to_numpy(),
+        ltv=listings["ltv"].to_numpy() / 100,
+        last_row=endings["at"].fill_null(pl.Series(history.starts[1:] - 1)).to_numpy(),
+        ended=(endings["ending"] != "open").to_numpy(),
+        credit_event=(endings["ending"] == "defaulted").to_numpy(),
     )
-    status, month = ending, pl.when(ending != "open").then(last).otherwise(None)
-    if default == "foreclosure":
-        other = credit_event & foreclosed.is_null()
-        status = pl.when(other).then(pl.lit("removed", STATUS)).otherwise(ending)
-        month = pl.coalesce(foreclosed, month)
-    elif default == "late":
-        reached = pl.col("first_late") >= 0
-        status = pl.when(reached).then(pl.lit("defaulted", STATUS)).otherwise(ending)
-        month = pl.when(reached).then("first_late").otherwise(month)
-    return facts.select(
-        "performance_count",
-        "funded",
-        "late",
-        "net_loss",
-        status=status,
-        known=month_start(month + 1),
-        seen=month_start(pl.when(ending == "open").then(last).otherwise(now) + 1),
-        stopped=pl.when(credit_event).then(last),
-        closed=pl.when(credit_event).then("month").when(ending != "open").then(last),
-        rebuilt=False,
-        fee_share=pl.lit(None, pl.Float64),
-        foreclosed=month_start(foreclosed + 1),
+
+
+def _doubt(history: Performance, mortgages: cash.Mortgages, last: Array) -> DataError | None:
+    latest = int(last.argmax())
+    if not checks.doubtful_last_rows(history, mortgages)[latest]:
+        return None
+    return history.error(
+        mortgages.last_row[latest],
+        "is later than any other loan's row, and does not follow from the loan's earlier ones. "
+        "Its period seems mistyped. Correct it or, if it is right, set data.snapshot = "
+        f'"{spelled(last[latest])}".',
     )
+
+
+def _check_last_month(parts: list[_Part], last: Array) -> None:
+    """One loan alone may date the tape only if its rows run in order."""
+    if np.count_nonzero(last == last.max()) == 1:
+        latest = max(parts, key=lambda part: part.loans["last"].to_numpy().max())
+        if latest.doubt:
+            raise latest.doubt

@@ -1,0 +1,138 @@
+"""What was known of each mortgage when Fannie Mae acquired it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from backtest.errors import DataError
+from backtest.months import Array, first_days, months_of
+from backtest.publishers.fannie_mae.layout import ACQUISITION, CODES, File
+from backtest.publishers.fannie_mae.performance import (
+    MAX_DOLLARS,
+    MAX_PERCENT,
+    RATE_UNITS,
+    months_in,
+)
+from backtest.tables.cells import Cells
+from backtest.tape.hashing import hash_rows
+from backtest.tape.totals import check_loan_terms, term_in_months
+from backtest.workers import in_threads
+
+NUMBERS = (
+    "credit_score",
+    "ltv",
+    "cltv",
+    "dti",
+    "borrowers",
+    "units",
+    "mi_percent",
+    "co_borrower_score",
+)
+CATEGORIES = (
+    *("purpose", "occupancy", "property_type", "first_time_buyer", "channel", "state", "seller"),
+    *("product", "mi_type", "relocation", "zip3"),
+)
+SCORE_BANDS = {620: "under 620", 660: "620-659", 700: "660-699", 740: "700-739", 780: "740-779"}
+
+
+def acquisitions(file: File) -> Cells:
+    """The rows of a legacy acquisition file."""
+    cells = file.table.read(file.header, dict.fromkeys(ACQUISITION, pl.String))
+    cells.refuse(cells.ids("id").is_null(), "id", "Every row needs a loan id.")
+    return cells
+
+
+def listings_of(cells: Cells, issued: pl.Series, first_rate: Array) -> pl.DataFrame:
+    """A listing for each row. `first_rate`, in RATE_UNITS, stands in where the rate is empty."""
+    stand_in = pl.Series(first_rate * (100 / RATE_UNITS)).replace(0, None)
+    percent = cells.number("rate").fill_null(stand_in)
+    score = cells.number("credit_score").fill_null(cells.number("later_score"))
+    listings = pl.DataFrame(
+        [cells.number(name).cast(pl.Float32) for name in NUMBERS]
+        + [cells.words(name, _code(name)) for name in CATEGORIES]
+    ).with_columns(
+        loan_id=cells.ids("id"),
+        issued=issued,
+        amount=cells.number("amount"),
+        annual_rate=(percent / 100).round(8),
+        term_months=cells.each("term", term_in_months, pl.Int16),
+        credit_score=score.cast(pl.Float32),
+        score_band=_score_bands(score),
+    )
+    names = {
+        "issued": "first_payment",
+        "amount": "amount",
+        "annual_rate": "rate",
+        "term_months": "term",
+    }
+    check_loan_terms(cells, listings, names)
+    cells.refuse(listings["amount"] > MAX_DOLLARS, "amount", "No mortgage is that large.")
+    cells.refuse(percent > MAX_PERCENT, "rate", "No mortgage has that rate.")
+    return listings
+
+
+def observed(sources: list[Cells], loans: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """The listings of the loans that have months, and the number of loans that have none.
+
+    `loans` has each one's `loan_id`, `first_month` and `first_rate`. A listing comes with its row
+    there, as `loan`, and the month it was `originated`. A loan in no source gets no listing.
+    """
+    named = pl.concat(cells.ids("id") for cells in sources).alias("loan_id").to_frame()
+    named = named.join(loans.with_row_index("loan"), "loan_id", "left", maintain_order="left")
+    starts = np.cumsum([0, *(len(cells.frame) for cells in sources)]).tolist()
+    parts = in_threads(
+        lambda at: _observed_in(sources[at], named[starts[at] : starts[at + 1]]),
+        range(len(sources)),
+    )
+    listings = _each_once(pl.concat(parts, how="vertical_relaxed"))
+    never_observed = named.filter(pl.col("loan").is_null())["loan_id"].n_unique()
+    return listings.sort("loan"), never_observed
+
+
+def _observed_in(cells: Cells, loans: pl.DataFrame) -> pl.DataFrame:
+    wanted = loans["loan"].is_not_null()
+    if "period" in cells:  # a single file restates these fields, so only the first month's count
+        wanted &= loans["first_month"] == pl.Series(months_of(months_in(cells, "period")))
+    cells = cells.filter(wanted)
+    loans = loans.filter(wanted)
+    first_month = loans["first_month"].to_numpy()
+    made = months_in(cells, "origination").fill_null(months_in(cells, "first_payment"))
+    return listings_of(cells, first_days(first_month), loans["first_rate"].to_numpy()).with_columns(
+        loans["loan"], originated=np.where(made.is_null(), first_month, months_of(made))
+    )
+
+
+def _each_once(listings: pl.DataFrame) -> pl.DataFrame:
+    """Downloads that overlap may restate a loan's details, but not its contract."""
+    if listings["loan"].n_unique() == len(listings):
+        return listings
+    contracts = listings.unique(["loan", "amount", "annual_rate", "term_months"]).sort("loan")
+    if len(clashes := contracts.filter(pl.col("loan").is_duplicated())):
+        first, second = (
+            f"{row['amount']:,.2f} at {row['annual_rate']:.3%} for {row['term_months']} months"
+            for row in clashes.head(2).iter_rows(named=True)
+        )
+        raise DataError(
+            f"Loan {clashes['loan_id'][0]} is acquired twice, as {first} and as {second}. "
+            "Remove the row that is wrong."
+        )
+    content = hash_rows(listings, [name for name in listings.columns if name != "loan"])
+    return listings[np.argsort(content)].unique("loan", keep="first")
+
+
+def _score_bands(score: pl.Series) -> pl.Series:
+    bands = pl.Series([*SCORE_BANDS.values(), "780 up", None], dtype=pl.Categorical)
+    band = np.digitize(score, list(SCORE_BANDS))
+    return bands.gather(np.where(score.is_null(), len(bands) - 1, band))
+
+
+def _code(name: str) -> Callable[[str], str]:
+    def spell(text: str) -> str:
+        word = text.upper().removesuffix(".0").rstrip(".")
+        if name == "zip3":
+            return word.zfill(3)
+        codes = CODES.get(name, {})
+        return next((code for start, code in codes.items() if word.startswith(start)), word)
+
+    return spell
