@@ -1,76 +1,57 @@
 """Files as people save them, read as tables. Nothing here knows what a loan is."""
 
-import glob
-import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from backtest.errors import DataError
-from backtest.tables.base import MAX_WORKBOOK_BYTES, Table, check_unpacking, readable
-from backtest.tables.frames import FrameTable, ParquetTable, sheets
+from backtest.tables import formats, frames
+from backtest.tables.base import Table, readable
+from backtest.tables.finding import Found, contents, find, find_named, no_tables
+from backtest.tables.frames import FrameTable
 from backtest.tables.text import TextTable
 
-TEXT = (".csv", ".tsv", ".txt", ".psv")
-SUFFIXES = (*TEXT, ".gz", ".zip", ".parquet", ".xlsx", ".xls")
-
-__all__ = ["FrameTable", "Table", "find", "one_table", "tables"]
-
-
-def find(paths: Iterable[str | Path]) -> list[Path]:
-    """The files that these files, folders and globs name, each once."""
-    files: list[Path] = []
-    for given in paths:
-        path = Path(given).expanduser()
-        matches = [path] if path.exists() else [Path(match) for match in glob.glob(str(path))]  # noqa: PTH207
-        if not matches:
-            raise DataError(f"There is no file {given}. Check the path.")
-        for match in matches:
-            inside = _tables_under(match) if match.is_dir() else [match]
-            if not (found := sorted(inside)):
-                raise DataError(f"The folder {match} has no {', '.join(SUFFIXES)} files.")
-            files += found
-    return list({file.resolve(): file for file in files}.values())
-
-
-def _tables_under(folder: Path) -> Iterator[Path]:
-    """Results that were written among the data are not data."""
-    for path in folder.iterdir():
-        if not path.is_dir():
-            yield from filter(_is_table, [path])
-        elif not any(path.glob("ledger*/")):
-            yield from _tables_under(path)
-
-
-def _is_table(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith((".", "~$"))
+__all__ = ["Found", "FrameTable", "Table", "find", "find_named", "one_table", "tables"]
 
 
 def tables(path: Path) -> list[Table]:
-    """The tables in a file: one, or one for each text file in a zip archive."""
-    with readable(str(path)):
-        suffix = path.suffix.lower()
-        if not path.stat().st_size:
-            raise DataError(f"{path} is empty. Download or export it again.")
-        if suffix == ".parquet":
-            return [ParquetTable(path)]
-        if suffix == ".xlsx":
-            with zipfile.ZipFile(path) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-            check_unpacking(str(path), path.stat().st_size, unpacked, MAX_WORKBOOK_BYTES)
-        if suffix in (".xlsx", ".xls"):
-            return sheets(path)
-        if suffix != ".zip":
-            return [TextTable(path)]
-        with zipfile.ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if _is_table(Path(member.filename))]
-        check_unpacking(str(path), path.stat().st_size, sum(each.file_size for each in members))
-        if not members or any(Path(each.filename).suffix.lower() not in TEXT for each in members):
-            raise DataError(f"{path} must hold only text tables ({', '.join(TEXT)}). Unpack it.")
-        return [TextTable(path, member.filename) for member in members]
+    """The tables in a file: one, or one for each sheet of a workbook and member of an archive."""
+    inside = contents(path, asked_for=True)
+    if not inside.sources:
+        raise no_tables(path, inside.passed_over)
+    found: list[Table] = []
+    for source, kind in inside.sources.items():
+        with readable(source.name):
+            match kind:
+                case formats.WORKBOOK:
+                    found += frames.sheets(source)
+                case formats.PARQUET:
+                    found.append(frames.parquet(source))
+                case formats.FEATHER:
+                    found.append(frames.feather(source))
+                case _:
+                    found.append(TextTable(source))
+    return found
 
 
-def one_table(path: str | Path) -> Table:
-    found = [table for file in find([path]) for table in tables(file)]
+def one_table(path: str | Path, wanted: Collection[str] = ()) -> Table:
+    """The only table at a path, leaving aside a workbook's cover and notes.
+
+    Those are the sheets with under half as many of the `wanted` columns as the best sheet has.
+    If no sheet has any, they are those with under half as many rows of figures at their top.
+    """
+    files = find([path])
+    found = [table for file in files for table in tables(file)]
+    if len(files) == 1 and all(table.trimmed for table in found):
+        scores = [len(set(wanted).intersection(table.header(wanted).names)) for table in found]
+        if not any(scores):
+            scores = [_rows_of_figures(table) for table in found]
+        best = max(scores)
+        found = [table for table, score in zip(found, scores, strict=True) if 2 * score >= best]
     if len(found) != 1:
-        raise DataError(f"{path} holds {len(found)} tables, where one is needed.")
+        names = ", ".join(table.name for table in found[:3])
+        raise DataError(f"{path} holds {len(found)} tables ({names}), where one is needed.")
     return found[0]
+
+
+def _rows_of_figures(table: Table) -> int:
+    return sum(sum(cell[:1].isdigit() for cell in row) > 1 for row in table.head)

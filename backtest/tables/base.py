@@ -1,13 +1,14 @@
 """What every kind of table shares: finding the header, the limits, and reading in blocks."""
 
 import csv
+import lzma
 import re
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 import pyarrow as pa
@@ -46,7 +47,7 @@ def check_unpacking(name: str, packed: int, unpacked: int, most: int = MAX_UNPAC
 @contextmanager
 def readable(name: str) -> Iterator[None]:
     """Turn a library's complaint about a file into ours."""
-    damage = (EOFError, ValueError, csv.Error, zipfile.BadZipFile, zlib.error, NotImplementedError)
+    damage = (EOFError, ValueError, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
     try:
         yield
     except (*damage, OSError, RuntimeError, pl.exceptions.PolarsError) as error:
@@ -125,16 +126,24 @@ class Table(ABC):
     def read(self, header: Header, kinds: Kinds) -> Cells:
         """All rows at once, with the numeric columns parsed."""
         numeric = {name: kind for name, kind in kinds.items() if kind.is_numeric()}
-        blocks = [cells.with_numbers(numeric).frame for cells, _ in self.blocks(header, kinds)]
+        blocks = []
+        currencies: Mapping[str, str] = {}
+        for cells, _ in self.blocks(header, kinds):
+            parsed = replace(cells, currencies=currencies).with_numbers(numeric)
+            currencies = parsed.currencies
+            blocks.append(parsed.frame)
         if not sum(map(len, blocks)):
             raise DataError(f"{self.name} has a header but no rows.")
+        del cells, parsed
         columns = pl.concat(blocks, rechunk=False).get_columns()
         blocks.clear()
         for at in range(len(columns)):  # one at a time, so that the table is never held twice
             columns[at] = columns[at].rechunk()
             if at % 8 == 7 or at == len(columns) - 1:
                 pa.default_memory_pool().release_unused()
-        return Cells(self.name, pl.DataFrame(columns), self.decimal_comma, header.spelled)
+        return Cells(
+            self.name, pl.DataFrame(columns), self.decimal_comma, header.spelled, currencies
+        )
 
     def _data_rows(self, block: pl.DataFrame, header: Header) -> pl.DataFrame:
         columns = [block[name] for name in header.names if name in block.columns]

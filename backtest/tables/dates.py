@@ -1,34 +1,103 @@
 """The ways that loan files spell a date."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import date, timedelta
+
+from backtest.errors import DataError
 
 MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-TIME = re.compile(r"[ T]\d{1,2}:\d\d.*|\.0$")
-YEAR_LAST = re.compile(r"\s*(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b")
+MONTHS = len(MONTH_NAMES)
+MONTH_FIRST, DAY_FIRST = "month-first", "day-first"
+TIME = re.compile(r"[ T]\d{1,2}:\d\d.*|\.0$|(?<=^\d{5})[.,]\d+$")
+YEAR_LAST = re.compile(r"\s*(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d\d)\b")
+SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
+FIRST_SHORT_YEAR = 1970
+YEARS = range(1800, 2201)
+
+# Most days of a month are past the 12th. Where very few dates are, those few may be typing errors.
+FEWEST_IN_A_PATTERN = 3
+PATTERN_OUTWEIGHS_FROM = 3  # dates in a monthly pattern for each date that goes against it
+LONE_DATE_DOUBTED_AMONG = 12
+
+SET_THE_ORDER = f'data.date_order to "{MONTH_FIRST}" or "{DAY_FIRST}".'
+ODD_ORDER = (
+    "The other dates do not bear out its order of day and month. "
+    f"Correct it, or set {SET_THE_ORDER}"
+)
 
 
-class _AmbiguousError(ValueError):
-    pass
+class DateOrderError(DataError):
+    """The dates do not show whether the day or the month comes first."""
+
+
+@dataclass(frozen=True)
+class _YearLast:
+    first: int
+    second: int
+    year: int
+
+    @property
+    def order(self) -> str | None:
+        """The only order in which this is a date, if there is just one."""
+        if self.first <= MONTHS < self.second:
+            return MONTH_FIRST
+        return DAY_FIRST if self.second <= MONTHS < self.first else None
 
 
 def order_of(texts: Iterable[str]) -> str | None:
-    """Whether a file writes 01/02/2020 with the month or the day first, if it shows."""
-    found = [tuple(map(int, match.groups())) for match in map(YEAR_LAST.match, texts) if match]
-    if not found:
+    """Whether 01/02/2020 has the month or the day first. None if the texts disagree or hide it."""
+    found = set(_year_last(texts).values())
+    if _against_the_rest(found):
         return None
-    firsts, seconds, years = map(set, zip(*found, strict=True))
+    if shown := {each.order for each in found} - {None}:
+        return shown.pop()
     # Monthly dates over several years: the part that is always 1 is the day.
-    monthly = len(years) > 1
-    if max(seconds) > 12 or (monthly and seconds == {1} and len(firsts) > 2):
-        return "month-first"
-    if max(firsts) > 12 or (monthly and firsts == {1} and len(seconds) > 2):
-        return "day-first"
-    return None
+    several_years = len({each.year for each in found}) > 1
+    order = _monthly_order(found)
+    days = {each.first if order == DAY_FIRST else each.second for each in found}
+    return order if several_years and days == {1} else None
+
+
+def odd_ones(texts: Iterable[str]) -> list[str]:
+    """The texts whose order of day and month goes against the evidence of the others."""
+    found = _year_last(texts)
+    odd = _against_the_rest(set(found.values()))
+    return [text for text, each in found.items() if each in odd]
+
+
+def _year_last(texts: Iterable[str]) -> dict[str, _YearLast]:
+    matches = filter(None, map(YEAR_LAST.match, texts))
+    return {match.string: _YearLast(*map(int, match.groups())) for match in matches}
+
+
+def _against_the_rest(found: set[_YearLast]) -> set[_YearLast]:
+    month_first = {each for each in found if each.order == MONTH_FIRST}
+    day_first = {each for each in found if each.order == DAY_FIRST}
+    if month_first and day_first:
+        return min(month_first, day_first, key=len)
+    telling = month_first or day_first
+    others = found - telling
+    pattern = _monthly_order(others)
+    if pattern is None:
+        doubted = len(telling) == 1 and len(others) >= LONE_DATE_DOUBTED_AMONG
+    else:
+        opposed = any(each.order != pattern for each in telling)
+        doubted = opposed and len(others) >= PATTERN_OUTWEIGHS_FROM * len(telling)
+    return telling if doubted else set()
+
+
+def _monthly_order(found: Collection[_YearLast]) -> str | None:
+    """The order in which the dates fall on one day of several months, if there is one."""
+    firsts = {each.first for each in found}
+    seconds = {each.second for each in found}
+    if len(seconds) == 1 and len(firsts) >= FEWEST_IN_A_PATTERN:
+        return MONTH_FIRST
+    return DAY_FIRST if len(firsts) == 1 and len(seconds) >= FEWEST_IN_A_PATTERN else None
 
 
 def parse(text: str, order: str | None) -> date:
@@ -36,16 +105,17 @@ def parse(text: str, order: str | None) -> date:
     try:
         year, month, day = _parts(re.findall(r"[a-z]+|\d+", TIME.sub("", text).lower()), order)
         if len(year) <= 2:
-            year = str(1970 + (int(year) - 70) % 100)
-        if not 1800 <= int(year) <= 2200:
+            year = str(FIRST_SHORT_YEAR + (int(year) - FIRST_SHORT_YEAR) % 100)
+        if int(year) not in YEARS:
             raise ValueError
         return date(int(year), int(month), int(day))
-    except _AmbiguousError:
+    except DateOrderError:
         raise
     except (ValueError, OverflowError):
+        told = f" Dates here are read {order}." if order and YEAR_LAST.match(text) else ""
         raise ValueError(
-            "Expected a date such as 2011-12-05 or Dec-2011. Correct it, or see if the row is "
-            "shifted."
+            f"Expected a date such as 2011-12-05 or Dec-2011.{told} Correct it, or see if the row "
+            "is shifted."
         ) from None
 
 
@@ -60,10 +130,10 @@ def _parts(tokens: list[str], order: str | None) -> tuple[str, str, str]:
     match tokens:
         case [digits] if len(digits) == 8:
             return digits[:4], digits[4:6], digits[6:]
-        case [digits] if len(digits) == 6 and int(digits[:2]) > 12:
+        case [digits] if len(digits) == 6 and int(digits[:2]) > MONTHS:
             return digits[:4], digits[4:], "1"
         case [digits] if len(digits) == 5 and "2" <= digits[0] <= "6":  # a spreadsheet's day number
-            return _parts(str(date(1899, 12, 30) + timedelta(int(digits))).split("-"), order)
+            return _parts(str(SPREADSHEET_DAY_ZERO + timedelta(int(digits))).split("-"), order)
         case [digits] if len(digits) == 6:
             return digits[-4:], digits[:-4], "1"
         case [year, month] if len(year) == 4:
@@ -74,9 +144,8 @@ def _parts(tokens: list[str], order: str | None) -> tuple[str, str, str]:
             return year, month, day
         case [first, second, year]:
             if order is None and int(first) != int(second):
-                raise _AmbiguousError(
-                    "The order of day and month cannot be told from this file. "
-                    'Set data.date_order to "month-first" or "day-first".'
+                raise DateOrderError(
+                    f"The order of day and month cannot be told from this file. Set {SET_THE_ORDER}"
                 )
-            return (year, second, first) if order == "day-first" else (year, first, second)
+            return (year, second, first) if order == DAY_FIRST else (year, first, second)
     raise ValueError

@@ -1,7 +1,8 @@
-"""Tables that already have columns: frames from Python, Parquet files and workbooks."""
+"""Tables that already have columns: frames from Python, Parquet, Feather and workbooks."""
 
+import io
+import zipfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from backtest.months import Array
 from backtest.tables.base import (
     HEAD_ROWS,
     MAX_COLUMNS,
+    MAX_WORKBOOK_BYTES,
     Details,
     Header,
     Kinds,
@@ -18,6 +20,7 @@ from backtest.tables.base import (
     check_unpacking,
 )
 from backtest.tables.cells import ROW
+from backtest.tables.sources import Source
 
 BLOCK_ROWS = 500_000
 
@@ -26,10 +29,13 @@ class FrameTable(Table):
     """A frame whose column names count as its first row, unless `named` is false."""
 
     def __init__(self, name: str, frame: pl.LazyFrame, named: bool = True) -> None:
-        self.frame, self.named, self.schema = frame, named, frame.collect_schema()
+        self.frame = frame
+        self.schema = frame.collect_schema()
+        self.name_rows = 1 if named else 0
         columns = self.schema.names()[: MAX_COLUMNS + 1]
         rows = frame.head(HEAD_ROWS).select(map(self._text, range(len(columns)))).collect()
-        super().__init__(name, [columns] * named + [list(row) for row in rows.fill_null("").rows()])
+        head = [list(row) for row in rows.fill_null("").rows()]
+        super().__init__(name, [columns, *head] if named else head)
 
     def _text(self, at: int) -> pl.Expr:
         kind, column = self.schema.dtypes()[at], pl.nth(at)
@@ -44,46 +50,58 @@ class FrameTable(Table):
             return (pl.nth(at).cast(kinds[name]) if numeric else self._text(at)).alias(name)
 
         def details(rows: Array, names: Sequence[str]) -> pl.DataFrame:
-            at = rows.astype(np.int64) - 1 - self.named
+            at = rows.astype(np.int64) - 1 - self.name_rows
             first, stop = (int(at[0]), int(at[-1]) + 1) if len(at) else (0, 0)
             texts = (self._text(header.names.index(name)).alias(name) for name in names)
             return self.frame.slice(first, stop - first).select(texts).collect()[at - first]
 
-        data = self.frame.select(map(column, kinds)).with_row_index(ROW, offset=1 + self.named)
+        data = self.frame.select(map(column, kinds)).with_row_index(ROW, offset=1 + self.name_rows)
         for block in data.filter(pl.col(ROW) > header.first_row).collect_batches(
             chunk_size=BLOCK_ROWS
         ):
             yield block, details
 
 
-class ParquetTable(FrameTable):
-    def __init__(self, path: Path) -> None:
-        import pyarrow.parquet
+def parquet(source: Source) -> Table:
+    """A Parquet file's table."""
+    import pyarrow.parquet
 
-        footer = pyarrow.parquet.read_metadata(path)
-        groups = map(footer.row_group, range(footer.num_row_groups))
-        unpacked = max(footer.num_rows, sum(group.total_byte_size for group in groups))
-        check_unpacking(str(path), path.stat().st_size, unpacked)
-        super().__init__(str(path), pl.scan_parquet(path, glob=False))
+    content = source.path if source.is_plain else io.BytesIO(source.content())
+    footer = pyarrow.parquet.read_metadata(content)
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    unpacked = max(footer.num_rows, sum(group.total_byte_size for group in groups))
+    check_unpacking(source.name, source.path.stat().st_size, unpacked)
+    return FrameTable(source.name, pl.scan_parquet(content, glob=False))
 
 
-def sheets(path: Path) -> list[Table]:
-    """A workbook's first sheet, and those that continue it under much the same header."""
+def feather(source: Source) -> Table:
+    """A Feather (Arrow) file's table."""
+    content = source.path if source.is_plain else source.content()
+    return FrameTable(source.name, pl.scan_ipc(content, glob=False))
+
+
+def sheets(source: Source) -> list[Table]:
+    """Every sheet of a workbook that holds anything."""
     import fastexcel
 
+    content = source.content()  # given a path, the library would go by its suffix
+    if zipfile.is_zipfile(io.BytesIO(content)):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        check_unpacking(source.name, len(content), unpacked, MAX_WORKBOOK_BYTES)
     found: list[Table] = []
     try:
-        book = fastexcel.read_excel(path)
+        book = fastexcel.read_excel(content)
         for name in book.sheet_names:
             cells = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
-            if len(cells) or not found:
-                found.append(FrameTable(f"{path}:{name}", cells.lazy(), named=False))
+            top = cells.head(HEAD_ROWS).iter_rows()
+            if any(cell and cell.strip() for row in top for cell in row):
+                found.append(FrameTable(f"{source.name}:{name}", cells.lazy(), named=False))
                 found[-1].trimmed = True
     except fastexcel.FastExcelError as error:
-        raise DataError(f"{path} is not a workbook, or is damaged or cut short: {error}") from None
-    first = set(found[0].header().names)
-    return [
-        sheet
-        for sheet in found
-        if 2 * len(first.intersection(sheet.header(first).names)) > len(first)
-    ]
+        raise DataError(
+            f"{source.name} is not a workbook, or is locked, damaged or cut short: {error}"
+        ) from None
+    if not found:
+        raise DataError(f"{source.name} is empty. Download or export it again.")
+    return found

@@ -4,13 +4,9 @@ import csv
 import gzip
 import io
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from itertools import islice
-from pathlib import Path
-from typing import IO, Any
 
 import charset_normalizer
 import numpy as np
@@ -29,6 +25,7 @@ from backtest.tables.base import (
 )
 from backtest.tables.cells import ROW
 from backtest.tables.parsing import Parser, too_long
+from backtest.tables.sources import Source
 
 HEAD_BYTES, CHUNK_BYTES = 2 * MAX_FIELD_BYTES, 4 << 20
 LOOK_AHEAD_BYTES = 128 << 20
@@ -36,10 +33,10 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class TextTable(Table):
-    def __init__(self, path: Path, member: str | None = None) -> None:
-        self.path, self.member = path, member
-        name = f"{path}:{member}" if member else str(path)
-        with self._unpacked() as (stream, file):
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        name = source.name
+        with source.opened() as (stream, file):
             head = stream.read(HEAD_BYTES)
             if isinstance(stream, gzip.GzipFile):  # it states no size, so look ahead before parsing
                 unpacked = stream.seek(LOOK_AHEAD_BYTES)
@@ -79,20 +76,9 @@ class TextTable(Table):
     def _split(self, lines: list[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
 
-    @contextmanager
-    def _unpacked(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        """The content, and the file that it is read from."""
-        with ExitStack() as stack:
-            stream: Any = (file := stack.enter_context(self.path.open("rb")))
-            if self.member:
-                stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
-            elif self.path.suffix.lower() == ".gz":
-                stream = stack.enter_context(gzip.open(stream))
-            yield stream, file
-
     def _chunks(self, skip_lines: int) -> Iterator[bytes]:
         """The data as UTF-8, in pieces that end where a row ends."""
-        with self._unpacked() as (stream, file):
+        with self.source.opened() as (stream, file):
             if self.encoding != "utf_8":
                 utf8 = pa.transcoding_input_stream(pa.input_stream(stream), self.encoding, "utf-8")
                 stream = io.BufferedReader(utf8)

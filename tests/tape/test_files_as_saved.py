@@ -131,7 +131,7 @@ def test_a_day_month_order_that_cannot_be_told_is_asked_for():
         (lambda lines: [*lines[:9], lines[9][:5]], "row 10.*cut short"),
         (lambda lines: lines[:1], "no rows"),
         (lambda lines: [" ", ""], "is empty"),
-        (lambda lines: ["<html>Please log in</html>"], "not a Lending Club or Fannie Mae"),
+        (lambda lines: ["<html>Please log in</html>"], "is a web page"),
     ],
 )
 def test_damage_is_named(damage, message, clean, tmp_path):
