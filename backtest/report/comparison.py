@@ -5,11 +5,11 @@ from itertools import accumulate
 from backtest.report import plots, words
 from backtest.report.blocks import (
     Chart,
+    Currency,
     Page,
     Section,
     Table,
     count,
-    dollars,
     percent,
     points,
     share,
@@ -29,8 +29,6 @@ COLUMNS = [
     ("Low", "lift_low", points),
     ("High", "lift_high", points),
 ]
-MORE = [("ROI", "roi", percent), ("Loans", "loans", count), ("Invested", "invested", dollars)]
-MORE += [("Net loss", "loss_rate", share), ("Valued", "valued_share", share)]
 
 
 def page(summary: Summary) -> Page:
@@ -49,7 +47,14 @@ def page(summary: Summary) -> Page:
         (percent(summary["highest_rate"]["irr"]), "the highest rates, no model"),
         (count(len(rows)), "strategies tried"),
     ]
-    everything = Table.of("Every strategy", rows, [*columns, *MORE], folded=len(rows) > SHOWN)
+    more = [
+        ("ROI", "roi", percent),
+        ("Loans", "loans", count),
+        ("Invested", "invested", Currency.of(summary["data"]).whole),
+        ("Net loss", "loss_rate", share),
+        ("Valued", "valued_share", share),
+    ]
+    everything = Table.of("Every strategy", rows, [*columns, *more], folded=len(rows) > SHOWN)
     return Page(
         "Strategy comparison",
         words.subtitle(summary),

@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 
 from backtest.report import plots, words
-from backtest.report.blocks import Chart, Page, Section, Table, count, dollars, share, text
+from backtest.report.blocks import Chart, Currency, Page, Section, Table, count, share, text
 from backtest.report.plots import Axis
 from backtest.report.words import Summary
 
@@ -25,7 +25,7 @@ def page(summary: Summary) -> Page:
         f"Issued from {words.month(summary['first_issued'])} to "
         f"{words.month(summary['last_issued'])}; snapshot {summary['snapshot']}",
         [
-            f"{dollars(summary['funded'])} was lent: {listed}. "
+            f"{Currency.of(summary).whole(summary['funded'])} was lent: {listed}. "
             "Default rates are of resolved loans, which overstates them for young vintages.",
             *_columns_in_words(summary),
         ],

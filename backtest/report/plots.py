@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from backtest.report.blocks import Currency
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#B8A800")
 DASHES = ("solid", "dash", "dot", "dashdot")
@@ -16,12 +18,21 @@ Values = Sequence[Any]
 @dataclass(frozen=True)
 class Axis:
     title: str
-    kind: str = "number"  # or percent, dollars, date, category
+    kind: str = "number"  # or percent, dollars, money, date, category
+    prefix: str = ""
+
+    @classmethod
+    def of_money(cls, currency: Currency) -> "Axis":
+        """Plotly's number formats know only the dollar, so another sign is a prefix."""
+        if currency.sign == "$":
+            return cls(currency.name, "dollars")
+        return cls(currency.name, "money", currency.prefix)
 
     def layout(self) -> dict[str, Any]:
         ticks, hover = {
             "percent": (".1~%", ".2%"),
             "dollars": ("$.3~s", "$,.0f"),
+            "money": (".3~s", ",.0f"),
             "date": ("", "%b %Y"),
             "number": ("", ",.3~f"),
             "category": ("", ""),
@@ -30,6 +41,7 @@ class Axis:
             "title": {"text": _safe(self.title), "standoff": 8},
             "type": self.kind if self.kind in ("date", "category") else "linear",
             "tickformat": ticks,
+            "tickprefix": _safe(self.prefix),
             "hoverformat": hover,
             "automargin": True,
             "fixedrange": True,

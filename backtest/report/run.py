@@ -8,11 +8,12 @@ import polars as pl
 from backtest.report import blocks, model, plots, words
 from backtest.report.blocks import (
     Chart,
+    Currency,
+    Format,
     Page,
     Section,
     Table,
     count,
-    dollars,
     percent,
     points,
     share,
@@ -21,17 +22,12 @@ from backtest.report.blocks import (
 from backtest.report.plots import Axis
 from backtest.report.words import Summary
 
-MONTH, ISSUED, DOLLARS = (
-    Axis("Month", "date"),
-    Axis("Issue month", "date"),
-    Axis("Dollars", "dollars"),
-)
+MONTH = Axis("Month", "date")
+ISSUED = Axis("Issue month", "date")
 IRR = Axis("IRR, a year", "percent")
+RETURNS = [("IRR", "irr", percent), ("ROI", "roi", percent)]
 MEASURES = [
-    ("Loans", "loans", count),
-    ("Invested", "invested", dollars),
-    ("IRR", "irr", percent),
-    ("ROI", "roi", percent),
+    *RETURNS,
     ("Net annualized", "net_annualized_return", percent),
     ("Adjusted", "adjusted_net_annualized_return", percent),
     ("Rate", "weighted_rate", percent),
@@ -69,6 +65,10 @@ def page(summary: Summary, cashflows: pl.DataFrame) -> Page:
     )
 
 
+def _sizes(summary: Summary) -> list[tuple[str, str, Format]]:
+    return [("Loans", "loans", count), ("Invested", "invested", Currency.of(summary["data"]).whole)]
+
+
 def _headline(summary: Summary) -> tuple[Summary, Summary]:
     account = summary.get("account")
     return (account, account["buy_all"]) if account else (summary["portfolio"], summary["buy_all"])
@@ -81,20 +81,22 @@ def _answers(summary: Summary) -> list[str]:
             f"The strategy bought none of the {count(summary['period']['offered_loans'])} loans "
             "on offer."
         ]
+    currency = Currency.of(summary["data"])
     earned = (
         "no rate of return fits their cash"
         if ours["irr"] is None
         else f"they earned {percent(ours['irr'])} a year (IRR)"
     )
     answers = [
-        f"The strategy put {dollars(ours['invested'])} into {count(ours['loans'])} loans, and "
-        f"{earned}, or {percent(ours['roi'])} in all (ROI). Buying every loan in the same months "
-        f"earned {percent(theirs['irr'])} a year."
+        f"The strategy put {currency.whole(ours['invested'])} into {count(ours['loans'])} loans, "
+        f"and {earned}, or {percent(ours['roi'])} in all (ROI). Buying every loan in the same "
+        f"months earned {percent(theirs['irr'])} a year."
     ]
     if account := summary.get("account"):
         answers.insert(
             0,
-            f"The account grew {dollars(account['put_in'])} into ${account['ending_value']:,.2f}: "
+            f"The account grew {currency.whole(account['put_in'])} into "
+            f"{currency.exact(account['ending_value'])}: "
             f"{percent(account['irr'])} a year, against {percent(account['buy_all']['irr'])} for "
             "buy-all in the same account. Idle cash cost "
             f"{points(account['idle_cash_cost']).lstrip('+')} points; with cash taken out after "
@@ -112,7 +114,8 @@ def _answers(summary: Summary) -> list[str]:
     if ours["valued"]:
         how = "projected" if summary["assumptions"]["valuation"] == "projected" else "valued"
         answers.append(
-            f"{dollars(ours['received'])} has been received. Another {dollars(ours['valued'])}, "
+            f"{currency.whole(ours['received'])} has been received. "
+            f"Another {currency.whole(ours['valued'])}, "
             f"{share(ours['valued_share'])} of the total, is {how} for "
             f"{count(ours['open_loans'])} open loans."
         )
@@ -131,7 +134,7 @@ def _yardsticks(summary: Summary) -> Table:
     }
     if series := others.get("yield_series"):
         rows[f"Yield: {series['name']}"] = series
-    columns = [("Over the same months", "label", text), *MEASURES[2:4], *MEASURES[:2]]
+    columns = [("Over the same months", "label", text), *RETURNS, *_sizes(summary)]
     return Table.of(
         "Against the yardsticks", (row | {"label": label} for label, row in rows.items()), columns
     )
@@ -140,6 +143,8 @@ def _yardsticks(summary: Summary) -> Table:
 def _money(summary: Summary, flows: pl.DataFrame) -> Section:
     months, issued = flows["month"].cast(pl.String).to_list(), summary["by_issue_month"]
     ours, theirs = summary["portfolio"], summary["buy_all"]
+    currency = Currency.of(summary["data"])
+    amounts = Axis.of_money(currency)
     scale = ours["invested"] / theirs["invested"]
     profit = {
         "This strategy": (issued["months"], list(accumulate(issued["profit"]))),
@@ -157,22 +162,22 @@ def _money(summary: Summary, flows: pl.DataFrame) -> Section:
     content: list[Chart | Table] = [
         Chart(
             "Cumulative profit",
-            plots.lines(profit, ISSUED, DOLLARS),
+            plots.lines(profit, ISSUED, amounts),
             "The whole-life profit of the loans bought up to each month.",
         ),
         Chart(
             "Growth of the money",
-            plots.lines(growth, MONTH, DOLLARS),
+            plots.lines(growth, MONTH, amounts),
             "All cash received, less all cash invested.",
         ),
         Chart(
             "Monthly cash flows",
-            plots.bars(months, monthly, MONTH, DOLLARS, stacked=True),
+            plots.bars(months, monthly, MONTH, amounts, stacked=True),
             "Net of fees.",
         ),
         Chart(
             "What was bought",
-            plots.bars(issued["months"], issued["bought"], ISSUED, DOLLARS, stacked=True),
+            plots.bars(issued["months"], issued["bought"], ISSUED, amounts, stacked=True),
             "By grade.",
         ),
     ]
@@ -186,13 +191,13 @@ def _money(summary: Summary, flows: pl.DataFrame) -> Section:
                 plots.lines(
                     {name: (months, level.to_list()) for name, level in levels.items()},
                     MONTH,
-                    DOLLARS,
+                    amounts,
                 ),
             )
         )
         columns = [
             ("Account", "label", text),
-            ("Ending value", "ending_value", dollars),
+            ("Ending value", "ending_value", currency.whole),
             ("IRR", "irr", percent),
         ]
         columns += [
@@ -203,7 +208,7 @@ def _money(summary: Summary, flows: pl.DataFrame) -> Section:
         content.append(Table.of("The account beside buy-all", rows, columns))
     if ours["open_loans"]:
         rows = [row | {"label": method} for method, row in ours["by_valuation"].items()]
-        columns = [("Open loans", "label", text), ("Worth", "valued", dollars), *MEASURES[2:4]]
+        columns = [("Open loans", "label", text), ("Worth", "valued", currency.whole), *RETURNS]
         content.append(Table.of("Under each valuation", rows, columns))
     return Section("The money", content)
 
@@ -229,7 +234,7 @@ def _returns(summary: Summary) -> Section:
             Table.of(
                 f"Measures by {name}",
                 records,
-                [(name.capitalize(), "label", text), *MEASURES],
+                [(name.capitalize(), "label", text), *_sizes(summary), *MEASURES],
                 folded=name != "vintage",
             )
         )
@@ -265,7 +270,7 @@ def _risk(summary: Summary) -> Section:
     def times(value: float) -> str:
         return f"{value:g}x"
 
-    columns = [("Stress", "label", text), *MEASURES[2:4]]
+    columns = [("Stress", "label", text), *RETURNS]
     columns += [
         (name.capitalize(), f"{key}_multiple", times)
         for name, key in (("losses", "loss"), ("recoveries", "recovery"), ("fees", "fee"))

@@ -37,6 +37,7 @@ def provenance(setting: Setting, desk: Desk) -> dict[str, Any]:
         "data": {
             "source": terms.source,
             "synthetic": terms.synthetic,
+            "currency": terms.currency,
             "fingerprint": tape.fingerprint,
             "loans": len(tape),
             "snapshot": str(tape.snapshot),

@@ -1,0 +1,23 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import backtest
+from backtest.report import pages
+
+
+@pytest.mark.parametrize(("sign", "shown"), [("$", "$"), ("€", "€"), ("kr", "kr ")])
+def test_every_amount_carries_the_files_sign(sign, shown, tape):
+    tape = replace(tape, terms=replace(tape.terms, currency=sign))
+    run = backtest.run("buy-all", tape, overrides={"account.starting_cash": 5000})
+    comparison = backtest.compare(["buy-all"], tape)
+    inspection = backtest.inspect(tape)
+    assert run.summary["data"]["currency"] == inspection.summary["currency"] == sign
+    assert f"grew {shown}5,000 into {shown}" in repr(run)
+    for page in (run._page(), comparison._page(), pages.inspection_page(inspection.summary)):
+        blocks = [*page.tables, *(block for part in page.sections for block in part.blocks)]
+        drawn = [getattr(block, "cells", None) or block.figure for block in blocks]
+        text = json.dumps([page.answers, drawn], ensure_ascii=False)
+        assert shown in text
+        assert sign == "$" or not ("$" in text or "Dollars" in text)
