@@ -58,6 +58,10 @@ def demo(out: Out = None) -> None:
     """Run the default strategy on synthetic loans, with no download."""
     import tempfile
 
+    from backtest.results.folder import check_claim
+
+    if out:
+        check_claim(out, "run")
     with tempfile.TemporaryDirectory() as scratch:
         tape = backtest.synth(Path(scratch) / "synthetic.csv", DEMO_LOANS)
         _show(backtest.run("safe-high-yield", tape, out, overrides={"name": "demo"}, under=RESULTS))
@@ -173,6 +177,8 @@ def score(
     )
     unseen = ", ".join(f"{name} {count:,}" for name, count in scored.unseen.items())
     print(f"Unseen categories: {unseen or 'none'}")
+    for note in scored.notes:
+        print(f"Note: {note}")
 
 
 @app.command()

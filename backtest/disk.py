@@ -1,10 +1,12 @@
-"""Checksums, and writing a file so that a crash leaves either the old one or the new one."""
+"""Checksums, and writing a file safely: whole or not at all, and only over what we wrote."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import xxhash
 
+from backtest.errors import BacktestError, ConfigError
 from backtest.workers import in_threads
 
 SLICE_BYTES, READ_BYTES = 64 << 20, 1 << 20
@@ -28,9 +30,46 @@ def file_digest(path: Path) -> str:
     return digest(b"".join(in_threads(slice_digest, range(0, path.stat().st_size, SLICE_BYTES))))
 
 
+def check_replaceable(
+    targets: Iterable[Path],
+    is_ours: Callable[[Path], bool],
+    what: str,
+    inputs: Iterable[Path] = (),
+    refusal: type[BacktestError] = ConfigError,
+) -> None:
+    """Refuse to write where that would replace an input, a link, or a file that we did not write.
+
+    `what` names what `is_ours` recognises. `inputs` is read only if some target exists.
+    """
+    taken = []
+    for target in targets:
+        nearest = next(parent for parent in target.absolute().parents if os.path.lexists(parent))
+        if not nearest.is_dir():
+            raise refusal(f"{nearest} is a file, where a folder is needed. Choose another --out.")
+        if os.path.lexists(target):
+            taken.append(target)
+    read = [path for path in inputs if path.exists()] if taken else []
+    for target in taken:
+        if target.is_symlink():
+            found = "a link"
+        elif not target.is_file():
+            found = "not a plain file"
+        elif any(map(target.samefile, read)):
+            found = "an input of this command"
+        elif target.stat().st_size and not is_ours(target):
+            found = f"not {what} as backtest wrote it"
+        else:
+            continue
+        raise refusal(
+            f"{target} is {found}, and would be overwritten. Move it, or choose another --out."
+        )
+
+
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that a crash leaves either the old one or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.part")
+    draft.unlink(missing_ok=True)  # never write through a link
     try:
         with draft.open("wb") as file:
             file.write(content)

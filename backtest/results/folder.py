@@ -11,37 +11,91 @@ from typing import Any
 import polars as pl
 from filelock import FileLock, Timeout
 
-from backtest.disk import digest, write_atomically
+from backtest.disk import check_replaceable, digest, write_atomically
 from backtest.errors import LedgerError
+from backtest.results import recognising
 
 FORMAT_VERSION = 1
 SUMMARY, CHECKSUMS, REPORT = "summary.json", "checksums.json", "report.html"
+CONFIG, MANIFEST, LOCK = "config.toml", "manifest.json", ".lock"
+TABLES = ("predictions", "steps", "positions", "cashflows")
 LEDGER_FOLDERS = {"run": "ledger", "comparison": "ledgers"}
+STRATEGY_FILES = ("cashflows.parquet", CONFIG)
+FILES = {
+    "run": (*(f"{name}.parquet" for name in TABLES), CONFIG, REPORT, SUMMARY, CHECKSUMS),
+    "comparison": ("comparison.csv", REPORT, SUMMARY, CHECKSUMS),
+}
+
+
+def check_claim(
+    folder: Path, kind: str, inputs: Iterable[Path] = (), strategies: Sequence[str] = ()
+) -> None:
+    """Refuse a folder where a run or a comparison would replace an input or a file of the user's.
+
+    `strategies` names a comparison's subfolders. Once we have written a result beside its ledger,
+    its files are ours even if damaged, so that a rerun can rebuild them.
+    """
+    names = [*FILES[kind], *(f"{place}/{name}" for place in strategies for name in STRATEGY_FILES)]
+    has_ledger = any(map(_is_ledger, ledgers_in(folder, kind)))
+    has_result = has_ledger and _has_result(folder)
+    check_replaceable(
+        [folder / name for name in (*names, LOCK)],
+        lambda path: has_result and path.name != LOCK,
+        f"part of a {kind}",
+        inputs,
+        LedgerError,
+    )
+    for other_kind, name in LEDGER_FOLDERS.items():
+        place = folder / name
+        if other_kind == kind:
+            taken = not has_ledger and any(map(Path.is_file, [place, *place.rglob("[!.]*")]))
+        else:
+            taken = any(map(_is_ledger, ledgers_in(folder, other_kind)))
+        if taken:
+            raise LedgerError(f"{place} is not a {kind}'s ledger. Choose another --out.")
+
+
+def ledgers_in(folder: Path, kind: str) -> list[Path]:
+    """Where a run keeps its ledger, or a comparison each of its ledgers."""
+    place = folder / LEDGER_FOLDERS[kind]
+    return [place] if kind == "run" else sorted(place.glob("*/"))
+
+
+def _is_ledger(place: Path) -> bool:
+    """Either of two files shows it, since one may be damaged."""
+    if recognising.is_json(place / MANIFEST, ("format_version", "segments", "checksum")):
+        return True
+    return recognising.is_parquet(place / "roster-0001.parquet", ("key", "digest", "origin"))
+
+
+def _has_result(folder: Path) -> bool:
+    """Whether we began to write a result here. The last two tests are of the first files."""
+    strategy_flows = folder.glob("strategies/*/cashflows.parquet")
+    return (
+        recognising.is_json(folder / SUMMARY, ("format_version", "assumptions", "versions"))
+        or recognising.is_json(folder / CHECKSUMS, (SUMMARY, REPORT))
+        or recognising.is_parquet(folder / "predictions.parquet", ("model_id", "p_default"))
+        or any(recognising.is_parquet(path, ("month", "valued")) for path in strategy_flows)
+    )
+
+
+def is_as_written(folder: Path, path: Path) -> bool:
+    """Whether a file has the very content of one that the folder's result recorded."""
+    return digest(path.read_bytes()) in _recorded(folder).values()
+
+
+def _recorded(folder: Path) -> dict[str, str]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / CHECKSUMS).read_bytes()))
+    return {}
 
 
 @contextmanager
 def claimed(folder: Path, kind: str) -> Iterator[None]:
-    """Hold a folder for a run or a comparison, unless it holds something else or is in use."""
-    if folder.is_file():
-        raise LedgerError(f"{folder} is a file. Name a folder for the results.")
+    """Hold a folder that has passed `check_claim`, unless it is in use."""
     folder.mkdir(parents=True, exist_ok=True)
-    ours = (folder / LEDGER_FOLDERS[kind]).is_dir()
-    theirs = (
-        SUMMARY,
-        REPORT,
-        "config.toml",
-        "predictions.parquet",
-        "positions.parquet",
-        "comparison.csv",
-    )
-    found = [name for name in (*theirs, *LEDGER_FOLDERS.values()) if (folder / name).exists()]
-    if found and not ours:
-        raise LedgerError(
-            f"{folder} holds {found[0]} but no {kind}'s ledger, and would be overwritten. "
-            "Choose another --out."
-        )
     try:
-        lock = FileLock(folder / ".lock", timeout=0).acquire()
+        lock = FileLock(folder / LOCK, timeout=0).acquire()
     except Timeout:
         raise LedgerError(
             f"Another process is writing to {folder}. Wait, or choose another --out."
@@ -64,24 +118,20 @@ def check_version(stored: Any, folder: Path) -> None:
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     """Write a result's files, then their checksums, and drop those that only its forerunner had."""
-    old: dict[str, str] = {}
-    with suppress(OSError, ValueError, TypeError):
-        old = dict(json.loads((folder / CHECKSUMS).read_bytes()))
+    old = _recorded(folder)
     for name, content in files.items():
         write_atomically(folder / name, content)
     write_atomically(
         folder / CHECKSUMS, as_json({name: digest(content) for name, content in files.items()})
     )
     for path in list(folder.glob("strategies/*/*")):
-        if (name := path.relative_to(folder).as_posix()) in old and name not in files:
+        name = path.relative_to(folder).as_posix()
+        if name in files or name not in old or path.is_symlink():
+            continue
+        if digest(path.read_bytes()) == old[name]:  # an edited one is the user's now
             path.unlink()
             with suppress(OSError):
                 path.parent.rmdir()
-
-
-def files_of(folder: Path) -> list[Path]:
-    names = json.loads((folder / CHECKSUMS).read_bytes())
-    return [folder / CHECKSUMS, *(folder / name for name in names), *folder.glob("ledger/*")]
 
 
 def read_file(folder: Path, name: str) -> bytes:

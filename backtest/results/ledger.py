@@ -15,11 +15,21 @@ from backtest.errors import LedgerError
 from backtest.models.classifiers import Classifier
 from backtest.models.hazard import Hazards
 from backtest.results import roster
-from backtest.results.folder import FORMAT_VERSION, SUMMARY, as_json, as_parquet, check_version
+from backtest.results.folder import (
+    FORMAT_VERSION,
+    MANIFEST,
+    SUMMARY,
+    as_json,
+    as_parquet,
+    check_version,
+    ledgers_in,
+)
+from backtest.results.spec import differences, spec_digest
 from backtest.tape.core import Tape
 from backtest.walk.loop import PREDICTIONS, EpochRecord, StepRecord, Walked
 
-MANIFEST = "manifest.json"
+# Raised when a release changes what is read from the same files. 0.1.0 recorded none, and is 0.
+REVISION = 1
 FLUSH_SECONDS = 1.0
 WAY_FORWARD = "A ledger is never overwritten: choose another --out, or delete that folder."
 
@@ -29,6 +39,7 @@ class Download:
     fingerprint: str
     snapshot: date
     roster: str
+    revision: int = 0
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,7 @@ class Segment:
 
     name: str
     snapshot: date
+    revision: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,12 +85,14 @@ class Ledger:
         self._flushed = time.monotonic()
         if folder is None:
             return
-        if (folder / MANIFEST).exists():
-            self._read()
-        elif any(folder.glob("segment-*")) or (
-            folder.name == "ledger" and (folder.parent / SUMMARY).exists()
-        ):
-            raise self._damaged(MANIFEST)
+        self.manifest = _read_manifest(folder)
+        self._read()
+
+    @property
+    def outdated(self) -> int:
+        """How many predictions were frozen under an earlier revision."""
+        parts = zip(self.manifest.segments, self._parts, strict=True)
+        return sum(len(part) for segment, part in parts if segment.revision < REVISION)
 
     @property
     def predictions(self) -> pl.DataFrame:
@@ -95,9 +109,9 @@ class Ledger:
     def admit(self, spec: dict[str, Any], tape: Tape) -> None:
         """Refuse another walk spec or an unrelated tape; take on a later download."""
         old = self.manifest
-        if old.spec and (differences := _differences(old.spec, spec)):
+        if old.spec and (different := differences(old.spec, spec)):
             raise LedgerError(
-                f"{self.folder} was made with other settings: {differences}. {WAY_FORWARD}"
+                f"{self.folder} was made with other settings: {different}. {WAY_FORWARD}"
             )
         if old.spec and spec.get("model.kind", "").startswith("object"):
             raise LedgerError(
@@ -109,22 +123,39 @@ class Ledger:
         if self.folder:
             loans = roster.roster(tape)
             if old.downloads:
-                self.changes = self._check_extends(old.downloads[-1], loans, tape)
+                self.changes = self._changes(old.downloads[-1], loans, tape.snapshot)
+                self._check_extends(self.changes, tape.snapshot)
             self._unwritten[name] = as_parquet(loans)
         self._rows = self._rows.clear()
-        download = Download(tape.fingerprint, tape.snapshot, name)
+        download = Download(tape.fingerprint, tape.snapshot, name, REVISION)
         self.manifest = replace(old, spec=spec, downloads=[*old.downloads, download])
 
-    def _check_extends(self, last: Download, loans: pl.DataFrame, tape: Tape) -> roster.Changes:
-        before = pl.read_parquet(self._verified(last.roster))
-        changes = roster.changes(before, loans)
-        if 2 * changes.kept <= len(before):
-            reason = f"it holds {changes.kept:,} of the ledger's {len(before):,} loans"
-        elif tape.snapshot < last.snapshot:
-            reason = f"its snapshot ({tape.snapshot}) is older than the ledger's ({last.snapshot})"
-        else:
-            return changes
-        raise LedgerError(f"This tape is unrelated to {self.folder}: {reason}. {WAY_FORWARD}")
+    def trained_on(self, fingerprint: str, tape: Tape) -> bool:
+        """Whether a tape has the loans and outcomes of the download with this fingerprint."""
+        if tape.fingerprint == fingerprint:
+            return True
+        return any(
+            self._changes(download, roster.roster(tape), tape.snapshot).trains_alike
+            for download in self.manifest.downloads
+            if download.fingerprint == fingerprint
+        )
+
+    def _changes(self, since: Download, loans: pl.DataFrame, snapshot: date) -> roster.Changes:
+        before = pl.read_parquet(self._verified(since.roster))
+        days_later = (snapshot - since.snapshot).days
+        return roster.changes(before, loans, days_later, same_reader=since.revision == REVISION)
+
+    def _check_extends(self, changes: roster.Changes, snapshot: date) -> None:
+        if 2 * changes.kept <= changes.before:
+            raise LedgerError(
+                f"This tape is unrelated to {self.folder}: it holds {changes.kept:,} of the "
+                f"ledger's {changes.before:,} loans. {WAY_FORWARD}"
+            )
+        if evidence := roster.why_older(changes):
+            raise LedgerError(
+                f"This download (snapshot {snapshot}) is older than the one in {self.folder}: "
+                f"{evidence}. {WAY_FORWARD}"
+            )
 
     @property
     def has_waiting(self) -> bool:
@@ -142,9 +173,8 @@ class Ledger:
             self._write_manifest(Manifest({}))  # from here on, a missing manifest means damage
         manifest, files = self.manifest, self._unwritten
         if waiting:
-            segment = Segment(
-                f"segment-{len(manifest.segments) + 1:06}", manifest.downloads[-1].snapshot
-            )
+            name = f"segment-{len(manifest.segments) + 1:06}"
+            segment = Segment(name, manifest.downloads[-1].snapshot, REVISION)
             predictions = pl.concat([each.predictions for each in waiting])
             records = [each.record for each in waiting]
             if self.folder:
@@ -193,17 +223,6 @@ class Ledger:
         write_atomically(self.folder / MANIFEST, _sealed(body))
 
     def _read(self) -> None:
-        assert self.folder is not None
-        content = (self.folder / MANIFEST).read_bytes()
-        try:
-            body = dict(json.loads(content))
-            body.pop("checksum")
-            if content != _sealed(body):
-                raise self._damaged(MANIFEST)
-            check_version(body, self.folder)
-            self.manifest = TypeAdapter(Manifest).validate_python(body)
-        except (ValueError, TypeError, KeyError, ValidationError):
-            raise self._damaged(MANIFEST) from None
         files = {name: self._verified(name) for name in self.manifest.checksums}
         for segment in self.manifest.segments:
             predictions = pl.read_parquet(files[f"{segment.name}.parquet"])
@@ -217,22 +236,46 @@ class Ledger:
             not path.is_file()
             or digest(content := path.read_bytes()) != self.manifest.checksums[name]
         ):
-            raise self._damaged(name)
+            raise _damaged(self.folder, name)
         return content
 
-    def _damaged(self, name: str) -> LedgerError:
-        return LedgerError(
-            f"The ledger in {self.folder} is damaged or was edited: {name} is missing or fails its "
-            "checksum. Restore the folder from a backup, or run into another --out."
-        )
+
+def place_in_comparison(folder: Path, name: str) -> Path:
+    """The comparison's ledger for the spec with this digest, whatever it was named when made."""
+    named = folder / "ledgers" / name
+    if not named.exists():
+        for place in ledgers_in(folder, "comparison"):
+            spec = _read_manifest(place).spec
+            if spec and spec_digest(spec) == name:
+                return place
+    return named
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    """An empty one for a ledger that was never begun."""
+    if not (folder / MANIFEST).exists():
+        finished = folder.name == "ledger" and (folder.parent / SUMMARY).exists()
+        if finished or any(folder.glob("segment-*")):
+            raise _damaged(folder, MANIFEST)
+        return Manifest({})
+    content = (folder / MANIFEST).read_bytes()
+    try:
+        body = dict(json.loads(content))
+        body.pop("checksum")
+        if content != _sealed(body):
+            raise _damaged(folder, MANIFEST)
+        check_version(body, folder)
+        return TypeAdapter(Manifest).validate_python(body)
+    except (ValueError, TypeError, KeyError, ValidationError):
+        raise _damaged(folder, MANIFEST) from None
+
+
+def _damaged(folder: Path, name: str) -> LedgerError:
+    return LedgerError(
+        f"The ledger in {folder} is damaged or was edited: {name} is missing or fails its "
+        "checksum. Restore the folder from a backup, or run into another --out."
+    )
 
 
 def _sealed(body: dict[str, Any]) -> bytes:
     return as_json({**body, "checksum": digest(as_json(body))})
-
-
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> str:
-    keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
-    return "; ".join(
-        f"{key} was {old.get(key, 'unset')}, and is now {new.get(key, 'unset')}" for key in keys[:5]
-    )

@@ -16,12 +16,14 @@ from backtest.errors import ConfigError, DataError
 from backtest.portfolio import measures
 from backtest.portfolio.pool import Pool
 from backtest.results import folder as stored
+from backtest.results import ledger_summary
 from backtest.results.comparison_summary import Entry, ranking, with_holdout
 from backtest.results.portfolio_summary import cashflows
 from backtest.study import summarising
+from backtest.study.claiming import edited_configs, files_read, holding
 from backtest.study.loading import ConfigSource, DataSource, Overrides
 from backtest.study.result import Comparison
-from backtest.study.running import folder_name, holding
+from backtest.study.running import folder_name
 from backtest.study.sharing import Runner, Shared
 
 MAX_STRATEGIES = 500
@@ -53,13 +55,20 @@ def compare(
         raise ConfigError(
             "The configs name different loan files. Compare them on one tape, with --data."
         )
+    names = [config.name for config in strategies]
+
+    def checked(place: str | Path) -> Path:
+        inputs = itertools.chain(files_read(strategies, data), edited_configs(Path(place), sources))
+        stored.check_claim(Path(place), "comparison", inputs, list(map(_place_of, names)))
+        return Path(place)
+
+    folder = checked(place) if (place := out or given[0].out) else None
     with pools.start(jobs, scheduler) as workers:
         shared = Shared(data, workers)
         settings = [shared.setting(config) for config in strategies]
-        named = under and under / folder_name(
-            "comparison", *(s.config.name for s in settings), settings[0].plain.fingerprint
-        )
-        folder = Path(place) if (place := out or given[0].out or named) else None
+        if under and not folder:
+            fingerprint = settings[0].plain.fingerprint
+            folder = checked(under / folder_name("comparison", *names, fingerprint))
         with holding(folder, "comparison"):
             runners = [shared.runner(setting, folder) for setting in settings]
             comparison = _compared(runners, shared, split)
@@ -67,6 +76,10 @@ def compare(
             if folder:
                 comparison.save(folder)
     return replace(comparison, folder=folder)
+
+
+def _place_of(strategy: str) -> str:
+    return f"strategies/{folder_name(strategy, strategy)}"
 
 
 def _holdout_date(given: date | str | None) -> date | None:
@@ -123,7 +136,9 @@ def _compared(runners: list[Runner], shared: Shared, split: date | None) -> Comp
         summary = with_holdout(summary, later, seed) | {"holdout_from": str(split)}
 
     configs = {runner.setting.config.name: runner.setting.config for runner in runners}
+    summary["ledger"] = ledger_summary.outdated({runner.ledger for runner in runners})
     summary["notes"] = summarising.data_notes(lead, desk)
+    summary["notes"] += ledger_summary.outdated_notes(summary["ledger"])
     if shortened := [name for name, span in zip(configs, spans, strict=True) if span != dates]:
         names = ", ".join(shortened[:5]) + f" and {len(shortened) - 5} more" * bool(shortened[5:])
         summary["notes"].append(
@@ -131,7 +146,7 @@ def _compared(runners: list[Runner], shared: Shared, split: date | None) -> Comp
         )
     summary["configs"] = {name: summarising.shareable(config) for name, config in configs.items()}
     for row in summary["strategies"]:
-        row["folder"] = f"strategies/{folder_name(row['name'], row['name'])}"
+        row["folder"] = _place_of(row["name"])
     flows = {entry.name: entry.cashflows for entry in entries}
     return Comparison(json.loads(stored.as_json(summary)), configs, flows)
 
@@ -148,7 +163,7 @@ def _entries(
         setting, desk, (buy_all, highest_rate) = runners[at].setting, desks[at], yardsticks[at]
         held = desk.hold(setting.config.selection)
         pool, statement = Pool.by_issue_month(desk.book, held.picks), held.statement
-        facts = measures.brief(pool) | {"ledger": setting.spec_digest if setting.predicts else None}
+        facts = measures.brief(pool) | {"ledger": runners[at].ledger_name}
         if statement:
             facts |= {"account_irr": statement.irr, "ending_value": statement.ending_value}
         flows, monthly = desk.rows_of(pool.net, months), cashflows(pool, statement)

@@ -9,19 +9,22 @@ import polars as pl
 
 from backtest import workers as pools
 from backtest.config import Config
-from backtest.disk import write_atomically
+from backtest.disk import check_replaceable, write_atomically
 from backtest.errors import DataError
 from backtest.features import cleaning, series
 from backtest.features.derived import with_features
 from backtest.models.metrics import ratio
 from backtest.portfolio import groups
 from backtest.report import pages, terminal
+from backtest.results import recognising
 from backtest.results.folder import as_parquet
+from backtest.study.claiming import files_read
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
 from backtest.tape.core import DEFAULTED, PAID, STATUS, Tape, as_text, public_outcomes
 from backtest.tape.merging import cents_paid
 
 HEATMAP_COLUMNS, HEATMAP_ROWS = 25, 20_000
+LOANS, PAGE = "loans.parquet", "inspect.html"
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +61,9 @@ def inspect(
     >>> inspect("data/").summary["defaulted"]
     """
     settings = Config.load(config, overrides)
+    if out:
+        targets = Path(out) / LOANS, Path(out) / PAGE
+        check_replaceable(targets, _is_ours, "an inspection", files_read([settings], data))
     with pools.start() as workers:
         tape = tape_for(data, settings, workers).assuming(
             settings.costs, settings.data.publication_lag
@@ -69,11 +75,15 @@ def inspect(
     tape = with_features(tape, settings.features, series.load(settings.features, tape.terms))
     inspection = Inspection(_counts(tape) | _default_rates(tape) | _columns(tape, settings), tape)
     if out:
-        write_atomically(Path(out) / "loans.parquet", as_parquet(inspection.loans))
-        write_atomically(
-            Path(out) / "inspect.html", pages.as_html(pages.inspection_page(inspection.summary))
-        )
+        write_atomically(Path(out) / LOANS, as_parquet(inspection.loans))
+        write_atomically(Path(out) / PAGE, pages.as_html(pages.inspection_page(inspection.summary)))
     return inspection
+
+
+def _is_ours(path: Path) -> bool:
+    if path.name == PAGE:
+        return recognising.is_page(path)
+    return recognising.is_parquet(path, ("loan_id", "performance_count", "total_recovered"))
 
 
 def _counts(tape: Tape) -> dict[str, Any]:
@@ -85,6 +95,7 @@ def _counts(tape: Tape) -> dict[str, Any]:
     return {
         "source": tape.terms.source,
         "synthetic": tape.terms.synthetic,
+        "currency": tape.terms.currency,
         "loans": len(tape),
         **{status: counts[status] for status in ("paid", "defaulted", "removed", "open")},
         "set_aside": sum(tape.set_aside.values()),

@@ -9,14 +9,14 @@ from typing import Any
 import polars as pl
 
 from backtest.config import Config
-from backtest.disk import write_atomically
+from backtest.disk import check_replaceable, write_atomically
 from backtest.errors import LedgerError
 from backtest.report import pages, terminal
 from backtest.report.blocks import Page
 from backtest.results import folder as stored
+from backtest.results import ledger_summary
+from backtest.results.folder import TABLES
 from backtest.results.ledger import Ledger
-
-TABLES = ("predictions", "steps", "positions", "cashflows")
 
 
 class _Reported:
@@ -102,8 +102,8 @@ class Comparison(_Reported):
     def save(self, folder: Path) -> None:
         table, files = self.table, {}
         for name, place in table.select("name", "folder").iter_rows():
-            files[f"{place}/config.toml"] = self.configs[name].to_toml().encode()
             files[f"{place}/cashflows.parquet"] = stored.as_parquet(self.cashflows[name])
+            files[f"{place}/config.toml"] = self.configs[name].to_toml().encode()
         files["comparison.csv"] = stored.as_csv(table.columns, table.iter_rows())
         files[stored.REPORT] = pages.as_html(self._page())
         stored.write_files(folder, files | {stored.SUMMARY: stored.as_json(self.summary)})
@@ -123,12 +123,16 @@ def open_run(folder: Path) -> tuple[dict[str, Any], Config]:
 def rewrite_report(folder: Path) -> Path:
     """Make `report.html` again from a run's or a comparison's stored results."""
     summary = json.loads(stored.read_file(folder, stored.SUMMARY))
-    if "strategies" in summary:
+    kind = "comparison" if "strategies" in summary else "run"
+    # The summary passed its checksum, so the report beside it is ours, damaged or not.
+    check_replaceable([folder / stored.REPORT], Path.is_file, "a report", refusal=LedgerError)
+    ledgers = [Ledger(place) for place in stored.ledgers_in(folder, kind)]
+    if "outdated_predictions" not in summary.get("ledger", {}):
+        summary["notes"] += ledger_summary.outdated_notes(ledger_summary.outdated(ledgers))
+    if kind == "comparison":
         page = pages.comparison_page(summary)
     else:
-        Ledger(folder / "ledger")
-        page = pages.run_page(
-            summary, pl.read_parquet(stored.read_file(folder, "cashflows.parquet"))
-        )
+        flows = pl.read_parquet(stored.read_file(folder, "cashflows.parquet"))
+        page = pages.run_page(summary, flows)
     write_atomically(folder / stored.REPORT, pages.as_html(page))
     return folder / stored.REPORT

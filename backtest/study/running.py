@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import date
 from functools import partial
+from itertools import chain
 from operator import call
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,10 @@ from backtest.disk import digest
 from backtest.errors import ConfigError, LedgerError
 from backtest.portfolio.selection import Rule
 from backtest.results import folder as stored
-from backtest.results import portfolio_summary
+from backtest.results import ledger_summary, portfolio_summary
 from backtest.results.ledger import Ledger
 from backtest.study import summarising
+from backtest.study.claiming import edited_configs, files_read, holding
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
 from backtest.study.predicting import Frozen, predict
 from backtest.study.pricing import Desk, book_for, check_pricing, rows_forecast
@@ -53,13 +54,19 @@ def run(
     settings = Config.load(config, overrides)
     if settings.sweep:
         raise ConfigError(f"{settings.name} has a [sweep]. Run it with `backtest compare`.")
+
+    def checked(place: str | Path) -> Path:
+        inputs = chain(files_read([settings], data), edited_configs(Path(place), [config]))
+        stored.check_claim(Path(place), "run", inputs)
+        return Path(place)
+
+    folder = checked(place) if (place := out or settings.out) else None
     with pools.start(jobs, scheduler) as workers:
         setting = Setting.of(settings, tape_for(data, settings, workers), model)
         check_pricing(setting)
-        named = under and under / folder_name(
-            settings.name, setting.spec_digest, setting.plain.fingerprint
-        )
-        folder = Path(place) if (place := out or settings.out or named) else None
+        if under and not folder:
+            identity = setting.spec_digest, setting.plain.fingerprint
+            folder = checked(under / folder_name(settings.name, *identity))
         with holding(folder, "run"):
             ledger = Ledger(folder and folder / "ledger")
             predict(setting, ledger, workers)
@@ -75,15 +82,6 @@ def folder_name(name: str, *identity: str) -> str:
     """A safe file name, with a tag that differs where the identity does."""
     safe = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip("-.")[:60] or "strategy"
     return f"{safe}-{digest(' '.join(identity).encode())[:6]}"
-
-
-@contextmanager
-def holding(folder: Path | None, kind: str) -> Iterator[None]:
-    if folder is None:
-        yield
-    else:
-        with stored.claimed(folder, kind):
-            yield
 
 
 def _priced(setting: Setting, ledger: Ledger, rule: Rule | None, folder: Path | None) -> Result:
@@ -152,13 +150,10 @@ def _ledger_summary(
         "new_predictions": ledger.added,
         "reused_predictions": len(predictions) - ledger.added,
         "predictions_by_snapshot": {str(day): count for day, count in snapshots.iter_rows()},
+        **ledger_summary.outdated([ledger]),
     }
     if ledger.changes and folder:
-        summary |= {
-            "restated_loans": ledger.changes.restated,
-            "dropped_loans": ledger.changes.dropped,
-        }
-        summary["picks_changed"] = _picks_changed(folder, positions)
+        summary |= ledger_summary.changed(ledger.changes, _picks_changed(folder, positions))
     return summary
 
 
@@ -174,24 +169,10 @@ def _picks_changed(folder: Path, positions: pl.DataFrame) -> int | None:
 
 
 def _run_notes(summary: dict[str, Any]) -> list[str]:
-    ledger, notes = summary["ledger"], []
+    notes = []
     if unscored := summary["period"]["unscored_loans"]:
         notes.append(f"{unscored:,} loans on offer have no score, and were not bought.")
-    if reused := ledger["reused_predictions"]:
-        notes.append(
-            f"Reused the ledger's {reused:,} frozen predictions, added "
-            f"{ledger['new_predictions']:,}, and repriced the portfolio."
-        )
-    if "restated_loans" in ledger:
-        picks = (
-            ""
-            if ledger["picks_changed"] is None
-            else f" {ledger['picks_changed']:,} earlier picks changed."
-        )
-        notes.append(
-            f"A later download extends the ledger: {ledger['restated_loans']:,} loans were "
-            f"restated and {ledger['dropped_loans']:,} dropped.{picks}"
-        )
+    notes += ledger_summary.run_notes(summary["ledger"])
     if summary["yardsticks"].get("yield_series", {"irr": 0})["irr"] is None:
         notes.append("The yield series does not cover every month in which loans were bought.")
     return notes

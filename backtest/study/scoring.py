@@ -1,6 +1,6 @@
 """Applies a stored run's latest model and its selection to loans on offer now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +10,27 @@ import polars as pl
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.strategy import FORECASTS
-from backtest.disk import write_atomically
-from backtest.errors import ConfigError, DataError
+from backtest.disk import check_replaceable, write_atomically
+from backtest.errors import ConfigError, DataError, LookAheadError
 from backtest.features import series
 from backtest.features.derived import with_features
 from backtest.models.protocol import Model
 from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
 from backtest.publishers.reading import read_offered
 from backtest.results import folder as stored
+from backtest.results import recognising
 from backtest.results.ledger import Ledger
+from backtest.study.claiming import files_named
 from backtest.study.loading import DataSource, as_frame, tape_for
 from backtest.study.predicting import walk_of
 from backtest.study.pricing import no_forecasts
 from backtest.study.result import open_run
 from backtest.study.setting import Setting
-from backtest.tables import find
 from backtest.tape.core import Tape
 from backtest.walk import plan
 from backtest.walk.loop import StepRecord, freeze
+
+LISTED = ("loan_id", "amount", "annual_rate", "term_months")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,17 @@ class Scored:
 
     table: pl.DataFrame
     unseen: dict[str, int]  # for each category, the listings with a value that the model never met
+    notes: tuple[str, ...] = ()  # how the model differs from the one that the run stored
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    """The model to score with."""
+
+    model: Model
+    step: StepRecord
+    blank: tuple[str, ...] = ()  # its columns that the listings must go without
+    notes: tuple[str, ...] = ()
 
 
 def score(
@@ -49,8 +63,9 @@ def score(
 ) -> Scored:
     """Score a listings file or frame as one batch, and write CSV or Parquet to `out`.
 
-    A model that is not stored is refitted from the run's files, or from `data`. A run that used
-    a `model` object or a `rule` needs it again here.
+    A model that is not stored, or that needs a column that is no longer a feature, is refitted
+    from the run's files, or from `data`. A run that used a `model` object or a `rule` needs it
+    again here.
 
     >>> score("results/mine", "data/InFunding.csv").table.filter("picked")
     """
@@ -59,15 +74,8 @@ def score(
     if summary["python_rule"] and rule is None:
         raise ConfigError(f"{path} picked with a Python rule. Pass it to score() as `rule`.")
     frame = as_frame(listings)
-    inputs = [
-        *stored.files_of(path),
-        *map(Path, config.data.paths),
-        *([] if frame is not None else find([listings])),
-    ]
-    if out and Path(out).resolve() in [each.resolve() for each in inputs]:
-        raise ConfigError(
-            f"--out would overwrite {out}, the listings or a file of the run. Name another."
-        )
+    if out:
+        check_replaceable([Path(out)], _is_ours, "a table of picks", files_named(listings))
     tape = read_offered(listings if frame is None else frame, config.data).assuming(config.costs, 0)
     if tape.terms.source != summary["data"]["source"]:
         raise DataError(
@@ -75,12 +83,18 @@ def score(
             f"{summary['data']['source']} loans."
         )
     tape = with_features(tape, config.features, series.load(config.features, tape.terms))
-    forecasts, unseen = no_forecasts(len(tape)), dict[str, int]()
+    forecasts = no_forecasts(len(tape))
+    unseen: dict[str, int] = {}
+    notes: tuple[str, ...] = ()
     if predicts := summary["model"]["kind"] != "none":
-        fitted, step = _latest(path, summary, config, data, model)
-        unseen = _check_columns(fitted, tape)
+        chosen = _latest(path, summary, config, data, model, tape)
+        blanks = dict.fromkeys(chosen.blank, pl.lit(None, pl.String))
+        seen = replace(tape, listings=tape.listings.with_columns(**blanks))
+        unseen = _check_columns(chosen.model, seen)
+        notes = chosen.notes
+        step = chosen.step
         now = plan.Step(step.as_of, step.as_of, step.model_id, np.arange(len(tape)))
-        forecasts = freeze(fitted, step.cutoff, [now], tape).select(*FORECASTS, "model_id")
+        forecasts = freeze(chosen.model, step.cutoff, [now], seen).select(*FORECASTS, "model_id")
 
     offered = on_offer(tape, range(len(tape)), config.market, keep_unfinished=True)
     offer = Offer(
@@ -98,38 +112,90 @@ def score(
     )
     picks = wanted.picks()
     invest = np.bincount(picks.rows, picks.dollars, len(tape)).astype(float)
-    table = tape.listings.select("loan_id", "amount", "annual_rate", "term_months")
+    table = tape.listings.select(LISTED)
     table = table.with_columns(*forecasts, picked=invest > 0, invest=invest)
     if out:
-        parquet = Path(out).suffix.lower() == ".parquet"
-        write_atomically(
-            Path(out),
-            stored.as_parquet(table)
-            if parquet
-            else stored.as_csv(table.columns, table.iter_rows()),
-        )
-    return Scored(table, unseen)
+        write_atomically(Path(out), _encoded(table, Path(out)))
+    return Scored(table, unseen, notes)
+
+
+def _is_parquet(out: Path) -> bool:
+    return out.suffix.lower() == ".parquet"
+
+
+def _encoded(table: pl.DataFrame, out: Path) -> bytes:
+    if _is_parquet(out):
+        return stored.as_parquet(table)
+    return stored.as_csv(table.columns, table.iter_rows())
+
+
+def _is_ours(out: Path) -> bool:
+    """Whether a file is an earlier table of picks, made with a model or without."""
+    without_model = (*LISTED, *FORECASTS, "picked", "invest")
+    with_model = (*LISTED, *FORECASTS, "model_id", "picked", "invest")
+    if _is_parquet(out):
+        return recognising.is_parquet(out, without_model)
+    return recognising.is_csv(out, with_model) or recognising.is_csv(out, without_model)
 
 
 def _latest(
-    path: Path, summary: dict[str, Any], config: Config, data: DataSource, estimator: Any
-) -> tuple[Model, StepRecord]:
-    """The model of the run's last step: as stored, or fitted again by the walk's own code."""
+    path: Path,
+    summary: dict[str, Any],
+    config: Config,
+    data: DataSource,
+    estimator: Any,
+    offered: Tape,
+) -> _Chosen:
+    """The model of the run's last step: as stored if that can still serve, else fitted again."""
     if config.model.scores:
         raise ConfigError(f"{path} used outside scores, so it has no model to score listings with.")
     steps = pl.read_parquet(stored.read_file(path, "steps.parquet")).filter(
         pl.col("scored_loans") > 0
     )
-    if latest := Ledger(path / "ledger").model_of(steps["as_of"][-1]):
-        return latest.model, latest.step
-    if summary["model"]["kind"].startswith("object") and estimator is None:
-        raise ConfigError(f"{path} learned with a model object. Pass it to score() as `model`.")
+    ledger = Ledger(path / "ledger")
+    latest = ledger.model_of(steps["as_of"][-1])
+    fingerprint = summary["data"]["fingerprint"]
+    if latest is None:
+        if summary["model"]["kind"].startswith("object") and estimator is None:
+            raise ConfigError(f"{path} learned with a model object. Pass it to score() as `model`.")
+        return _refitted(ledger, fingerprint, config, data, estimator)
+
+    retired = _retired_columns(latest.model, offered)
+    if not retired:
+        return _Chosen(latest.model, latest.step)
+    needs = f"The stored model needs columns that are no longer features: {', '.join(retired)}."
+    try:
+        refitted = _refitted(ledger, fingerprint, config, data, None)
+    except (ConfigError, DataError, LookAheadError, OSError) as error:
+        if data is not None:
+            raise
+        blank = tuple(name for name in retired if name not in offered.listings.columns)
+        how = f"with {', '.join(blank)} missing" if blank else "as it is"
+        note = (
+            f"{needs} It could not be refitted from the run's files, so it was used {how}, and its "
+            f"scores may be off. Run the strategy into a new folder, and score from that. {error}"
+        )
+        return _Chosen(latest.model, latest.step, blank, (note,))
+    return replace(refitted, notes=(f"{needs} It was refitted without them.",))
+
+
+def _retired_columns(model: Model, offered: Tape) -> list[str]:
+    """A stored model's columns that a model may no longer use."""
+    terms = offered.terms
+    barred = {*terms.known_later, *offered.listings.columns} - set(terms.features)
+    return [name for name in model.cleaning.names if name in barred]
+
+
+def _refitted(
+    ledger: Ledger, fingerprint: str, config: Config, data: DataSource, estimator: Any
+) -> _Chosen:
+    """The last step's model, fitted by the walk's own code on the loans that the run had."""
     with pools.start() as workers:
         setting = Setting.of(config, tape_for(data, config, workers), estimator)
-        if setting.plain.fingerprint != summary["data"]["fingerprint"]:
+        if not ledger.trained_on(fingerprint, setting.plain):
             raise DataError(
-                f"The model must be refitted, but the loan files have changed since {path} was "
-                "made."
+                f"The loan files have changed since {ledger.folder} was made, and the model can be "
+                "refitted only on the same loans."
             )
         last = np.arange(len(setting.plain)) == setting.scored.stop - 1
         (epoch,), walk = plan.epochs(setting.schedule, last), walk_of(setting)
@@ -137,7 +203,7 @@ def _latest(
             epoch, walk.tune(epoch.tuned) if config.tuning.grid else config.model.params
         )
     assert walked.model is not None
-    return walked.model, walked.record.steps[-1]
+    return _Chosen(walked.model, walked.record.steps[-1])
 
 
 def _check_columns(model: Model, tape: Tape) -> dict[str, int]:

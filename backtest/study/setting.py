@@ -1,7 +1,6 @@
 """A config applied to a tape: the dates, features and schedule that follow from the two."""
 
 import copy
-import json
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -11,7 +10,6 @@ import polars as pl
 
 from backtest.config import Config
 from backtest.config.learning import Costs
-from backtest.disk import digest
 from backtest.errors import ConfigError, DataError, did_you_mean
 from backtest.features import series, text
 from backtest.features.derived import with_features
@@ -20,6 +18,7 @@ from backtest.models.protocol import Learner
 from backtest.models.training import Labels
 from backtest.portfolio.selection import named_by
 from backtest.publishers.reading import APPLIED_LATER
+from backtest.results.spec import spec_digest
 from backtest.tables.base import plain
 from backtest.tables.series import read_series
 from backtest.tape.core import Tape
@@ -91,7 +90,7 @@ class Setting:
 
     @cached_property
     def spec_digest(self) -> str:
-        return digest(json.dumps(self.spec, sort_keys=True).encode())[:12]
+        return spec_digest(self.spec)
 
     @cached_property
     def tape(self) -> Tape:

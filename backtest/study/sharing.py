@@ -11,7 +11,7 @@ import polars as pl
 from backtest.config import WALK_SECTIONS, Config
 from backtest.months import Array
 from backtest.publishers.reading import APPLIED_LATER
-from backtest.results.ledger import Ledger
+from backtest.results.ledger import Ledger, place_in_comparison
 from backtest.study.loading import DataSource, tape_for
 from backtest.study.predicting import Frozen, predict
 from backtest.study.pricing import Desk, book_for, check_pricing, rows_forecast
@@ -27,6 +27,14 @@ class Runner:
 
     setting: Setting
     forecasts: pl.DataFrame
+    ledger: Ledger
+
+    @property
+    def ledger_name(self) -> str | None:
+        """Its ledger's name under `ledgers/`, if it has predictions."""
+        if not self.setting.predicts:
+            return None
+        return self.ledger.folder.name if self.ledger.folder else self.setting.spec_digest
 
     @property
     def span(self) -> tuple[date, date]:
@@ -58,14 +66,16 @@ class Shared:
 
     def runner(self, setting: Setting, folder: Path | None) -> Runner:
         spec = setting.spec_digest
-        ledger = self._once(("ledger", spec), lambda: Ledger(folder and folder / "ledgers" / spec))
+        ledger = self._once(
+            ("ledger", spec), lambda: Ledger(folder and place_in_comparison(folder, spec))
+        )
 
         def forecasts() -> pl.DataFrame:
             predict(setting, ledger, self.workers)
             return Frozen.of(ledger, setting.plain).forecasts
 
         key = "forecasts", spec, setting.plain.fingerprint, setting.scored
-        return Runner(setting, self._once(key, forecasts))
+        return Runner(setting, self._once(key, forecasts), ledger)
 
     def desk(self, runner: Runner, dates: tuple[date, date], as_of: date | None) -> Desk:
         setting, config = runner.setting, runner.setting.config

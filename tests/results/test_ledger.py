@@ -179,12 +179,12 @@ def test_a_folder_of_format_1_opens_reports_and_scores(command, tmp_path):
         and len(result.predictions) == result.steps["scored_loans"].sum() > 0
     )
     assert command("report", folder)[0] == 0
-    scored = backtest.score(folder, FORMAT_1 / "listings.csv").table.join(
-        result.predictions, "loan_id"
-    )
-    assert len(scored) and scored["p_default"].to_list() == pytest.approx(
-        scored["p_default_right"].to_list()
-    )
+    scored = backtest.score(folder, FORMAT_1 / "listings.csv")
+    assert "with verification_status missing" in scored.notes[0]
+    # Its loan files are gone, so it cannot be refitted: one weak column's effect is lost.
+    both = scored.table.join(result.predictions, "loan_id")
+    assert len(both) == 5
+    assert both["p_default"].to_list() == pytest.approx(both["p_default_right"].to_list(), rel=0.1)
 
 
 def test_a_newer_format_is_refused(folder, tape):

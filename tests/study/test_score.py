@@ -15,12 +15,11 @@ def listings(rows):
     return (
         rows.filter(issue_d="Dec-2018")
         .drop(*KNOWN_LATER, "issue_d")
-        .rename({"verification_status": "is_inc_v"})
         .with_columns(
-            pl.col("is_inc_v").replace({"Verified": "TRUE", "Not Verified": "FALSE"}),
             pl.col("purpose").replace(
                 {"small_business": "Business", "credit_card": "Credit card refinancing"}
             ),
+            is_inc_v=pl.lit("TRUE"),
             list_d=pl.lit("12-14-2018 18:01:57"),
         )
     )
