@@ -78,7 +78,7 @@ def test_an_input_is_never_replaced_however_it_is_named(write, name, tmp_path):
     write(out)
     LOANS.write_parquet(out / f"{name}.parquet")
     (tmp_path / "link.parquet").symlink_to(out / f"{name}.parquet")
-    for data in (out / f"{name}.parquet", [out / f"{name}.*"], tmp_path / "link.parquet"):
+    for data in (out / f"{name}.parquet", [tmp_path / "link.*"], tmp_path / "link.parquet"):
         assert refused(lambda data=data: write(out, data), tmp_path, "is an input")
 
 
