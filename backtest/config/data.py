@@ -1,10 +1,12 @@
 """The [data] section: which files to read, and how to read a lender's own layout."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from backtest.config.fields import Day, FilePath, FilePaths, Months, Section, Words
+
+FILL_IN = "FILL IN"  # what a starter mapping says where the file does not show the answer
 
 
 class Columns(Section):
@@ -120,8 +122,31 @@ class Data(Section):
     statuses: Statuses = Statuses()
     payment_columns: PaymentColumns | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_is_left_to_fill(cls, table: Any) -> Any:
+        if left := _left_to_fill(table, "data"):
+            raise ValueError(f"the mapping still says {FILL_IN}. Fill in: {'; '.join(left)}")
+        return table
+
     @model_validator(mode="after")
     def _cash_is_known(self) -> Self:
         if self.columns and not (self.columns.paid or self.payments):
             raise ValueError("name the cash total in data.columns.paid, or give data.payments")
         return self
+
+
+def _left_to_fill(value: Any, key: str) -> list[str]:
+    """The keys whose value is still FILL_IN, and the status words still listed under it."""
+    if not isinstance(value, dict):
+        words = value if isinstance(value, list) else [value]
+        return [key] if FILL_IN in words else []
+    left = []
+    for name, inner in value.items():
+        if name != FILL_IN:
+            left += _left_to_fill(inner, f"{key}.{name}")
+        elif inner:
+            left.append(f"{key}, the meaning of each of {inner!r}")
+        else:
+            left.append(f"{key}, where the emptied line '{FILL_IN}' can now be removed")
+    return left

@@ -2,59 +2,132 @@
 
 import re
 
+import polars as pl
 import tomli_w
 
+from backtest.config.data import FILL_IN
+from backtest.publishers.starter import statuses
+from backtest.publishers.starter.likeness import could_hold_loans
+from backtest.publishers.starter.names import PATTERNS, candidates
+from backtest.publishers.starter.roles import Roles
 from backtest.tables import Table
+from backtest.tables.base import Header
+from backtest.tables.cells import Cells
 
-ROLES = {  # a role takes the first free column that matches its earliest pattern
-    "id": (r"^(loan_?)?(id|key|number|no|ref|reference)$", r"(id|key)$"),
-    "issued": (
-        r"(issu|originat|disburs|fund|start).*(date|_d|_on|_at)$",
-        r"issued|originated|date",
-    ),
-    "closed": (r"clos|end_|resol",),
-    "last_payment": (r"last.*pay.*(date|_d|_on|_at)$",),
-    "status": (r"^(loan_?)?status$", r"status|outcome|state$"),
-    "amount": (r"^(loan_?)?(original_?)?(amount|amnt|principal)$", r"amount|amnt|principal"),
-    "rate": (r"(interest|borrower|int).*rate", r"rate|apr"),
-    "term": (r"term|tenor|months",),
-    "paid": (r"(total|customer).*(pay|paid|received)", r"paid|payments|received"),
+NEEDED = {
+    "id": "The loan's id, one for each row. Remove this line if loans have none.",
+    "issued": "The issue date.",
+    "amount": "The amount lent.",
+    "rate": "The yearly interest rate. An APR includes fees, so is not it.",
+    "rate_unit": 'Whether 9% is 9 ("percent") or 0.09 ("fraction").',
+    "term": "The term in months.",
+    "status": "The loan's status.",
+    "closed": "The date of the payoff or charge-off. Or give last_payment in its place.",
+    "paid": "All that the borrower paid, without recoveries.",
 }
-STATUS_WORDS = {
-    "defaulted": r"charge|default|writ|bad",
-    "late_31_120": r"late|due|arrear|delinq",
-    "paid": r"paid|complet|settled",
-    "never_funded": r"cancel",
-    "open": r"",
-}
-ADVICE = """# A mapping to start from. Check every line, and fill in any that says FILL IN.
+OPTIONAL = ("last_payment", "instalment", "principal_paid", "balance", "recoveries")
+OPENING = f"""\
+# A mapping to start from. Check every line. It will not run while any says {FILL_IN}.
 # List as features or categories only the columns that were visible when the loan was offered.
+"""
+DATE_ORDER = f"""\
+[data]
+# Whether 01/02/2020 is "month-first" or "day-first". The file does not show it.
+date_order = "{FILL_IN}"
+"""
+STATUS_ADVICE = f"""\
+# Move each word under {FILL_IN} to one of: paid, defaulted, open, grace, late_16_30,
+# late_31_120, late_over_120, removed, never_funded.
+"""
+BUY_ALL = """\
+# No model: buy every loan whole.
+[selection]
+weight = "size"
 """
 
 
 def suggest_mapping(table: Table) -> str | None:
-    """TOML guessed from the names and first rows. None if the table is nothing like loans."""
-    header = table.header()
-    rows = [row for row in table.head[header.first_row :] if len(row) >= len(header.names)]
-    free = {name: [row[at].strip() for row in rows] for at, name in enumerate(header.names) if name}
-    columns: dict[str, object] = {}
-    values: dict[str, list[str]] = {}
-    for role, patterns in ROLES.items():
-        name = next((name for each in patterns for name in free if re.search(each, name)), None)
-        if name:
-            columns[role], values[role] = header.spelled[name], free.pop(name)
-        elif role not in ("id", "last_payment"):
-            columns[role] = "FILL IN"
-    if len(values) < 2 and (len(free) < 6 or not rows):
+    """TOML with what names and values both support, and FILL IN for the rest.
+
+    None if the table is nothing like loans.
+    """
+    if not could_hold_loans(table):
         return None
-    if "last_payment" in columns and "closed" not in values:
-        del columns["closed"]
-    small = all(re.match(r"0?[.,]\d+$|$", rate) for rate in values.get("rate", []))
-    columns |= {"rate_unit": "fraction" if small else "percent", "features": [], "categories": []}
-    statuses: dict[str, list[str]] = {}
-    for word in sorted(set(values.get("status", [])) - {""}):
-        meaning = next(key for key, sign in STATUS_WORDS.items() if re.search(sign, word.lower()))
-        statuses.setdefault(meaning, []).append(word)
-    others = "".join(f"#   {header.spelled[name]!r}\n" for name in free)
-    mapping = tomli_w.dumps({"data": {"columns": columns, "statuses": statuses}})
-    return f"{ADVICE}\n{mapping}\n# The other columns:\n{others}"
+    header = table.header()
+    roles = Roles.of(_candidate_cells(table, header))
+    proposed = _proposed(roles, header)
+    sections = [OPENING]
+    if roles.needs_date_order:
+        sections.append(DATE_ORDER)
+    sections.append(_columns_section(proposed, header))
+    sections.append(_statuses_section(roles))
+    sections.append(BUY_ALL)
+    used = {name for role, name in roles.columns.items() if role != "interest_paid"}
+    others = [name for name in dict.fromkeys(header.names) if name and name not in used]
+    if cash := [name for name in others if re.search(r"recover|fees?$|fees?_", name)]:
+        heading = "No recovery or fee counts until it is mapped. These columns may hold some:"
+        sections.append(_listed(heading, cash, header))
+    if others:
+        sections.append(_listed("The other columns:", others, header))
+    return "\n".join(sections)
+
+
+def _candidate_cells(table: Table, header: Header) -> Cells:
+    """Every row of the columns whose names suit a role."""
+    once = [name for name in header.names if name and header.names.count(name) == 1]
+    names = [name for role in PATTERNS for name in candidates(role, once)]
+    if not names:
+        return Cells(table.name, pl.DataFrame())
+    # With the first column too, a row is not taken for a note because these few are empty.
+    return table.read(header, dict.fromkeys([once[0], *names], pl.String))
+
+
+def _proposed(roles: Roles, header: Header) -> dict[str, str | list[str]]:
+    """Each key of `[data.columns]` that can be given, or must be filled in."""
+    found = {role: header.spelled[name].lstrip("-") for role, name in roles.columns.items()}
+    proposed: dict[str, str | list[str]] = {role: found.get(role, FILL_IN) for role in NEEDED}
+    proposed["rate_unit"] = roles.rate_unit() or FILL_IN
+    if not candidates("id", header.names):
+        del proposed["id"]
+    if "last_payment" in found and "closed" not in found:
+        del proposed["closed"]
+    if roles.paid_has_recoveries():
+        proposed["paid"] = [found["paid"], f"-{found['recoveries']}"]
+    elif "paid" not in found and found.keys() >= {"principal_paid", "interest_paid"}:
+        proposed["paid"] = [found["principal_paid"], found["interest_paid"]]
+    optional = {role: found[role] for role in OPTIONAL if role in found}
+    return proposed | optional | {"features": [], "categories": []}
+
+
+def _columns_section(proposed: dict[str, str | list[str]], header: Header) -> str:
+    lines = ["[data.columns]\n"]
+    for role, value in proposed.items():
+        if value == FILL_IN:
+            lines.append(f"# {NEEDED[role]}\n")
+            if role in PATTERNS and (names := candidates(role, header.names)):
+                spelled = ", ".join(repr(header.spelled[name]) for name in names)
+                lines.append(f"# The name suits, but the values do not settle it: {spelled}\n")
+        elif role == "recoveries" and isinstance(proposed["paid"], str):
+            lines.append(
+                '# If paid includes these, subtract them: paid = ["Total", "-Recovered"]\n'
+            )
+        lines.append(tomli_w.dumps({role: value}))
+    return "".join(lines)
+
+
+def _statuses_section(roles: Roles) -> str:
+    if "status" not in roles.columns:
+        unknown = {"paid": FILL_IN, "defaulted": FILL_IN, "open": FILL_IN}
+        return f"[data.statuses]\n# The status column's own words.\n{tomli_w.dumps(unknown)}"
+    words = statuses.by_meaning(roles.words(roles.columns["status"]))
+    lines = ["[data.statuses]\n"]
+    for meaning, listed in words.items():
+        if meaning == FILL_IN:
+            lines.append(STATUS_ADVICE)
+        lines.append(tomli_w.dumps({meaning: listed}))
+    return "".join(lines)
+
+
+def _listed(heading: str, names: list[str], header: Header) -> str:
+    """Column names as comments. `repr` keeps a line break in a name from ending the comment."""
+    return f"# {heading}\n" + "".join(f"#   {header.spelled[name]!r}\n" for name in names)
