@@ -5,13 +5,13 @@ import numpy as np
 from backtest.months import Array
 
 # Monthly log rates to bracket a root between: -99.75% to 40,000% a year, closest near zero.
-GRID = np.sinh(np.linspace(-6, 6, 241)) / np.sinh(6) / 2
-
-
-def discounts(log_rates: Array, months: int) -> Array:
-    """A row of discount factors for each monthly log rate, scaled so that none overflows."""
-    factors: Array = np.exp(-np.outer(log_rates, np.arange(months) - months / 2))
-    return factors
+USUAL_RATES = np.sinh(np.linspace(-6, 6, 241)) / np.sinh(6) / 2
+# Beyond those, as far as a trillion dollars that become a cent in a month, or the reverse.
+EXTREME_RATES = np.geomspace(0.5, 40, 21)[1:]
+ALL_RATES = np.concatenate([-EXTREME_RATES[::-1], USUAL_RATES, EXTREME_RATES])
+HALVINGS = 45
+DUST = 1e-6  # what rounding leaves of flows that cancel
+WIPED_OUT_BELOW = 0.1  # the share of the outlay that came back
 
 
 def bracket(values: Array, grid: Array, near: float = 0.0) -> tuple[Array, Array]:
@@ -21,29 +21,52 @@ def bracket(values: Array, grid: Array, near: float = 0.0) -> tuple[Array, Array
     return distance.argmin(axis=1), changes.any(axis=1)
 
 
-def irrs(flows: Array) -> Array:
-    """The effective yearly rate at which each row of monthly flows is worth zero, or NaN.
+def wiped_out(flows: Array) -> Array:
+    """Whether next to nothing came back. If no rate fits such flows, their rate is -100%."""
+    received = np.maximum(flows, 0).sum(axis=-1)
+    spent = np.maximum(-flows, 0).sum(axis=-1)
+    return received < WIPED_OUT_BELOW * spent
 
-    Bisection on a bracket cannot run off as Newton's method does on long flows. Where several
-    rates fit, this is the one nearest zero.
+
+def monthly_log_rate(flows: Array) -> float | None:
+    """The rate at which monthly flows are worth zero. Where several fit, the one nearest zero.
+
+    Bisection on a bracket cannot run off as Newton's method does on long flows.
     """
-    months = flows.shape[1]
-    values = flows @ discounts(GRID, months).T
-    step, found = bracket(values, GRID)
-    low, high, sign = GRID[step], GRID[step + 1], np.sign(values[np.arange(len(flows)), step])
-    for _ in range(45):
+    months = np.flatnonzero(np.abs(flows) > DUST)
+    if not len(months):
+        return None
+    flows = flows[months]
+    for grid in (USUAL_RATES, ALL_RATES):
+        (step,), (found,) = bracket(_worth(flows, months, grid[None, :]), grid)
+        if found:
+            return _bisect(flows, months, grid[step], grid[step + 1])
+    return float(ALL_RATES[0]) if wiped_out(flows) else None
+
+
+def _bisect(flows: Array, months: Array, low: float, high: float) -> float:
+    sign_at_low = np.sign(_worth(flows, months, low))
+    for _ in range(HALVINGS):
         middle = (low + high) / 2
-        before_root = np.sign((flows * discounts(middle, months)).sum(axis=1)) == sign
-        low, high = np.where(before_root, middle, low), np.where(before_root, high, middle)
-    both_ways = (flows > 0).any(axis=1) & (flows < 0).any(axis=1)
-    return np.where(found & both_ways, np.expm1(12 * high), np.nan)
+        if np.sign(_worth(flows, months, middle)) == sign_at_low:
+            low = middle
+        else:
+            high = middle
+    return float(high)
+
+
+def _worth(flows: Array, months: Array, log_rates: Array | float) -> Array:
+    """The flows' worth at each rate, in the month in which that cannot overflow."""
+    rates = np.asarray(log_rates)[..., None]
+    elapsed = months - np.where(rates < 0, months[-1], months[0])
+    return np.exp(-rates * elapsed) @ flows
 
 
 def irr(flows: Array) -> float | None:
-    """The yearly rate of one series of monthly flows, or None where no rate exists.
+    """The effective yearly rate of monthly flows: -1 if all was lost, None if no rate exists.
 
     >>> round(irr(np.array([-100.0, *[0] * 11, 110])), 6)
     0.1
     """
-    rate = float(irrs(flows[None, :])[0])
-    return None if np.isnan(rate) else rate
+    rate = monthly_log_rate(flows)
+    return None if rate is None else float(np.expm1(12 * rate))

@@ -9,16 +9,23 @@ from functools import cached_property
 
 import numpy as np
 
-from backtest.money.returns import GRID, bracket, discounts, irr
+from backtest.money.returns import EXTREME_RATES, USUAL_RATES, bracket, monthly_log_rate, wiped_out
 from backtest.months import Array
 
-DRAWS, LEAST_MONTHS, LEVEL = 2_000, 12, 0.05
+DRAWS = 2_000
+LEAST_MONTHS = 12
+LEVEL = 0.05
+# Monthly log rates either side of the actual one, at which each draw is valued.
+OFFSETS = np.concatenate([-EXTREME_RATES[::-1], USUAL_RATES[::2], EXTREME_RATES]) / 2
+LARGEST_EXPONENT = 600  # a float ends near e to the 709th
+HIGHEST_RATE = EXTREME_RATES[-1]
 Interval = tuple[float, float] | None
 
 
 class Bootstrap:
     def __init__(self, months: int, seed: int) -> None:
-        self.months, self.seed = months, seed
+        self.months = months
+        self.seed = seed
         self.block = max(int(months ** (1 / 3) + 1e-9), 1)
         self.blocks = -(-months // self.block)
         self.too_few = months < LEAST_MONTHS
@@ -37,19 +44,17 @@ class Bootstrap:
 
     def irrs(self, flows: Array) -> Array:
         """The IRR in each draw, interpolated on a grid that is finest at the actual IRR."""
-        rate = irr(flows.sum(axis=0))
-        if self.too_few or rate is None:
+        centre = monthly_log_rate(flows.sum(axis=0))
+        if self.too_few or centre is None:
             return np.full(DRAWS, np.nan)
-        centre = np.log1p(rate) / 12
-        grid = centre + GRID[::2] / 2
-        elapsed = np.arange(flows.shape[1]) - np.average(
-            np.arange(flows.shape[1]), weights=np.abs(flows).sum(axis=0)
-        )
-        values = self._counts @ (flows @ np.exp(-np.outer(elapsed, grid)))
+        grid = np.minimum(centre + OFFSETS, HIGHEST_RATE)
+        values = self._counts @ (flows @ _discounts(flows, grid))
         step, found = bracket(values, grid, centre)
         low, high = values[np.arange(DRAWS), step], values[np.arange(DRAWS), step + 1]
-        roots = grid[step] + (grid[step + 1] - grid[step]) * low / np.where(found, low - high, 1)
-        return np.where(found, np.expm1(12 * roots), np.nan)
+        part = low / np.where(found, low - high, np.inf)
+        rates = np.expm1(12 * (grid[step] + (grid[step + 1] - grid[step]) * part))
+        rates[~found] = np.where(wiped_out(self._counts[~found] @ flows), -1, np.nan)
+        return rates
 
     def interval(self, draws: Array) -> Interval:
         """The middle 95%, widened as Student's t is, since it rests on few blocks."""
@@ -58,7 +63,10 @@ class Bootstrap:
         low, middle, high = np.nanquantile(draws, [LEVEL / 2, 0.5, 1 - LEVEL / 2])
         freedom = self.blocks - 1
         wider = np.sqrt(self.blocks / freedom) * (1 + 1.21 / freedom + 1.44 / freedom**2)
-        return float(middle - (middle - low) * wider), float(middle + (high - middle) * wider)
+        floor = -1 if low >= -1 else -np.inf  # widening cannot lose more than everything
+        low = max(middle - (middle - low) * wider, floor)
+        high = middle + (high - middle) * wider
+        return float(low), float(high)
 
     def p_value(self, pairs: Sequence[tuple[Array, Array]], chosen: int = 0) -> float | None:
         """The chance that luck gives any of these pairs a gap as clear as the chosen pair's.
@@ -81,17 +89,31 @@ class Bootstrap:
         return float((as_clear.sum() + 1) / (DRAWS + 1))
 
 
+def _from_middle(weights: Array) -> Array:
+    """Each month's distance from the weighted mean month."""
+    months = np.arange(len(weights))
+    return months - np.average(months, weights=weights)
+
+
+def _discounts(flows: Array, log_rates: Array) -> Array:
+    """A column of factors for each monthly log rate, which value flows at their middle month."""
+    exponents = -np.outer(_from_middle(np.abs(flows).sum(axis=0)), log_rates)
+    return np.exp(np.clip(exponents, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+
+
 def _gap_by_month(first: Array, second: Array) -> Array:
     """Each issue month's share of the difference between two IRRs, to first order."""
-    rates = [irr(flows.sum(axis=0)) for flows in (first, second)]
+    rates = [monthly_log_rate(flows.sum(axis=0)) for flows in (first, second)]
     if rates[0] is None or rates[1] is None:
         return np.zeros(len(first))
-    between = np.log1p(np.array([rates[0], rates[1]])).mean(keepdims=True) / 12
+    between = np.mean(np.array(rates), keepdims=True)
     shares = []
     for flows in (first, second):
-        present = flows * discounts(between, flows.shape[1])
+        present = flows * _discounts(flows, between).T
         total = present.sum(axis=0)
-        months = np.arange(len(total)) - np.average(np.arange(len(total)), weights=np.abs(total))
-        shares.append(present.sum(axis=1) / (total @ months))
+        slope = total @ _from_middle(np.abs(total))
+        if not slope:  # everything was lost, at any rate
+            return np.zeros(len(first))
+        shares.append(present.sum(axis=1) / slope)
     gap: Array = shares[0] - shares[1]
     return gap
