@@ -1,13 +1,14 @@
 """Where independent pieces of work run: in local threads, or on a Dask cluster."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from backtest.errors import ConfigError
@@ -15,6 +16,47 @@ from backtest.errors import ConfigError
 Piece = TypeVar("Piece")
 Done = TypeVar("Done")
 CONNECT_SECONDS = 10
+
+
+class _ThreadLimits:
+    """The thread pools of numerical libraries, which every call in this process shares."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._calls = 0
+        self._original: dict[str, tuple[Any, int]] = {}  # by each library's path
+
+    def pin(self) -> None:
+        """Give one thread to each library loaded so far, until the last call that holds ends."""
+        libraries = ThreadpoolController().lib_controllers
+        with self._lock:
+            for library in libraries:
+                self._original.setdefault(library.filepath, (library, library.num_threads))
+                library.set_num_threads(1)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Pin the libraries, then give back the limits of all, even those loaded meanwhile."""
+        openmp = ThreadpoolController().select(user_api="openmp")
+        with openmp.limit(limits=None):  # this limit is the calling thread's own
+            with self._lock:
+                self._calls += 1
+            try:
+                self.pin()
+                yield
+            finally:
+                self._release()
+
+    def _release(self) -> None:
+        with self._lock:
+            self._calls -= 1
+            if not self._calls:
+                for library, threads in self._original.values():
+                    library.set_num_threads(threads)
+                self._original.clear()
+
+
+thread_limits = _ThreadLimits()
 
 
 @dataclass(frozen=True)
@@ -41,6 +83,7 @@ class Workers:
 
 
 def cores() -> int:
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -66,9 +109,9 @@ def start(jobs: int | None = None, scheduler: Any = None) -> Iterator[Workers]:
     if jobs is not None and jobs < 1:
         raise ConfigError(f"jobs is {jobs}, and must be at least 1.")
     with ExitStack() as stack:
+        stack.enter_context(thread_limits.held())
         background = stack.enter_context(ThreadPoolExecutor(1))
         if scheduler is None:
-            stack.enter_context(threadpool_limits(1))  # and give the caller's settings back
             yield Workers(stack.enter_context(ThreadPoolExecutor(jobs or cores())), background)
         else:
             if isinstance(scheduler, str):

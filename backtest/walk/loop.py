@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from backtest.config import Config
 from backtest.errors import BacktestError, FitError
@@ -18,6 +17,7 @@ from backtest.models.protocol import Base, Learner, Model, Params
 from backtest.models.training import Labels
 from backtest.tape.core import Tape
 from backtest.walk.plan import Epoch, Step
+from backtest.workers import thread_limits
 
 PREDICTIONS = pl.Schema(
     {
@@ -123,7 +123,7 @@ def freeze(model: Model, cutoff: float, steps: list[Step], tape: Tape) -> pl.Dat
 
 def _fitting(day: date) -> AbstractContextManager[None]:
     """One thread for each fit, so that results do not depend on the worker count."""
-    threadpool_limits(1)  # not restored: other fits are running in this process
+    thread_limits.pin()
     return _failing_at(day)
 
 
