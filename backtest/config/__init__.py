@@ -67,16 +67,23 @@ class Config(Section):
     def load(
         cls, source: "str | Path | Config", overrides: Mapping[str, Any] | None = None
     ) -> "Config":
-        """Read a TOML file or a shipped config's name, then set dotted keys. None unsets one."""
+        """Read a TOML file or a shipped config's name, then set dotted keys.
+
+        None unsets a key, except in `model.params`, where it is the parameter's value.
+        """
         if isinstance(source, Config):
-            table, origin = source.model_dump(mode="json", exclude_none=True), source.name
+            origin = source.name
+            table = source.model_dump(mode="json", exclude_none=True)
         else:
+            origin = str(source)
             path = reading.locate(source)
-            table, origin = {"name": path.stem, **reading.parse(path)}, str(source)
+            table = {"name": path.stem, **reading.parse(path)}
             table.setdefault("selection", SAFE_HIGH_YIELD.model_dump(exclude_none=True))
             reading.anchor_paths(table, path.parent)
+        table["sweep"] = reading.dotted(table.get("sweep", {}))
         for key, value in (overrides or {}).items():
             reading.set_key(table, key, value)
+        table = reading.without_unset(table, cls)
         table["sweep"] = reading.dotted(table.get("sweep", {}))
         try:
             return cls.model_validate(table)
@@ -84,6 +91,7 @@ class Config(Section):
             raise reading.explain(error, cls, origin) from None
 
     def to_toml(self) -> str:
+        """The config as a TOML file that `load` reads back."""
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
 
     def walk_spec(self) -> dict[str, Any]:

@@ -5,7 +5,9 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+NONE = "None"  # TOML has no null, so a parameter's None is written as text
 
 
 class Section(BaseModel):
@@ -32,6 +34,19 @@ def _absolute(value: Any) -> Any:
     return str(Path(value).expanduser().absolute()) if isinstance(value, str | Path) else value
 
 
+def _swapped(value: Any, old: str | None, new: str | None) -> Any:
+    if isinstance(value, dict):
+        return {key: _swapped(each, old, new) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_swapped(each, old, new) for each in value]
+    return new if isinstance(value, str | None) and value == old else value
+
+
+Parameter = Annotated[
+    Any,
+    AfterValidator(lambda value: _swapped(value, NONE, None)),
+    PlainSerializer(lambda value: _swapped(value, None, NONE), when_used="json"),
+]
 Period = Annotated[str, AfterValidator(_period)]
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2200, 1, 1)), BeforeValidator(_day)]
 Fraction = Annotated[float, Field(ge=0, le=1)]

@@ -1,7 +1,7 @@
 """The sections that decide the predictions: features, cleaning, model, tuning, clock and costs."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -11,6 +11,7 @@ from backtest.config.fields import (
     FilePath,
     Fraction,
     Months,
+    Parameter,
     Period,
     Section,
     Seed,
@@ -68,7 +69,7 @@ class Model(Section):
         description="`lightgbm`, `logistic`, `hazard`, `none`, or a class such as "
         "`sklearn.naive_bayes.GaussianNB`. Unset: LightGBM if the selection reads forecasts.",
     )
-    params: dict[str, Any] = Field(default={}, description="Parameters of the model.")
+    params: dict[str, Parameter] = Field(default={}, description="Parameters of the model.")
     balanced: bool = Field(
         default=False, description="Give a classifier's two classes equal weight."
     )
@@ -110,7 +111,7 @@ class Model(Section):
 class Tuning(Section):
     """Cross-validation inside the training window, for parameters and for the cut-off."""
 
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(
+    grid: dict[str, Annotated[list[Parameter], Field(min_length=1)]] = Field(
         default={}, description="Parameters to try, as `num_leaves = [4, 8]`."
     )
     folds: int = Field(default=3, ge=2, le=20, description="How many folds.")

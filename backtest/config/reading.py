@@ -10,6 +10,8 @@ from pydantic import BaseModel, ValidationError
 from backtest.errors import ConfigError, did_you_mean
 
 MAX_BYTES = 1_000_000
+UNSET = object()  # the value of `--set key=`
+PARAMETERS = "model.params."  # where None is a value, as scikit-learn has it
 PATH_KEYS = (
     "out",
     "data.paths",
@@ -29,6 +31,7 @@ def shipped() -> dict[str, Path]:
 
 
 def locate(source: str | Path) -> Path:
+    """The file at a path, or that of a shipped config's name."""
     names = shipped()
     if Path(source).is_file():
         return Path(source)
@@ -41,6 +44,7 @@ def locate(source: str | Path) -> Path:
 
 
 def parse(path: Path) -> dict[str, Any]:
+    """A TOML file as a plain table."""
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"{path} is larger than the limit for a config, {MAX_BYTES:,} bytes.")
     try:
@@ -57,19 +61,38 @@ def parse_override(text: str) -> tuple[str, Any]:
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except (ValueError, RecursionError):
-        return key, value or None
+        return key, value or UNSET
 
 
 def set_key(table: dict[str, Any], key: str, value: Any) -> None:
-    *sections, last = key.split(".")
+    """Put a value at a dotted key. The keys of a sweep keep their own dots."""
+    *sections, last = key.split(".", 1 if key.startswith("sweep.") else -1)
     for section in sections:
-        table = table.setdefault(section, {})
+        if table.get(section) in (None, UNSET):
+            table[section] = {}
+        table = table[section]
         if not isinstance(table, dict):
             raise ConfigError(f"Cannot set {key}: '{section}' is a value, not a section.")
-    if value is None and last in table:
-        del table[last]
-    else:
-        table[last] = value
+    table[last] = value
+
+
+def without_unset(table: dict[str, Any], model: type[BaseModel], prefix: str = "") -> Any:
+    """The table less the keys that go back to their defaults. A misspelt one stays, to be named."""
+    section = sections(model).get(prefix)
+    kept = {}
+    for name, value in table.items():
+        if section and name not in section.model_fields:
+            kept[name] = value
+            continue
+        if value is UNSET or (value is None and prefix != PARAMETERS):
+            continue
+        if section and isinstance(value, dict):
+            inner = without_unset(value, model, f"{prefix}{name}.")
+            if value and not inner and section.model_fields[name].default is None:
+                continue  # unsetting a key does not begin an optional section
+            value = inner
+        kept[name] = value
+    return kept
 
 
 def dotted(table: Any, prefix: str = "") -> Any:
