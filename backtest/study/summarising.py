@@ -26,7 +26,15 @@ from backtest.study.setting import Setting
 from backtest.tape.core import DEFAULTED, PAID
 from backtest.walk.loop import EpochRecord
 
-LIBRARIES = ("loan-backtest", "polars", "numpy", "lightgbm", "scikit-learn", "pyarrow")
+LIBRARIES = (
+    "loan-backtest",
+    "polars",
+    "numpy",
+    "lightgbm",
+    "scikit-learn",
+    "pyarrow",
+    "pyspellchecker",
+)
 
 
 def provenance(setting: Setting, desk: Desk) -> dict[str, Any]:
