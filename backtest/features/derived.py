@@ -7,38 +7,75 @@ import polars as pl
 
 from backtest.config.learning import Features
 from backtest.config.strategy import FORECASTS
-from backtest.errors import ConfigError
+from backtest.errors import ConfigError, did_you_mean
 from backtest.features import series, sql, text
 from backtest.money.amortisation import instalment
 from backtest.months import months_of
 from backtest.tables.base import plain
 from backtest.tape.core import Tape
 
+ISSUE_DAY = "issue_day"
+
 
 def with_features(tape: Tape, features: Features, published: Sequence[series.Published]) -> Tape:
     """The tape with the derived columns in its listings and among its features."""
     columns = [*_affordability(tape), *(series.join(each, tape) for each in published)]
     if features.issue_date:
-        columns.append(tape.listings["issued"].to_physical().cast(pl.Float32).alias("issue_day"))
+        columns.append(tape.listings["issued"].to_physical().cast(pl.Float32).alias(ISSUE_DAY))
     if features.text and tape.terms.description:
         columns += text.measures(tape.listings[tape.terms.description]).get_columns()
-    listings = tape.listings
     for column in columns:
-        listings = _add(listings, column)
+        tape = _add(tape, column)
     for name, expression in features.sql.items():
         key = f"features.sql.{name}"
-        column = _as_feature(sql.evaluate(expression, key, listings, tape.terms), key)
-        listings = _add(listings, column.alias(name))
-    names = (*tape.terms.features, *listings.columns[tape.listings.width :])
-    excluded = {*features.exclude, *map(plain, features.exclude)}
-    kept = tuple(name for name in names if name not in excluded)
-    return replace(tape, listings=listings, terms=replace(tape.terms, features=kept))
+        value = sql.evaluate(expression, key, tape)
+        tape = _add(tape, _as_feature(value.cells, key).alias(name), value.order)
+    return _without(tape, features.exclude)
 
 
-def _add(listings: pl.DataFrame, column: pl.Series) -> pl.DataFrame:
-    if column.name in (*listings.columns, *FORECASTS):
+def check_features(tape: Tape, features: Features) -> None:
+    """On a whole tape with its features, refuse SQL that names a value that no loan has."""
+    for name, expression in features.sql.items():
+        if "'" in expression:
+            sql.evaluate(expression, f"features.sql.{name}", tape, check_values=True)
+
+
+def _add(tape: Tape, column: pl.Series, order: tuple[str, ...] = ()) -> Tape:
+    if column.name in (*tape.listings.columns, *FORECASTS):
         raise ConfigError(f"The feature '{column.name}' has the name of another column. Rename it.")
-    return listings.with_columns(column)
+    terms = replace(tape.terms, features=(*tape.terms.features, column.name))
+    if order:
+        terms = replace(terms, orders=terms.orders | {column.name: order})
+    return replace(tape, listings=tape.listings.with_columns(column), terms=terms)
+
+
+def _without(tape: Tape, exclude: Sequence[str]) -> Tape:
+    """The tape without these among its features, by our name for each or by the file's."""
+    terms = tape.terms
+    known = _column_names(tape)
+    excluded = set()
+    for name in exclude:
+        spellings = {name, plain(name), terms.aliases.get(plain(name), name)}
+        # Loans on offer may lack a column that the run's own files had.
+        if terms.has_outcomes and spellings.isdisjoint(known):
+            hint = did_you_mean(name, known)
+            raise ConfigError(f"features.exclude: there is no column '{name}'.{hint}")
+        excluded |= spellings
+    if "issued" in excluded:
+        excluded.add(ISSUE_DAY)
+    kept = tuple(name for name in terms.features if name not in excluded)
+    return replace(tape, terms=replace(terms, features=kept))
+
+
+def _column_names(tape: Tape) -> list[str]:
+    """Every column of the tape, of its files and of its publisher, whether a feature or not."""
+    terms = tape.terms
+    names = [*tape.listings.columns, *terms.features, *terms.aliases, *text.NAMES]
+    names += [*terms.known_later, *terms.unused]
+    mapping = tape.read_with.columns
+    if mapping:
+        names += [plain(name) for name in (mapping.id, mapping.instalment) if name]
+    return names
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
@@ -57,9 +94,12 @@ def _as_feature(values: pl.Series, key: str) -> pl.Series:
 
 
 def _affordability(tape: Tape) -> list[pl.Series]:
-    listings, terms, columns = tape.listings, tape.terms, {}
+    listings = tape.listings
+    terms = tape.terms
+    columns = {}
     if terms.income:
-        amount, income = listings["amount"], listings[terms.income]
+        amount = listings["amount"]
+        income = listings[terms.income]
         payment = instalment(
             amount.to_numpy(),
             listings["annual_rate"].to_numpy(),
@@ -71,5 +111,5 @@ def _affordability(tape: Tape) -> list[pl.Series]:
         opened = listings[terms.credit_line]
         month = pl.select(pl.when(opened.is_not_null()).then(months_of(opened))).to_series()
         columns["credit_history_months"] = pl.Series(tape.issue_months) - month
-        columns["credit_decade"] = 1970 + month // 120 * 10
+        columns["credit_decade"] = (1970 + month // 12) // 10 * 10
     return [_finite(column).alias(name) for name, column in columns.items()]

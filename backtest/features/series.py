@@ -15,6 +15,8 @@ from backtest.tape.core import Tape, Terms
 
 # A month's rate comes out about three weeks after it ends, too late for the 1st of the next.
 UNEMPLOYMENT_DELAY_MONTHS = 1
+# January's waits for the yearly revision, and comes out in mid-March.
+JANUARY_EXTRA_MONTHS = 1
 STALE_AFTER_MONTHS = 12
 
 
@@ -22,16 +24,21 @@ STALE_AFTER_MONTHS = 12
 class Published:
     settings: Series
     values: pl.DataFrame  # key, month, value
+    january_extra_months: int = 0
 
     @property
     def usable(self) -> pl.Expr:
         """The first month in which a value could be used."""
-        return pl.col("month") + 1 + self.settings.delay_months
+        month = pl.col("month")
+        extra = pl.when(month % 12 == 0).then(self.january_extra_months).otherwise(0)
+        return month + 1 + self.settings.delay_months + extra
 
     def known_on(self, day: date) -> Self:
+        """The series as it had been published by a day."""
         return replace(self, values=self.values.filter(self.usable <= month_of(day)))
 
     def rewritten_after(self, day: date) -> Self:
+        """The series with other values for all that was published after a day."""
         value = (
             pl.when(self.usable > month_of(day)).then(3 - 2 * pl.col("value")).otherwise("value")
         )
@@ -39,20 +46,23 @@ class Published:
 
 
 def load(features: Features, terms: Terms) -> list[Published]:
-    wanted = list(features.series)
+    """Read each series that a config names."""
+    published = [
+        Published(series, read_series(series.path, keyed=series.on is not None))
+        for series in features.series
+    ]
     if features.unemployment:
         if terms.state is None:
             raise ConfigError("features.unemployment needs a state column, and this tape has none.")
-        delay = UNEMPLOYMENT_DELAY_MONTHS
-        wanted.append(
-            Series(
-                name="unemployment_rate",
-                path=features.unemployment,
-                on=terms.state,
-                delay_months=delay,
-            )
+        settings = Series(
+            name="unemployment_rate",
+            path=features.unemployment,
+            on=terms.state,
+            delay_months=UNEMPLOYMENT_DELAY_MONTHS,
         )
-    return [Published(series, read_series(series.path, series.on is not None)) for series in wanted]
+        rates = read_series(settings.path, keyed=True)
+        published.append(Published(settings, rates, JANUARY_EXTRA_MONTHS))
+    return published
 
 
 def check_covers(series: Published, tape: Tape) -> None:
@@ -65,8 +75,9 @@ def check_covers(series: Published, tape: Tape) -> None:
 
 def join(series: Published, tape: Tape) -> pl.Series:
     """The latest value that was public in each loan's issue month."""
-    on, name = series.settings.on, series.settings.name
-    cells = column(on, f"The series '{name}'", tape.listings, tape.terms) if on else ""
+    name = series.settings.name
+    on = series.settings.on
+    cells = column(on, f"The series '{name}'", tape).cells if on else ""
     key = pl.lit(cells).cast(pl.String).str.to_uppercase()
     loans = pl.DataFrame({"usable": tape.issue_months}).with_columns(key=key)
     values = series.values.select("key", "value", usable=series.usable.cast(pl.Int32))

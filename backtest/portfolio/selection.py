@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ from backtest.tape.hashing import scramble
 Rule = Callable[[pl.DataFrame, History], Any]
 BUY_ALL = Selection()
 HIGHEST_RATE = Selection(rank="annual_rate", share=0.2)
+FINEST_SHARE = 10**6  # one part in this many
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,13 @@ class Offer:
 
     @cached_property
     def frame(self) -> pl.DataFrame:
+        """The listings beside their forecasts."""
         return self.tape.listings.with_columns(self.forecasts)
+
+    @property
+    def forecast_tape(self) -> Tape:
+        """The tape as a selection's SQL sees it."""
+        return replace(self.tape, listings=self.frame)
 
     @cached_property
     def batches(self) -> list[Array]:
@@ -64,7 +71,16 @@ def named_by(selection: Selection) -> set[str]:
     return selection.words | {plain(word) for word in selection.words}
 
 
+def check_selection(offer: Offer, selection: Selection) -> None:
+    """Refuse faulty SQL, and a category's value that no loan on the tape has."""
+    _eligible(offer, selection, scored_only=False, check_values=True)
+    _rank(offer, selection, check_values=True)
+    for name in selection.caps:
+        _values(offer, name)
+
+
 def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -> Array:
+    """The rows in a range that the market would sell."""
     wanted = (
         np.ones(len(tape), bool) if keep_unfinished else ~tape.outcomes["unfinished"].to_numpy()
     )
@@ -79,14 +95,17 @@ def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -
 
 def shortlist(offer: Offer, selection: Selection, scored_only: bool = False) -> Shortlist:
     """Apply a config's rule. A share is of the whole batch, rounded down with the rest carried."""
-    eligible, rank = _eligible(offer, selection, scored_only), _rank(offer, selection)
+    eligible = _eligible(offer, selection, scored_only)
+    rank = _rank(offer, selection)
     if rank is not None:
         eligible &= ~np.isnan(rank)
-    share = Fraction(selection.share or 1).limit_denominator(10**6)
-    batches, carried = [], Fraction(0)
+    share = Fraction(selection.share or 1).limit_denominator(FINEST_SHARE)
+    batches = []
+    carried = Fraction(0)
     for batch in offer.shuffled(selection.seed):
         quota, carried = divmod(carried + share * len(batch), 1)
-        quota, rows = min(quota, selection.count or quota), batch[eligible[batch]]
+        quota = min(quota, selection.count or quota)
+        rows = batch[eligible[batch]]
         # Caps and budgets pass loans over, so those below the quota may be needed.
         wanted = len(rows) if selection.caps or selection.budget else quota
         rows = rows[:wanted] if rank is None else _best_first(rows, rank[rows], wanted)
@@ -97,7 +116,8 @@ def shortlist(offer: Offer, selection: Selection, scored_only: bool = False) -> 
 
 def shortlist_by_rule(offer: Offer, rule: Rule, selection: Selection, predicts: bool) -> Shortlist:
     """Ask a function, one batch at a time, for ids, rows of the batch or a mask over it."""
-    batches, scored = [], _eligible(offer, BUY_ALL, predicts)
+    batches = []
+    scored = _eligible(offer, BUY_ALL, predicts)
     frame = offer.frame if predicts else offer.tape.listings
     for rows in offer.shuffled(selection.seed):
         if len(rows := rows[scored[rows]]):
@@ -129,10 +149,14 @@ def _places(answer: Any, batch: pl.DataFrame, day: object) -> Array:
     return places.cast(pl.Int64).to_numpy()
 
 
-def _eligible(offer: Offer, selection: Selection, scored_only: bool) -> Array:
-    forecasts, tests = offer.forecasts, []
+def _eligible(
+    offer: Offer, selection: Selection, scored_only: bool, check_values: bool = False
+) -> Array:
+    forecasts = offer.forecasts
+    tests = []
     if selection.filter:
-        passes = sql.evaluate(selection.filter, "selection.filter", offer.frame, offer.tape.terms)
+        tape = offer.forecast_tape
+        passes = sql.evaluate(selection.filter, "selection.filter", tape, check_values).cells
         if passes.dtype != pl.Boolean:
             raise ConfigError(
                 f'selection.filter = "{selection.filter}" must be true or false for each loan.'
@@ -150,21 +174,24 @@ def _eligible(offer: Offer, selection: Selection, scored_only: bool) -> Array:
     return eligible
 
 
-def _rank(offer: Offer, selection: Selection) -> Array | None:
+def _rank(offer: Offer, selection: Selection, check_values: bool = False) -> Array | None:
+    """A number for each loan, the best highest, or NaN if it has none."""
     if not selection.rank:
         return None
-    text, _, direction = re.split(r"(?i)(\s+(asc|desc))?\s*$", selection.rank, maxsplit=1)[:3]
-    values = sql.evaluate(text, "selection.rank", offer.frame, offer.tape.terms)
+    text = re.sub(r"(?i)\s(asc|desc)\s*$", "", selection.rank)
+    lowest_first = selection.rank.removeprefix(text).strip().lower() == "asc"
+    values = sql.evaluate(text, "selection.rank", offer.forecast_tape, check_values).sortable
     if values.dtype.is_nested():
         raise ConfigError(f'selection.rank = "{selection.rank}" must give one value for each loan.')
-    if order := offer.tape.terms.orders.get(plain(text)):
-        values = values.cast(pl.Enum(order), strict=False)
     values = values.rank("dense") if values.dtype == pl.String else values.to_physical()
-    return values.cast(pl.Float64).to_numpy() * (-1 if (direction or "").lower() == "asc" else 1)
+    rank = values.cast(pl.Float64).to_numpy()
+    return -rank if lowest_first else rank
 
 
 def _values(offer: Offer, name: str) -> Array:
-    values = sql.column(name, "selection.caps", offer.frame, offer.tape.terms)
+    """A number for each distinct value of a capped column, however it is spelled."""
+    column = sql.column(name, "selection.caps", offer.forecast_tape)
+    values = replace(column, order=()).sortable
     return values.to_physical().rank("dense").fill_null(0).to_numpy()
 
 

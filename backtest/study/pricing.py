@@ -10,6 +10,7 @@ import polars as pl
 from backtest.config import Config
 from backtest.config.strategy import FORECASTS, Selection
 from backtest.errors import DataError
+from backtest.features.derived import check_features
 from backtest.months import Array, first_days
 from backtest.portfolio import account
 from backtest.portfolio.book import Book
@@ -20,6 +21,7 @@ from backtest.portfolio.selection import (
     HIGHEST_RATE,
     Offer,
     Rule,
+    check_selection,
     on_offer,
     shortlist,
     shortlist_by_rule,
@@ -161,14 +163,13 @@ def no_forecasts(loans: int) -> pl.DataFrame:
 
 
 def check_pricing(setting: Setting) -> None:
-    """Find a fault in the selection or the market now, not after the walk."""
+    """Find a fault in the SQL or the market now, not after the walk."""
     config, tape, rows = setting.config, setting.tape_to_select_from(whole=False), setting.scored
     if not len(on_offer(tape, rows, config.market, config.data.unfinished == "keep")):
         raise DataError(_why_none(tape, rows))
-    few = replace(tape, listings=tape.listings.head(100), outcomes=tape.outcomes.head(100))
-    shortlist(
-        Offer(few, no_forecasts(len(few)), np.arange(len(few)), 1, config.market), config.selection
-    )
+    check_features(tape, config.features)
+    everything = Offer(tape, no_forecasts(len(tape)), np.arange(len(tape)), 1, config.market)
+    check_selection(everything, config.selection)
     _ = setting.yields
 
 

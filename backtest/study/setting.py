@@ -10,7 +10,7 @@ import polars as pl
 
 from backtest.config import Config
 from backtest.config.learning import Costs
-from backtest.errors import ConfigError, DataError, did_you_mean
+from backtest.errors import ConfigError, DataError
 from backtest.features import series, text
 from backtest.features.derived import with_features
 from backtest.models import learner_for
@@ -19,7 +19,6 @@ from backtest.models.training import Labels
 from backtest.portfolio.selection import named_by
 from backtest.publishers.reading import APPLIED_LATER
 from backtest.results.spec import spec_digest
-from backtest.tables.base import plain
 from backtest.tables.series import read_series
 from backtest.tape.core import Tape
 from backtest.tape.merging import FIRST_COLUMNS
@@ -64,7 +63,8 @@ class Setting:
             for name in tape.listings.columns
             if name in (*roles, *named_by(self.config.selection))
         ]
-        slim = replace(self.plain, listings=tape.listings.select(kept))
+        terms = replace(terms, orders=tape.terms.orders)
+        slim = replace(self.plain, listings=tape.listings.select(kept), terms=terms)
         twin = replace(self, plain=slim)
         shared: dict[str, Any] = {
             name: vars(self)[name] for name in ("spec", "schedule", "yields") if name in vars(self)
@@ -95,12 +95,7 @@ class Setting:
     @cached_property
     def tape(self) -> Tape:
         """With every feature."""
-        tape = with_features(self.plain, self.config.features, self.published)
-        for name in self.config.features.exclude:
-            if name not in tape.listings.columns and plain(name) not in tape.listings.columns:
-                hint = did_you_mean(name, tape.listings.columns)
-                raise ConfigError(f"features.exclude: there is no column '{name}'.{hint}")
-        return tape
+        return with_features(self.plain, self.config.features, self.published)
 
     @cached_property
     def lean_tape(self) -> Tape:

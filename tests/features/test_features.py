@@ -59,16 +59,16 @@ def test_syllables_of_common_words():
     )
 
 
-def test_a_loan_sees_the_unemployment_rate_of_two_months_before(tmp_path):
+def test_a_loan_sees_the_rate_of_two_months_before_but_januarys_a_month_later(tmp_path):
     (tmp_path / "rates.csv").write_text(
-        "state,month,value\nNV,2010-01,1\nNevada,2010-02,2\nNV,2010-03,3\nOH,2010-01,9\n"
+        "state,month,value\nNV,2009-12,12\nNV,2010-01,1\nNevada,2010-02,2\nNV,2010-03,3\n"
+        "OH,2010-01,9\n"
     )
-    loans = [
-        loan(at, month, "Current", addr_state="NV")
-        for at, month in enumerate(["Feb-2010", "Mar-2010", "Apr-2010", "Apr-2015"])
-    ]
-    found = features({"features.unemployment": tmp_path / "rates.csv"}, *loans)
-    assert found["unemployment_rate"].to_list() == [None, 1, 2, None]
+    months = ["Jan-2010", "Feb-2010", "Mar-2010", "Apr-2010", "May-2010", "Apr-2015"]
+    loans = [loan(at, month, "Current", addr_state="NV") for at, month in enumerate(months)]
+    in_ohio = loan(9, "Apr-2010", "Current", addr_state="OH")
+    found = features({"features.unemployment": tmp_path / "rates.csv"}, *loans, in_ohio)
+    assert found["unemployment_rate"].to_list() == [None, 12, 12, 2, 9, 3, None]
     with pytest.raises(DataError, match="no value for any loan"):
         backtest.run(
             "buy-all", frame(loans[0]), overrides={"features.unemployment": tmp_path / "rates.csv"}

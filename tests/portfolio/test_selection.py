@@ -33,7 +33,7 @@ def picks(selection, rule=None, **sections):
 @pytest.mark.parametrize(
     ("selection", "expected"),
     [
-        ({"filter": "grade IN ('A', 'B', 'Z') AND int_rate > 7"}, [4, 5]),
+        ({"filter": "grade IN ('A', 'B', 'G') AND int_rate > 7"}, [4, 5]),
         ({"rank": "int_rate", "share": 0.5}, [3, 6, 7, 8]),  # half a loan is carried
         ({"rank": "-int_rate", "count": 1}, [1, 4]),
         ({"rank": "int_rate", "budget": 60}, [2, 3, 7, 8]),
@@ -42,7 +42,7 @@ def picks(selection, rule=None, **sections):
         ({"rank": "int_rate DESC", "count": 1}, [3, 8]),
         ({"rank": "int_rate", "count": 2, "caps": {"grade": 0.5, "whole_loan": 0.5}}, [5, 8]),
         ({"rank": "int_rate", "count": 2, "caps": {"whole_loan": 0.5, "grade": 0.5}}, [5, 8]),
-        ({"filter": "grade = 'Z'"}, []),
+        ({"filter": "grade = 'G'"}, []),
     ],
 )
 def test_rules_worked_by_hand(selection, expected):

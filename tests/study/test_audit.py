@@ -107,5 +107,5 @@ def test_a_model_that_does_not_repeat_is_told_from_a_leak(tape):
 
 
 def test_nothing_to_compare_is_not_a_pass(tape):
-    found = backtest.audit("buy-all", tape, overrides={"selection.filter": "grade = 'Z'"})
+    found = backtest.audit("buy-all", tape, overrides={"selection.filter": "amount < 0"})
     assert (found.passed, found.verdict) == (False, "nothing to compare")
