@@ -1,5 +1,6 @@
 """From a TOML file and `key=value` overrides to a plain table, and from its faults to a message."""
 
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -48,9 +49,24 @@ def parse(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError(f"{path} is larger than the limit for a config, {MAX_BYTES:,} bytes.")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not a TOML file: {error}.{_quoted(text, error)}") from None
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not a TOML file in UTF-8: {error}") from None
+    if not text.strip():
+        raise ConfigError(f"{path} is empty. Write settings in it, or name a shipped config.")
+    return table
+
+
+def _quoted(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line at fault, with any invisible character spelled out."""
+    place = re.search(r"at line (\d+)", str(error))
+    if not place:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    return f" The line reads {line!r:.100}."
 
 
 def parse_override(text: str) -> tuple[str, Any]:

@@ -120,3 +120,13 @@ def test_a_damaged_config_runs_or_is_refused_clearly(key, value):
 
 def test_the_reference_in_the_docs_is_current():
     assert (Path(__file__).parents[2] / "docs/config.md").read_text() == reference.markdown()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("[walk]\nstep =\xa0'3mo'\n", r"line 2.*step =\\xa0"), ("\n", "is empty")],
+)
+def test_a_damaged_file_is_refused_with_its_cause(text, message, tmp_path):
+    (tmp_path / "mine.toml").write_text(text, encoding="utf-8")
+    with pytest.raises(ConfigError, match=message):
+        Config.load(tmp_path / "mine.toml")
