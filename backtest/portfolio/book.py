@@ -9,7 +9,7 @@ import polars as pl
 
 from backtest.money.amortisation import mean_principal_delay
 from backtest.months import Array, first_day, month_of, months_of
-from backtest.portfolio import groups, projection
+from backtest.portfolio import groups, modifications, projection
 from backtest.tape.core import Tape
 
 SLICE_RUNS = 1_000_000
@@ -73,6 +73,8 @@ class Book:
             self.unseen = np.minimum(self.unseen, now)
         self.unseen = np.maximum(self.unseen, self.issued + 1)
         self.valued_in = np.maximum(self.valued_in, self.issued)
+        self.standing = modifications.standing_before(tape, self.unseen + self.origin)
+        self.owed = np.where(self.is_open, self.unpaid - self.standing.forgiven, 0)
         wait = terms.default_delay_months + terms.recovery_delay_months
         last = max(month_of(tape.snapshot) - self.origin, int(self.unseen.max()))
         self.width = last + int(tape.listings["term_months"].to_numpy().max()) + wait + 2
@@ -113,6 +115,12 @@ class Book:
         return shares
 
     @cached_property
+    def deferred_share(self) -> Array:
+        """The share of what each open loan owes that bears no interest."""
+        shares: Array = np.minimum(self.standing.deferred / np.maximum(self.owed, 1), 1)
+        return shares
+
+    @cached_property
     def alike(self) -> Array:
         """Open loans with the same number here have the same projection for each dollar owed."""
         outcomes, listings, rows = (
@@ -123,7 +131,8 @@ class Book:
         traits = (
             *(self.issued, self.unseen, self.grade.of_loan, listings["term_months"].to_numpy()),
             *(outcomes["late"].to_numpy(), outcomes["stopped"].is_null().to_numpy().view(np.int8)),
-            (listings["annual_rate"].to_numpy() * 1e8).round().astype(np.int64),
+            (self.standing.annual_rate * 1e8).round().astype(np.int64),
+            (self.deferred_share * 1e6).round().astype(np.int64),
         )
         alike = np.zeros(len(self.tape), np.int64)
         alike[rows] = groups.crossed(*(trait[rows] for trait in traits))[1]

@@ -39,7 +39,6 @@ def brief(pool: Pool) -> dict[str, Any]:
 class Measures:
     def __init__(self, pool: Pool) -> None:
         book, rows = pool.book, pool.rows
-        owed = pool.unpaid * pool.is_open
         self.pool, self.values = pool, {method: pool.valued(method) for method in METHODS}
         self.sums = {
             "loans": pool.total(),
@@ -50,7 +49,7 @@ class Measures:
             "invested": pool.total(pool.dollars),
             "rate": pool.total(pool.dollars * book.tape.listings["annual_rate"].to_numpy()[rows]),
             "unpaid": pool.total(pool.unpaid),
-            "written_down": pool.total(owed * book.write_down[rows]),
+            "written_down": pool.total(pool.owed * book.write_down[rows]),
             "principal_months": pool.total(book.principal_months[rows] * pool.per_cent),
             **{
                 name: getattr(pool, name).sum(axis=1)

@@ -106,12 +106,19 @@ class Pool:
         return unpaid
 
     @cached_property
+    def owed(self) -> Array:
+        """What each open pick still owes. The rest of `unpaid` was charged off or forgiven."""
+        owed: Array = self.book.owed[self.rows] * self.per_cent
+        return owed
+
+    @cached_property
     def is_open(self) -> Array:
         return self.book.is_open[self.rows]
 
     @cached_property
     def charged_off(self) -> Array:
-        return self._dated(self.group, self.book.closed[self.rows], self.unpaid * ~self.is_open)
+        month = np.where(self.is_open, self.book.valued_in[self.rows], self.book.closed[self.rows])
+        return self._dated(self.group, month, self.unpaid - self.owed)
 
     @cached_property
     def received(self) -> Array:
@@ -125,11 +132,13 @@ class Pool:
         rows, group = self.rows[self.is_open], self.group[self.is_open]
         if book.projection and len(rows):
             example, cell = crossed(book.alike[rows], group)
-            owed, loans = np.bincount(cell, self.unpaid[self.is_open]), np.bincount(cell)
+            owed, loans = np.bincount(cell, self.owed[self.is_open]), np.bincount(cell)
             size = CELLS // book.width
             for own in (slice(start, start + size) for start in range(0, len(example), size)):
                 row, at = rows[example[own]], group[example[own]]
-                expected = book.projection.expect(row, book.unseen[row] - 1 - book.issued[row])
+                age = book.unseen[row] - 1 - book.issued[row]
+                rate = book.standing.annual_rate[row]
+                expected = book.projection.expect(row, age, rate, book.deferred_share[row])
                 month = book.unseen[row] + np.arange(len(expected.payments))[:, None]
                 flows[0] += self._dated(at, month, expected.payments * owed[own])
                 flows[1] += self._dated(at, month, expected.fees * owed[own])
@@ -147,7 +156,7 @@ class Pool:
         method, book = method or self.book.method, self.book
         if method == "projected":
             return self.projected.net
-        worth = self.unpaid * self.is_open * (1 - book.write_down[self.rows] * (method != "par"))
+        worth = self.owed * (1 - book.write_down[self.rows] * (method != "par"))
         return self._dated(self.group, book.valued_in[self.rows], worth)
 
     @cached_property

@@ -38,8 +38,11 @@ class Projection:
     default: Curve
     prepayment: Curve
 
-    def expect(self, rows: Array, age: Array) -> Expected:
-        """For open loans of these ages. A late one defaults as often as its write-down implies."""
+    def expect(self, rows: Array, age: Array, annual_rate: Array, deferred: Array) -> Expected:
+        """For open loans of these ages. A late one defaults as often as its write-down implies.
+
+        `deferred` is the share of each balance that bears no interest and is repaid at the end.
+        """
         tape, terms = self.tape, self.tape.terms
         term_months = tape.listings["term_months"].to_numpy()[rows]
         left = np.maximum(term_months - age, 1)
@@ -52,7 +55,26 @@ class Projection:
         doomed = np.minimum(written_down / max(1 - terms.recovery_rate, 1e-9), 1)
         doomed[tape.outcomes["stopped"].gather(rows).is_not_null().to_numpy()] = 1
         stop[0] += doomed * (1 - stop[0])
-        return expect(tape.listings["annual_rate"].to_numpy()[rows], left, stop, prepay, terms)
+        expected = expect(annual_rate, left, stop, prepay, terms)
+        if not deferred.any():
+            return expected
+        repaid, abandoned = _at_the_end(left, stop, prepay)
+        bearing = 1 - deferred
+        return Expected(
+            payments=bearing * expected.payments + deferred * repaid,
+            fees=bearing * expected.fees + deferred * repaid * terms.service_fee,
+            abandoned=bearing * expected.abandoned + deferred * abandoned,
+            p_default=expected.p_default,
+        )
+
+
+def _at_the_end(months_left: Array, stop: Array, prepay: Array) -> tuple[Array, Array]:
+    """For a dollar due when its loan ends: the chances of payment, and of loss, in each month."""
+    month = np.arange(len(stop))[:, None]
+    ends = np.where(month < months_left - 1, prepay, 1)
+    alive = np.ones_like(stop)
+    alive[1:] = np.cumprod((1 - stop) * (1 - ends), axis=0)[:-1]
+    return alive * (1 - stop) * ends, alive * stop
 
 
 def _by_ending(tape: Tape) -> Tape:
