@@ -5,9 +5,10 @@ from pathlib import Path
 
 from backtest.errors import DataError
 from backtest.tables import formats, frames
-from backtest.tables.base import Table, readable
+from backtest.tables.base import Table
 from backtest.tables.finding import Found, contents, find, find_named, no_tables
 from backtest.tables.frames import FrameTable
+from backtest.tables.limits import readable
 from backtest.tables.text import TextTable
 
 __all__ = ["Found", "FrameTable", "Table", "find", "find_named", "one_table", "tables"]

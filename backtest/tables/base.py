@@ -1,13 +1,8 @@
-"""What every kind of table shares: finding the header, the limits, and reading in blocks."""
+"""What every kind of table shares: finding the header, and reading its rows in blocks."""
 
-import csv
-import lzma
 import re
-import zipfile
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -15,17 +10,13 @@ import pyarrow as pa
 
 from backtest.errors import DataError, did_you_mean
 from backtest.months import Array
+from backtest.tables import notes
 from backtest.tables.cells import Cells
+from backtest.tables.limits import MAX_COLUMNS, MAX_FIELD_BYTES, readable, too_long
 
-MAX_COLUMNS = 2_000
-MAX_FIELD_BYTES = 1_000_000
-MAX_UNPACKED_BYTES = 200 * 10**9
-MAX_WORKBOOK_BYTES = 10**9
-MAX_PACKING_RATIO = 200
 HEAD_ROWS = 200
-
-# A title, a section heading or a total: words in the first cell, and nothing in the others.
-NOTE = r"^[^0-9]*$|[A-Za-z].*\s.*[A-Za-z]"
+HEADER_WITHIN_ROWS = 50
+COLUMNS_BETWEEN_RELEASES = 8
 
 Kinds = Mapping[str, type[pl.DataType]]
 Details = Callable[[Array, Sequence[str]], pl.DataFrame]  # more columns of some of a block's ROWs
@@ -34,27 +25,6 @@ Details = Callable[[Array, Sequence[str]], pl.DataFrame]  # more columns of some
 def plain(name: str) -> str:
     """A column name without letter case, spaces or punctuation: `Loan Amnt ` is `loan_amnt`."""
     return re.sub(r"\W+", "_", name.lower()).strip("_")
-
-
-def check_unpacking(name: str, packed: int, unpacked: int, most: int = MAX_UNPACKED_BYTES) -> None:
-    if unpacked > min(most, max(MAX_PACKING_RATIO * packed, 10**7)):
-        raise DataError(
-            f"{name} unpacks past the limit: {most / 1e9:g} GB, or {MAX_PACKING_RATIO} times its "
-            "size."
-        )
-
-
-@contextmanager
-def readable(name: str) -> Iterator[None]:
-    """Turn a library's complaint about a file into ours."""
-    damage = (EOFError, ValueError, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
-    try:
-        yield
-    except (*damage, OSError, RuntimeError, pl.exceptions.PolarsError) as error:
-        reason = str(error).splitlines()[0][:200] if str(error) else type(error).__name__
-        raise DataError(
-            f"{name} cannot be read; it may be damaged or cut short ({reason}). Get it again."
-        ) from None
 
 
 @dataclass(frozen=True)
@@ -67,13 +37,17 @@ class Header:
 
 
 class Table(ABC):
+    """Rows under a header, which may have titles above it and totals below."""
+
     name: str
     head: list[list[str]]  # the first rows, as text
     decimal_comma = False
+    mark_in_doubt = False  # it does not show what 1.234 or 1,234 means
     trimmed = False  # empty columns at its edges may be gone, as in a workbook
 
     def __init__(self, name: str, head: list[list[str]]) -> None:
-        self.name, self.head = name, head
+        self.name = name
+        self.head = head
         if not any(cell.strip() for row in head for cell in row):
             raise DataError(f"{name} is empty. Download or export it again.")
         if max(map(len, head)) > MAX_COLUMNS:
@@ -91,7 +65,7 @@ class Table(ABC):
         }
         rows = [
             [known.get(name.replace("_", ""), name) for name in map(plain, row)]
-            for row in self.head[:50]
+            for row in self.head[:HEADER_WITHIN_ROWS]
         ]
         sought = set(wanted)
         best = max(
@@ -101,6 +75,7 @@ class Table(ABC):
         return Header(at + 1, best, dict(zip(best, map(str.strip, self.head[at]), strict=True)))
 
     def require(self, header: Header, names: Collection[str]) -> None:
+        """Refuse a table that lacks any of these columns."""
         if missing := [name for name in names if name not in header.names]:
             hint = did_you_mean(missing[0], (header.spelled[name] for name in header.names))
             missing = [header.spelled.get(name, name) for name in missing]
@@ -111,52 +86,65 @@ class Table(ABC):
         present = {name: kind for name, kind in kinds.items() if name in header.names}
         if twice := [name for name in present if header.names.count(name) > 1]:
             raise DataError(f"{self.name} has two columns named '{twice[0]}'. Remove one.")
+        self._check_titles(header)
         with readable(self.name):
             for block, details in self._blocks(header, present):
-                yield (
-                    Cells(
-                        self.name,
-                        self._data_rows(block, header),
-                        self.decimal_comma,
-                        header.spelled,
-                    ),
-                    details,
-                )
+                yield self._cells(self._data_rows(block, header), header), details
 
     def read(self, header: Header, kinds: Kinds) -> Cells:
-        """All rows at once, with the numeric columns parsed."""
-        numeric = {name: kind for name, kind in kinds.items() if kind.is_numeric()}
-        blocks = []
-        currencies: Mapping[str, str] = {}
-        for cells, _ in self.blocks(header, kinds):
-            parsed = replace(cells, currencies=currencies).with_numbers(numeric)
-            currencies = parsed.currencies
-            blocks.append(parsed.frame)
+        """All rows at once, without totals, and with the numeric columns parsed."""
+        blocks, currencies = self._parsed_blocks(header, kinds)
         if not sum(map(len, blocks)):
             raise DataError(f"{self.name} has a header but no rows.")
-        del cells, parsed
         columns = pl.concat(blocks, rechunk=False).get_columns()
         blocks.clear()
         for at in range(len(columns)):  # one at a time, so that the table is never held twice
             columns[at] = columns[at].rechunk()
-            if at % 8 == 7 or at == len(columns) - 1:
+            if (at + 1) % COLUMNS_BETWEEN_RELEASES == 0 or at + 1 == len(columns):
                 pa.default_memory_pool().release_unused()
+        rows = notes.without_bare_totals(pl.DataFrame(columns))
+        return replace(self._cells(rows, header), currencies=currencies)
+
+    def _parsed_blocks(
+        self, header: Header, kinds: Kinds
+    ) -> tuple[list[pl.DataFrame], Mapping[str, str]]:
+        numeric = {name: kind for name, kind in kinds.items() if kind.is_numeric()}
+        blocks = []
+        currencies: Mapping[str, str] = {}
+        first_row: notes.Row = {}
+        for cells, _ in self.blocks(header, kinds):
+            if not first_row and len(cells.frame):
+                first_row = cells.frame.drop(numeric, strict=False).row(0, named=True)
+            rows = notes.without_labelled_totals(cells.frame, first_row)
+            parsed = replace(cells, frame=rows, currencies=currencies).with_numbers(numeric)
+            currencies = parsed.currencies
+            blocks.append(parsed.frame)
+        return blocks, currencies
+
+    def _cells(self, rows: pl.DataFrame, header: Header) -> Cells:
         return Cells(
-            self.name, pl.DataFrame(columns), self.decimal_comma, header.spelled, currencies
+            self.name, rows, self.decimal_comma, header.spelled, mark_in_doubt=self.mark_in_doubt
         )
 
+    def _check_titles(self, header: Header) -> None:
+        """What stands above the header is left out, so it must not be data."""
+        if not header.spelled:
+            return
+        below = self.head[header.first_row :][:HEADER_WITHIN_ROWS]
+        for number, row in enumerate(self.head[: header.first_row - 1], start=1):
+            if any(notes.are_alike(row, other) for other in below or [row]):
+                raise DataError(
+                    f"{self.name}, row {number}: this looks like data, but the header is below it, "
+                    f"in row {header.first_row}. Put the header first, with one table in a file."
+                )
+
     def _data_rows(self, block: pl.DataFrame, header: Header) -> pl.DataFrame:
-        columns = [block[name] for name in header.names if name in block.columns]
-        texts = [column for column in columns if column.dtype == pl.String]
+        names = [name for name in header.names if name in block.columns]
+        texts = [block[name] for name in names if block[name].dtype == pl.String]
         if any((column.str.len_bytes() > MAX_FIELD_BYTES).any() for column in texts):
-            raise DataError(f"{self.name} has a field past the limit, {MAX_FIELD_BYTES:,} bytes.")
-        if any(column.dtype.is_numeric() and not column.has_nulls() for column in columns[1:]):
-            return block
-        first, *others = (
-            pl.col(column.name).cast(pl.String).str.strip_chars() for column in columns
-        )
-        note = first.fill_null("").str.contains(NOTE) & pl.all_horizontal(
-            True, *(other.fill_null("") == "" for other in others)
-        )
-        again = first.eq_missing(header.spelled.get(columns[0].name, "\0"))
-        return block.filter(~(note | again))
+            raise too_long(self.name)
+
+        def is_header(row: notes.Row) -> bool:
+            return all(plain(row[name]) == plain(header.spelled.get(name, "")) for name in names)
+
+        return notes.without_notes(block, names, is_header)

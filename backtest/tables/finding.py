@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from backtest.errors import DataError
 from backtest.tables import formats
-from backtest.tables.base import check_unpacking, readable
 from backtest.tables.formats import Format, Use
+from backtest.tables.limits import check_unpacking, readable
 from backtest.tables.own import own_entries
 from backtest.tables.sources import Source
 

@@ -13,8 +13,12 @@ from backtest.tables.sources import Source
 START_BYTES = 1 << 16
 SEPARATORS = ",;\t|"
 WIDE_ROW_SEPARATORS = 5
+NOT_A_ROW = re.compile(r"\s*([\w.\"-]+\s*=|\w+: |\| |# |\[)")  # settings, code and Markdown
 # A file with such a name was meant as a table, so whatever else it holds is damage.
-TABLE_SUFFIXES = {".csv", ".tsv", ".psv", ".zip", ".parquet", ".feather", ".xlsx", ".xls"}
+TABLE_SUFFIXES = {
+    *(".csv", ".tsv", ".psv", ".parquet", ".feather", ".xlsx", ".xls"),
+    *(".zip", ".gz", ".gzip", ".bz2", ".xz", ".zst"),
+}
 
 
 class Use(Enum):
@@ -45,7 +49,7 @@ UNKNOWN = Format("in a binary format that is not known here", Use.CONVERT)
 OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 OLD_DOCUMENT_PARTS = ("WordDocument", "PowerPoint Document")
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin"}
-BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff")
+UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 SIGNATURES = {
     rb"PAR1": PARQUET,
@@ -101,7 +105,7 @@ def format_of(source: Source) -> Format:
     for signature, found in SIGNATURES.items():
         if re.match(signature, start, re.DOTALL):
             return found
-    if start.startswith(BYTE_ORDER_MARKS):
+    if start.startswith(UTF_16_MARKS):
         start = start[2:].replace(b"\0", b"")
     if b"\0" in start.partition(b"\n")[0]:
         return UNKNOWN
@@ -111,15 +115,14 @@ def format_of(source: Source) -> Format:
 
 def is_named_as_table(source: Source) -> bool:
     """Whether its name promises a table, as `loans.csv` and `loans.csv.gz` do."""
-    suffixes = PurePath((source.member or source.path.name).lower()).suffixes
-    if suffixes[-1:] in ([".gz"], [".gzip"], [".bz2"], [".xz"], [".zst"]):
-        return True
-    return bool(TABLE_SUFFIXES.intersection(suffixes[-1:]))
+    return PurePath(source.member or source.path).suffix.lower() in TABLE_SUFFIXES
 
 
 def _zipped_format(source: Source) -> Format:
     with zipfile.ZipFile(source.path if source.is_plain else io.BytesIO(source.content())) as book:
         names = set(book.namelist())
+        if min((member.header_offset for member in book.infolist()), default=0) > 0:
+            raise zipfile.BadZipFile("only the index of an archive inside it is left")
         if {"mimetype", "content.xml"} <= names:
             with book.open("mimetype") as kind:
                 return WORKBOOK if b"spreadsheet" in kind.read(START_BYTES) else DOCUMENT
@@ -145,9 +148,11 @@ def _text_format(start: str) -> Format:
 
 
 def _is_split_by(mark: str, lines: list[str]) -> bool:
-    """Whether most lines have as many marks as each other, or any has many with no space after."""
-    tight = re.compile(rf'{re.escape(mark)}[\w"]')
-    if any(len(tight.findall(line)) >= WIDE_ROW_SEPARATORS for line in lines):
-        return True
-    count, alike = Counter(line.count(mark) for line in lines).most_common(1)[0]
-    return count > 0 and alike > max(1, len(lines) // 2)
+    """Whether most lines have as many marks as each other, or any is a long run of fields."""
+    rows = [line.rstrip(f"{mark} ") for line in lines if not NOT_A_ROW.match(line)]
+    tight = re.compile(rf'{re.escape(mark)}(?!\d{{3}}\b)[\w"]')
+    for row in rows:
+        if len(tight.findall(row)) >= max(WIDE_ROW_SEPARATORS, row.count(" ") / 2):
+            return True
+    counts = Counter(row.count(mark) for row in rows if mark in row)
+    return max(counts.values(), default=0) > max(1, len(lines) // 2)

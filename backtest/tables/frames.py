@@ -9,17 +9,9 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import Array
-from backtest.tables.base import (
-    HEAD_ROWS,
-    MAX_COLUMNS,
-    MAX_WORKBOOK_BYTES,
-    Details,
-    Header,
-    Kinds,
-    Table,
-    check_unpacking,
-)
+from backtest.tables.base import HEAD_ROWS, Details, Header, Kinds, Table
 from backtest.tables.cells import ROW
+from backtest.tables.limits import MAX_COLUMNS, MAX_WORKBOOK_BYTES, check_unpacking
 from backtest.tables.sources import Source
 
 BLOCK_ROWS = 500_000

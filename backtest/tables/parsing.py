@@ -4,13 +4,10 @@ pyarrow does the parsing because it reports each row with the wrong number of fi
 little faster, but pads a short row without a word.
 """
 
-import csv
-import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,28 +17,43 @@ import pyarrow.csv
 
 from backtest.errors import DataError
 from backtest.months import Array
-from backtest.tables.base import MAX_FIELD_BYTES, NOTE, Kinds
+from backtest.tables import dialect, notes, quoting
+from backtest.tables.base import Kinds
 from backtest.tables.cells import ROW
+from backtest.tables.chunks import count_lines
+from backtest.tables.limits import MAX_FIELD_BYTES, too_long
 from backtest.workers import cores
 
-BLOCK_CHUNKS, MOST_MISFITS = 16, 1000
+BLOCK_CHUNKS = 16
+CHUNKS_AHEAD_PER_CORE = 4
+MOST_MISFITS = 1000
+MOST_CELLS_PER_BYTE = 4
+FEW_CELLS = 1_000_000
 ARROW_KINDS = {
     pl.Float32: pa.float32(),
     pl.Float64: pa.float64(),
     pl.Categorical: pa.dictionary(pa.int32(), pa.string()),
     pl.String: pa.string(),
 }
-
-
-def too_long(name: str) -> DataError:
-    return DataError(f"{name} has a line or a field past the limit, {MAX_FIELD_BYTES:,} bytes.")
+CLOSE_THE_QUOTE = "Close or remove the quote, or download the file again."
 
 
 @dataclass(frozen=True)
 class _Parsed:
     chunk: bytes
-    table: Any
+    table: Any  # None if there are too many misfits
     misfits: list[Any]  # pyarrow's rows with another number of fields
+    ends_in_quotes: bool
+    swallower: int | None = None  # the table's first row that has other rows inside a field
+
+    @property
+    def count(self) -> int:
+        return len(self.table) + len(self.misfits)
+
+    def rows(self, first_row: int) -> Array:
+        """The number in the file of each of the table's rows."""
+        rows = np.arange(first_row, first_row + self.count, dtype=np.uint32)
+        return np.delete(rows, [misfit.number - 1 for misfit in self.misfits])
 
 
 @dataclass(frozen=True)
@@ -55,30 +67,44 @@ class _Piece:
 
 @dataclass(frozen=True)
 class Parser:
+    """Reads one file's rows, and refuses any that is shifted or lost inside a quote."""
+
     source: str
     separator: str
     names: list[str]  # of every field
     kinds: Kinds  # of those to keep
     numbers_as_text: bool
     spaced: bool  # a space follows each separator
+    bare_na_is_missing: bool
 
     def blocks(self, chunks: Iterator[bytes], first_row: int) -> Iterator["Block"]:
         """Chunks are small, to suit the processor's cache. Blocks are large, to be few."""
         pieces: list[_Piece] = []
-        for parsed in self._in_order(chunks):
-            for misfit in parsed.misfits:
-                self._check(misfit, first_row + misfit.number - 1)
-            if parsed.table is None:
-                raise DataError(f"{self.source}, from row {first_row}: this is text, not a table.")
+        unfinished = b""
+        open_row = None  # the row in which `unfinished` breaks off
+        for ahead in self._in_order(chunks):
+            # A chunk that was cut inside a quoted field is parsed again, with the rest of it.
+            parsed = self._parse(unfinished + ahead.chunk) if unfinished else ahead
+            self._check(parsed, first_row)
+            unfinished = parsed.chunk if parsed.ends_in_quotes else b""
+            if unfinished:
+                last_row = first_row + parsed.count - 1
+                if last_row == open_row and len(ahead.chunk) > MAX_FIELD_BYTES:
+                    raise self._runs_on(last_row)
+                open_row = last_row
+                continue
             full = len(pieces) == BLOCK_CHUNKS
             if full or (pieces and parsed.table.schema != pieces[0].table.schema):
                 yield Block(self, pieces)
                 pieces = []
-            count = len(parsed.table) + len(parsed.misfits)
-            rows = np.arange(first_row, first_row + count, dtype=np.uint32)
-            rows = np.delete(rows, [misfit.number - 1 for misfit in parsed.misfits])
-            pieces.append(_Piece(parsed.chunk, parsed.table, first_row, count, rows))
-            first_row += count
+            rows = parsed.rows(first_row)
+            pieces.append(_Piece(parsed.chunk, parsed.table, first_row, parsed.count, rows))
+            first_row += parsed.count
+        if unfinished:
+            raise DataError(
+                f"{self.source}, row {open_row}: a quote is opened and never "
+                f"closed, or the file was cut short. {CLOSE_THE_QUOTE}"
+            )
         if pieces:
             yield Block(self, pieces)
 
@@ -87,112 +113,152 @@ class Parser:
             waiting: deque[Future[_Parsed]] = deque()
             for chunk in chunks:
                 waiting.append(pool.submit(self._parse, chunk))
-                if len(waiting) > 4 * cores():
+                if len(waiting) > CHUNKS_AHEAD_PER_CORE * cores():
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
 
-    def _check(self, misfit: Any, row: int) -> None:
-        """A title or a total may stand alone on its line. Any other misfit is damage."""
-        if len(misfit.text) > MAX_FIELD_BYTES:
-            raise too_long(self.source)
-        first, *others = next(csv.reader([misfit.text], delimiter=self.separator), None) or [""]
-        if any(cell.strip() for cell in others) or not re.search(NOTE, first):
+    def _check(self, parsed: _Parsed, first_row: int) -> None:
+        for misfit in parsed.misfits:
+            row = first_row + misfit.number - 1
+            is_unfinished = parsed.ends_in_quotes and misfit.number == parsed.count
+            if len(misfit.text) > MAX_FIELD_BYTES:
+                raise self._runs_on(row)
+            if not is_unfinished:
+                self._check_misfit(misfit, row)
+        if parsed.table is None:
+            raise DataError(f"{self.source}, from row {first_row}: this is text, not a table.")
+        if parsed.swallower is not None:
+            raise self._runs_on(parsed.rows(first_row)[parsed.swallower])
+
+    def _check_misfit(self, misfit: Any, row: int) -> None:
+        """A title or a total may stand on a shorter line. Any other misfit is damage."""
+        if count_lines(misfit.text.encode()) > 1:
+            if misfit.actual_columns > 1 or not all(map(notes.is_note, misfit.text.splitlines())):
+                raise self._runs_on(row)
+            return
+        first, *others = dialect.split([misfit.text], self.separator)[0] or [""]
+        alone = not any(cell.strip() for cell in others)
+        if not ((alone and notes.is_note(first)) or notes.is_short_total(first, others)):
             raise DataError(
                 f"{self.source}, row {row}: {misfit.actual_columns} fields where {len(self.names)} "
                 "are expected. The row is shifted against the header, or the file was cut short. "
                 "Download or export it again."
             )
 
+    def _runs_on(self, row: int) -> DataError:
+        return DataError(
+            f"{self.source}, row {row}: a quote that opens here runs on over the rows below it, "
+            f"or the row is shifted. {CLOSE_THE_QUOTE}"
+        )
+
     def _parse(self, chunk: bytes) -> _Parsed:
-        start = 0
-        while len(chunk) - start > MAX_FIELD_BYTES:
-            stop = start + MAX_FIELD_BYTES + 1
-            if (end := max(chunk.rfind(mark, start, stop) for mark in (b"\n", b"\r"))) < 0:
-                raise too_long(self.source)
-            start = end + 1
-        if re.search(rb'[,;\t|]"[^"\r\n]*\Z', chunk[-1000:]) and chunk.count(b'"') % 2:
-            raise DataError(f"{self.source} was cut short inside its last row. Download it again.")
-        if not chunk.isascii():
-            chunk = chunk.decode(errors="replace").encode()
+        self._check_line_lengths(chunk)
         if self.spaced:
             chunk = chunk.replace(f'{self.separator} "'.encode(), f'{self.separator}"'.encode())
+        lines = count_lines(chunk)
         typed = {name: ARROW_KINDS[kind] for name, kind in self.kinds.items()}
         as_text = typed | {
             name: pa.string() for name, kind in self.kinds.items() if kind.is_numeric()
         }
         try:
-            return self.arrow(chunk, as_text if self.numbers_as_text else typed)
+            parsed = self.arrow(chunk, as_text if self.numbers_as_text else typed, lines)
         except pa.ArrowInvalid:  # a number with a sign or a fault, which Cells will read or name
-            return self.arrow(chunk, as_text)
+            parsed = self.arrow(chunk, as_text, lines)
+        if parsed.table is None or parsed.count == lines:
+            return parsed
+        every_field = self.arrow(chunk, dict.fromkeys(self.names, pa.string()), lines).table
+        if parsed.ends_in_quotes:  # the last row is judged once it is whole
+            every_field = every_field[:-1]
+        swallower = quoting.first_swallower(every_field, self.separator, self.spaced)
+        return replace(parsed, swallower=swallower)
 
-    def arrow(self, chunk: bytes, kinds: dict[str, Any]) -> _Parsed:
+    def _check_line_lengths(self, chunk: bytes) -> None:
+        start = 0
+        while len(chunk) - start > MAX_FIELD_BYTES:
+            stop = start + MAX_FIELD_BYTES + 1
+            end = chunk.rfind(b"\n", start, stop)
+            if end < 0 and (end := chunk.rfind(b"\r", start, stop)) < 0:
+                raise too_long(self.source)
+            start = end + 1
+
+    def arrow(self, chunk: bytes, kinds: dict[str, Any], lines: int) -> _Parsed:
+        """Parse a chunk of so many lines, keeping the columns in `kinds`."""
         misfits: list[Any] = []
 
         def set_aside(row: Any) -> str:
             misfits.append(row)
             return "skip" if len(misfits) <= MOST_MISFITS else "error"
 
+        # pyarrow closes an open quote at the end without a word. So one more line is added, too
+        # wide to fit: it comes back as a misfit unless a quote has swallowed it.
+        probe = "\x1f" + self.separator * len(self.names)
+        line_end = b"" if chunk.endswith((b"\n", b"\r")) else b"\n"
+        probed = b"".join([chunk, line_end, probe.encode()])
         # Blank lines keep the row numbers right, but millions of them would fill the memory.
-        lines = np.count_nonzero(np.frombuffer(chunk, np.uint8) <= ord("\r"))
-        mostly_blank = lines * len(self.names) > 4 * len(chunk) + 10**6
-        read = partial(
-            pyarrow.csv.read_csv,
-            pa.BufferReader(chunk),
-            pyarrow.csv.ReadOptions(
-                column_names=self.names, use_threads=False, block_size=len(chunk) + 1
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=bool(mostly_blank),
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                include_columns=list(kinds),
-                column_types=kinds,
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
+        mostly_blank = lines * len(self.names) > MOST_CELLS_PER_BYTE * len(chunk) + FEW_CELLS
         try:
-            return _Parsed(chunk, read(), misfits)
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(probed),
+                pyarrow.csv.ReadOptions(
+                    column_names=self.names, use_threads=False, block_size=len(probed) + 1
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=mostly_blank,
+                    invalid_row_handler=set_aside,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=list(kinds),
+                    column_types=kinds,
+                    null_values=["", "NA"] if self.bare_na_is_missing else [""],
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=not self.bare_na_is_missing,
+                    check_utf8=False,
+                ),
+            )
         except pa.ArrowInvalid:
             if len(misfits) <= MOST_MISFITS:
                 raise
-            return _Parsed(chunk, None, misfits)
+            return _Parsed(chunk, None, misfits, ends_in_quotes=False)
+        if misfits and misfits[-1].text == probe:
+            return _Parsed(chunk, table, misfits[:-1], ends_in_quotes=False)
+        return _Parsed(chunk, table, misfits, ends_in_quotes=True)
 
 
 @dataclass(frozen=True)
 class Block:
+    """Consecutive chunks, parsed to the same types."""
+
     parser: Parser
     pieces: list[_Piece]
 
     def frame(self) -> pl.DataFrame:
+        """The kept columns, and ROW."""
         table = pa.concat_tables([piece.table for piece in self.pieces]).combine_chunks()
         rows = np.concatenate([piece.rows for piece in self.pieces])
         return pl.DataFrame(table).with_columns(pl.Series(ROW, rows))
 
     def details(self, rows: Array, names: Sequence[str]) -> pl.DataFrame:
         """Other columns of a few rows, as text. Only their lines are parsed again."""
-        kinds, tables = dict.fromkeys(names, pa.string()), []
+        kinds = dict.fromkeys(names, pa.string())
+        tables = []
         for piece in self.pieces:
-            own = rows[
-                slice(*np.searchsorted(rows, [piece.first_row, piece.first_row + piece.count]))
-            ]
-            ends = np.flatnonzero(np.frombuffer(piece.chunk, np.uint8) == ord("\n")) + 1
-            if len(own) and len(ends) == piece.count:
-                lines = own - piece.first_row
-                spans = zip(np.append(0, ends)[lines].tolist(), ends[lines].tolist(), strict=True)
-                tables.append(
-                    self.parser.arrow(b"".join(piece.chunk[a:b] for a, b in spans), kinds).table
-                )
-            elif len(own):  # rows are not lines here
-                tables.append(
-                    self.parser.arrow(piece.chunk, kinds).table.take(
-                        np.searchsorted(piece.rows, own)
-                    )
-                )
-        empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        return pl.DataFrame(pa.concat_tables(tables).combine_chunks()) if tables else empty
+            start, stop = np.searchsorted(rows, [piece.first_row, piece.first_row + piece.count])
+            if start < stop:
+                tables.append(self._parse_again(piece, rows[start:stop], kinds))
+        if not tables:
+            return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        return pl.DataFrame(pa.concat_tables(tables).combine_chunks())
+
+    def _parse_again(self, piece: _Piece, rows: Array, kinds: dict[str, Any]) -> Any:
+        ends = np.flatnonzero(np.frombuffer(piece.chunk, np.uint8) == ord("\n")) + 1
+        if len(ends) != piece.count:  # rows are not lines here
+            table = self.parser.arrow(piece.chunk, kinds, count_lines(piece.chunk)).table
+            return table.take(np.searchsorted(piece.rows, rows))
+        lines = rows - piece.first_row
+        starts = np.append(0, ends)
+        spans = zip(starts[lines].tolist(), ends[lines].tolist(), strict=True)
+        chosen = b"".join(piece.chunk[start:end] for start, end in spans)
+        return self.parser.arrow(chosen, kinds, len(lines)).table

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from backtest.tables.base import MAX_WORKBOOK_BYTES, check_unpacking
+from backtest.tables.limits import MAX_WORKBOOK_BYTES, check_unpacking
 
 SIGNATURE_BYTES = 8
 PIECE_BYTES = 4 << 20

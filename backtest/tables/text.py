@@ -1,122 +1,59 @@
-"""Delimited text, plain or packed: its dialect, and its rows in chunks."""
+"""A table in delimited text, plain or packed."""
 
-import csv
 import gzip
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 
-import charset_normalizer
-import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from backtest.errors import DataError
-from backtest.tables.base import (
-    HEAD_ROWS,
-    MAX_FIELD_BYTES,
-    Details,
-    Header,
-    Kinds,
-    Table,
-    check_unpacking,
-)
+from backtest.tables import dialect
+from backtest.tables.base import HEAD_ROWS, Details, Header, Kinds, Table
 from backtest.tables.cells import ROW
-from backtest.tables.parsing import Parser, too_long
+from backtest.tables.chunks import chunks
+from backtest.tables.limits import MAX_FIELD_BYTES, check_unpacking, too_long
+from backtest.tables.parsing import Parser
 from backtest.tables.sources import Source
 
-HEAD_BYTES, CHUNK_BYTES = 2 * MAX_FIELD_BYTES, 4 << 20
 LOOK_AHEAD_BYTES = 128 << 20
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class TextTable(Table):
+    """Its dialect is judged on its first lines, and its rows are read in blocks."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
-        name = source.name
-        with source.opened() as (stream, file):
-            head = stream.read(HEAD_BYTES)
-            if isinstance(stream, gzip.GzipFile):  # it states no size, so look ahead before parsing
-                unpacked = stream.seek(LOOK_AHEAD_BYTES)
-                check_unpacking(name, file.tell(), unpacked)
-        if len(head) == HEAD_BYTES:  # it may end inside a character
-            head = head.rstrip(bytes(range(128, 256)))
-        text = charset_normalizer.from_bytes(head, threshold=9, cp_isolation=ENCODINGS).best()
-        if text is None:
-            raise DataError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
-        self.encoding = text.encoding
-        self.lines = list(islice(io.StringIO(str(text), newline=None), HEAD_ROWS))
-        if max(map(len, self.lines), default=0) > MAX_FIELD_BYTES:
-            raise too_long(name)
-        csv.field_size_limit(max(csv.field_size_limit(), HEAD_BYTES))
-        self.separator = max(",;\t|", key=lambda mark: sum(line.count(mark) for line in self.lines))
+        _check_packing(source)
+        self.lines = _first_lines(source)
+        self.separator = dialect.separator_of(self.lines)
         # A line at a time, so that a stray quote in a title cannot swallow the header.
-        super().__init__(name, [next(self._split([line]), []) for line in self.lines])
-        cells = "\n".join(cell.strip(" %$") for row in self.head for cell in row)
-        commas, points = (
-            len(
-                re.findall(
-                    rf"^-?(\d{{1,3}}([ {group}]\d{{3}})+|\d*)[{mark}](\d{{1,2}}|\d{{4,}})$",
-                    cells,
-                    re.M,
-                )
-            )
-            for mark, group in (",.", ".,")
-        )
-        self.decimal_comma = commas > points
-        unclear = re.search(r"^[1-9]\d{0,2}\.\d{3}$", cells, re.M)
-        if unclear and self.separator == ";" and not commas + points:
-            raise DataError(
-                f"{name}: the point in {unclear[0]} could mark thousands or decimals. "
-                "Save the file without thousands separators."
-            )
-
-    def _split(self, lines: list[str]) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-
-    def _chunks(self, skip_lines: int) -> Iterator[bytes]:
-        """The data as UTF-8, in pieces that end where a row ends."""
-        with self.source.opened() as (stream, file):
-            if self.encoding != "utf_8":
-                utf8 = pa.transcoding_input_stream(pa.input_stream(stream), self.encoding, "utf-8")
-                stream = io.BufferedReader(utf8)
-            head = stream.read(HEAD_BYTES)
-            above = re.match(rb"(\xef\xbb\xbf)?([^\r\n]*(\r\n|\r|\n|\Z)){%d}" % skip_lines, head)
-            rest, unpacked = head[above.end() if above else 0 :], 0
-            while more := stream.read(CHUNK_BYTES):
-                unpacked += len(more)
-                check_unpacking(self.name, file.tell(), unpacked)
-                if not (end := _last_row_end(rest, more)):
-                    if len(rest) + len(more) > HEAD_BYTES + MAX_FIELD_BYTES:
-                        raise too_long(self.name)
-                    rest += more
-                    continue
-                yield b"".join([rest, memoryview(more)[:end]])
-                rest = more[end:]
-            if rest:
-                yield rest
+        head = [dialect.split([line], self.separator)[0] for line in self.lines]
+        super().__init__(source.name, head)
+        if dialect.has_unheaded_row_names(self.lines, self.separator):
+            next(row for row in head if row).insert(0, "")
+        mark = dialect.decimal_mark((cell for row in head for cell in row), self.separator)
+        self.decimal_comma = mark.comma
+        self.mark_in_doubt = mark.in_doubt
 
     def _blocks(self, header: Header, kinds: Kinds) -> Iterator[tuple[pl.DataFrame, Details]]:
         named = max(at for at, name in enumerate(header.names) if name) + 1
-        widths = Counter(len(row) for row in self._split(self.lines[header.first_row :]))
-        width = next((width for width, _ in widths.most_common() if width >= named), named)
-        names = [*header.names[:named], *[""] * (width - named)]
-        names = [
-            name if name and names.count(name) == 1 else f"#{at}" for at, name in enumerate(names)
-        ]
+        names = self._field_names(header, named)
         beyond = names[named:] if header.spelled else []  # past the header: they must be empty
+        from_header = self.lines[header.first_row - 1 :] if header.spelled else []
         parser = Parser(
             self.name,
             self.separator,
             names,
             {**kinds, **dict.fromkeys(beyond, pl.String)},
-            numbers_as_text=self.decimal_comma,
-            spaced=bool(header.spelled)
-            and f"{self.separator} " in self.lines[header.first_row - 1],
+            numbers_as_text=self.decimal_comma or self.mark_in_doubt,
+            spaced=any(f"{self.separator} " in line for line in from_header[:1]),
+            bare_na_is_missing=dialect.quotes_only_text(from_header, self.separator),
         )
-        for block in parser.blocks(self._chunks(header.first_row), header.first_row + 1):
+        for block in parser.blocks(self._chunks_below(header), header.first_row + 1):
             frame = block.frame()
             for name in beyond:
                 if len(shifted := frame.filter(pl.col(name).str.strip_chars() != "")):
@@ -126,19 +63,36 @@ class TextTable(Table):
                     )
             yield frame.drop(beyond), block.details
 
+    def _field_names(self, header: Header, named: int) -> list[str]:
+        """A distinct name for each field that most rows have."""
+        widths = Counter(map(len, dialect.split(self.lines[header.first_row :], self.separator)))
+        width = next((width for width, _ in widths.most_common() if width >= named), named)
+        names = header.names[:named] + [""] * (width - named)
+        return [
+            name if name and names.count(name) == 1 else f"#{at}" for at, name in enumerate(names)
+        ]
 
-def _last_row_end(before: bytes, more: bytes) -> int:
-    """Where the last whole row ends in `more`: at a line end outside quotes. 0 if none does.
+    def _chunks_below(self, header: Header) -> Iterator[bytes]:
+        pieces = chunks(self.source)
+        first = next(pieces)
+        above = re.match(rb"(\xef\xbb\xbf)?([^\r\n]*(\r\n|\r|\n|\Z)){%d}" % header.first_row, first)
+        if rest := first[above.end() if above else 0 :]:
+            yield rest
+        yield from pieces
 
-    If quotes never pair up within a field's limit, one is a stray, and any line end will do.
-    """
-    mark = b"\n" if b"\n" in more else b"\r"
-    quotes = before.count(b'"') + int(np.count_nonzero(np.frombuffer(more, np.uint8) == ord('"')))
-    stop, last = len(more), more.rfind(mark, 0, -1)
-    while (end := more.rfind(mark, 0, stop - 1 if stop == len(more) else stop)) >= 0:
-        quotes, stop = quotes - more.count(b'"', end, stop), end
-        if not quotes % 2:
-            return end + 1
-        if len(more) - end > MAX_FIELD_BYTES:
-            return last + 1
-    return 0
+
+def _check_packing(source: Source) -> None:
+    """A gzip file states no size, so look ahead before parsing."""
+    with source.opened() as (stream, file):
+        if isinstance(stream, gzip.GzipFile):
+            unpacked = stream.seek(LOOK_AHEAD_BYTES)
+            check_unpacking(source.name, file.tell(), unpacked)
+
+
+def _first_lines(source: Source) -> list[str]:
+    with closing(chunks(source)) as pieces:
+        text = next(pieces, b"").decode("utf-8-sig")
+    lines = list(islice(io.StringIO(text, newline=None), HEAD_ROWS))
+    if max(map(len, lines), default=0) > MAX_FIELD_BYTES:
+        raise too_long(source.name)
+    return lines

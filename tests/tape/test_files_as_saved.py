@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import backtest
 from backtest.errors import BacktestError, DataError
-from backtest.tables import base, text
+from backtest.tables import chunks, limits
 from tests import tapes
 from tests.tapes import day, frame, loan
 
@@ -105,8 +105,8 @@ def test_other_containers(clean, tmp_path):
 
 
 def test_rows_that_span_chunks(clean, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_BYTES", 701)
-    monkeypatch.setattr(text, "HEAD_BYTES", 20_000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 701)
+    monkeypatch.setattr(chunks, "HEAD_BYTES", 20_000)
     clean.write_csv(tmp_path / "loans.csv", line_terminator="\r\n", quote_style="always")
     assert backtest.load(tmp_path / "loans.csv").fingerprint == backtest.load(clean).fingerprint
 
@@ -159,9 +159,9 @@ def test_a_packed_file_cut_short_is_refused(suffix, clean, tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        lambda head: "," * base.MAX_COLUMNS + head,
-        lambda head: head + "x" * (base.MAX_FIELD_BYTES + 1),
-        lambda head: head * 100 + "x" * 12 * base.MAX_FIELD_BYTES,
+        lambda head: "," * limits.MAX_COLUMNS + head,
+        lambda head: head + "x" * (limits.MAX_FIELD_BYTES + 1),
+        lambda head: head * 100 + "x" * 12 * limits.MAX_FIELD_BYTES,
         lambda head: head + "\n" * 30_000_000,
     ],
 )
