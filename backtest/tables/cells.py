@@ -129,7 +129,7 @@ class Cells:
                 "Save the file without thousands separators, and with two or four decimals.",
             )
         values = numbers.values(digits, self.decimal_comma)
-        example = "1234,5" if self.decimal_comma else "1234.5"
+        example = "1234,5, since the file has decimal commas" if self.decimal_comma else "1234.5"
         self.refuse(
             values.is_null() & ~digits.str.to_lowercase().is_in(MISSING),
             name,
