@@ -14,7 +14,9 @@ from backtest.months import Array, month_start
 from backtest.portfolio.groups import crossed
 from backtest.tape.core import STATUS, Tape
 
-LEAST_DEFAULTS, LEAST_LOANS, LEAST_MONTHS = 30, 100, 12
+LEAST_DEFAULTS = 30
+LEAST_LOANS = 100  # observed for LEAST_MONTHS
+LEAST_MONTHS = 12
 PRIOR_EVENTS = 10  # a grade or term is taken as average until it has more events than this
 
 

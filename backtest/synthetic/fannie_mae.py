@@ -13,8 +13,11 @@ from backtest.months import Array, first_days, month_of
 from backtest.publishers.fannie_mae import layout
 from backtest.synthetic.borrowers import STATES
 
-FIRST, QUARTERS = month_of(date(2004, 1, 1)), 36
-CRISIS, SNAPSHOT = month_of(date(2009, 6, 1)), month_of(date(2016, 12, 1))
+FIRST = month_of(date(2004, 1, 1))
+QUARTERS = 36
+CRISIS = month_of(date(2009, 6, 1))
+SNAPSHOT = month_of(date(2016, 12, 1))
+HIDDEN_MONTHS = 6  # the files leave out a new loan's balance
 SELLER = "SYNTHETIC LENDER"
 CHUNK = 10_000
 DATES = ("period", "origination", "first_payment", "code_month", *layout.LOSS_DATES)
@@ -116,9 +119,8 @@ def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
 
     loan = np.repeat(np.arange(n), count)
     age = np.arange(len(loan)) - np.repeat(np.cumsum(count) - count, count)
-    made = np.where(
-        bad[loan], np.minimum(age, stops_at[loan]), age - (rng.random(len(age)) < 0.004) * (age > 0)
-    )
+    slips = (rng.random(len(age)) < 0.004) & (age > 0)
+    made = np.where(bad[loan], np.minimum(age, stops_at[loan]), np.where(slips, age - 1, age))
     level = instalment(amount, rate / 100, term)
     owed = balance_after(amount[loan], rate[loan] / 100, level[loan], made).round(2)
     final = pl.Series(age == ends_at[loan])
@@ -128,7 +130,7 @@ def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
         {"loan": loan, "id": loans["id"][loan], "period": bought[loan] + age, "age": age}
     ).with_columns(
         current_rate=rate[loan],
-        balance=pl.when(pl.col("age") >= 6).then(owed),
+        balance=pl.when(pl.col("age") >= HIDDEN_MONTHS).then(owed),
         delinquent=pl.when(final)
         .then(pl.lit("X"))
         .otherwise(pl.Series(age - made).cast(pl.String)),

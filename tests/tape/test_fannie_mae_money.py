@@ -278,3 +278,9 @@ def test_a_change_to_later_rows_moves_no_earlier_prediction(mortgages, tmp_path)
     )
     assert len(cut.predictions)
     assert tapes.decided_by(cut) == tapes.decided_by(full)
+
+
+def test_a_real_loss_leaves_the_deferred_balance_out_of_lost_interest(real):
+    loans = backtest.inspect(real / "fannie-mae/legacy").loans
+    net_loss = loans.filter(loan_id="100264653270")["net_loss"].item()
+    assert net_loss == pytest.approx(135_957.92, abs=0.011)

@@ -158,7 +158,8 @@ def _check_relief(history: Performance, loans: Mortgages) -> None:
     relief = history.rows.relief
     at = relief["at"].to_numpy()
     funded = loans.funded[history.loan_of(at)]
-    deferred, forgiven = relief["deferred"].to_numpy(), relief["forgiven"].to_numpy()
+    deferred = relief["deferred"].to_numpy()
+    forgiven = relief["forgiven"].to_numpy()
     history.refuse(
         (deferred > MOST_OF_AMOUNT * funded) | (forgiven > funded),
         at,

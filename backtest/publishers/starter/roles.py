@@ -219,7 +219,9 @@ class Roles:
 
     def _is_instalment(self, name: str) -> bool:
         """Close to the level payment, for most loans."""
-        amount, rate, unit = self.values("amount"), self.values("rate"), self.rate_unit()
+        amount = self.values("amount")
+        rate = self.values("rate")
+        unit = self.rate_unit()
         if amount is None or rate is None or unit is None or "term" not in self.columns:
             return False
         annual_rate = rate / 100 if unit == "percent" else rate
