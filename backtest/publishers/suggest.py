@@ -7,7 +7,7 @@ import tomli_w
 
 from backtest.config.data import FILL_IN
 from backtest.publishers.starter import statuses
-from backtest.publishers.starter.likeness import could_hold_loans
+from backtest.publishers.starter.likeness import could_hold_loans, header_of
 from backtest.publishers.starter.names import PATTERNS, candidates
 from backtest.publishers.starter.roles import Roles
 from backtest.tables import Table
@@ -51,9 +51,9 @@ def suggest_mapping(table: Table) -> str | None:
 
     None if the table is nothing like loans.
     """
-    if not could_hold_loans(table):
+    header = header_of(table)
+    if not could_hold_loans(table, header):
         return None
-    header = table.header()
     roles = Roles.of(_candidate_cells(table, header))
     proposed = _proposed(roles, header)
     sections = [OPENING]

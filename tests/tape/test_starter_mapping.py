@@ -105,6 +105,15 @@ def test_an_order_of_day_and_month_that_the_file_does_not_show_is_left_to_fill()
     assert mapping("Issue Date", "Closed Date", **dates)["date_order"] == "FILL IN"
 
 
+def test_a_header_with_an_unnamed_column_of_row_numbers_is_found(tmp_path):
+    (tmp_path / "loans.csv").write_text(
+        ",Ref,Issued,Amount,Rate,Term,Status,Closed,Paid\n"
+        "0,a,2020-01-15,1000,9.5,12,Repaid,2021-01-15,1052.2\n"
+    )
+    columns = tomllib.loads(suggest_mapping(one_table(tmp_path / "loans.csv")))["data"]["columns"]
+    assert (columns["id"], columns["paid"]) == ("Ref", "Paid")
+
+
 def test_only_plain_status_words_get_a_meaning():
     unclear = ["Unpaid", "Not Paid", "Partially Paid", "Paid Ahead", "Settled", "Closed", "Sold"]
     unclear += ["0", "1", "Charged Off - Paid", "Bankrupt", "90+ DPD", "Late", "Not Current"]

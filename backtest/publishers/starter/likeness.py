@@ -7,9 +7,11 @@ import re
 
 from backtest.publishers.starter.names import candidates
 from backtest.tables import Table, dates
+from backtest.tables.base import Header, plain
 
 TELLING_ROLES = ("issued", "amount", "rate", "term", "status", "paid", "balance", "id")
 ENOUGH_ROLES = 3
+HEADER_ROWS = 20  # to look in
 LOAN_WORDS = r"loan|borrower|principal|instal+ment|fico|ltv|upb|originat|charge.?off"
 NUMBER = r"[^\w\s]{0,2}\s?\d[\d\s.,']*(%|[^\w\s]|months?|years?)?"
 LEAST_COLUMNS = 4
@@ -18,10 +20,18 @@ USUAL_TERMS = {6, 12, 18, 24, 36, 48, 60, 72, 84, 96, 120, 180, 240, 300, 360}
 MOST = 0.8  # of a column's filled cells
 
 
-def could_hold_loans(table: Table) -> bool:
+def header_of(table: Table) -> Header:
+    """The first row that names several of a loan's roles; failing that, the table's own choice."""
+    for row in table.head[:HEADER_ROWS]:
+        names = [plain(cell) for cell in row]
+        if _roles_named(names) > ENOUGH_ROLES:
+            return table.header(set(filter(None, names)))
+    return table.header()
+
+
+def could_hold_loans(table: Table, header: Header) -> bool:
     """False for prose, such as a data dictionary, and for an economic series."""
-    header = table.header()
-    roles = sum(bool(candidates(role, header.names)) for role in TELLING_ROLES)
+    roles = _roles_named(header.names)
     if roles > ENOUGH_ROLES or _is_wide_row_of_figures(table.head[header.first_row - 1]):
         return True
     rows = [row for row in table.head[header.first_row :] if any(row)]
@@ -48,6 +58,10 @@ def could_hold_loans(table: Table) -> bool:
         return len(header.names) >= WIDE_COLUMNS
     # A series has one date, and at most one name for what is measured on it.
     return len(days) + kinds.count("text") > 2 or len(header.names) >= WIDE_COLUMNS
+
+
+def _roles_named(names: list[str]) -> int:
+    return sum(bool(candidates(role, names)) for role in TELLING_ROLES)
 
 
 def _is_wide_row_of_figures(row: list[str]) -> bool:

@@ -36,7 +36,7 @@ PATTERNS = {
         r"(pct|percent|pa|annual)?|coupon(rate)?|interest(pct|percent)",
     ),
     "status": (
-        r"(current|account|payment|repayment)?status(desc|description|code|name)?",
+        r"(current|account|payment|repayment)?status(desc|description|code|cd|name)?",
         r"outcome|state|performance",
     ),
     "id": (rf"(account|acct|contract|note|agreement|asset)?{KEY}", rf"(listing|application){KEY}"),
@@ -50,7 +50,7 @@ PATTERNS = {
     "principal_paid": (_paid_part(PRINCIPAL),),
     "interest_paid": (_paid_part("(interest|int)"),),
     "balance": (
-        rf"(current|outstanding|remaining|unpaid)?{PRINCIPAL}?(balance|bal|upb)(outstanding)?"
+        rf"(current|curr?|outstanding|remaining|unpaid)?{PRINCIPAL}?(balance|bal|upb)(outstanding)?"
         rf"|(outstanding|remaining|unpaid|out){PRINCIPAL}|{PRINCIPAL}(outstanding|remaining|owed)",
     ),
     "instalment": (
