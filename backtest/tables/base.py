@@ -58,7 +58,7 @@ class Table(ABC):
         """The named columns and ROW. A column is text wherever it is not of its kind."""
 
     def header(self, wanted: Collection[str] = (), renamed: Mapping[str, str] = {}) -> Header:
-        """The first row that has the most of the wanted names; failing that, the most names."""
+        """The first row that has the most of the wanted names; failing that, the most words."""
         known = {
             old.replace("_", ""): new
             for old, new in ({name: name for name in wanted} | dict(renamed)).items()
@@ -68,9 +68,12 @@ class Table(ABC):
             for row in self.head[:HEADER_WITHIN_ROWS]
         ]
         sought = set(wanted)
-        best = max(
-            rows, key=lambda row: (len(sought.intersection(row)), len(set(filter(None, row))))
-        )
+
+        def merit(row: list[str]) -> tuple[int, int]:
+            words = {name for name in row if name[:1].isalpha()}
+            return len(sought.intersection(row)), len(words)
+
+        best = max(rows, key=merit)
         at = rows.index(best)
         return Header(at + 1, best, dict(zip(best, map(str.strip, self.head[at]), strict=True)))
 

@@ -128,14 +128,8 @@ def _parts(tokens: list[str], order: str | None) -> tuple[str, str, str]:
         day, year = numbers if len(numbers) > 1 else ["1", *numbers]
         return year, month, day
     match tokens:
-        case [digits] if len(digits) == 8:
-            return digits[:4], digits[4:6], digits[6:]
-        case [digits] if len(digits) == 6 and int(digits[:2]) > MONTHS:
-            return digits[:4], digits[4:], "1"
-        case [digits] if len(digits) == 5 and "2" <= digits[0] <= "6":  # a spreadsheet's day number
-            return _parts(str(SPREADSHEET_DAY_ZERO + timedelta(int(digits))).split("-"), order)
-        case [digits] if len(digits) == 6:
-            return digits[-4:], digits[:-4], "1"
+        case [digits]:
+            return _run_together(digits)
         case [year, month] if len(year) == 4:
             return year, month, "1"
         case [month, year] if len(year) == 4:
@@ -148,4 +142,16 @@ def _parts(tokens: list[str], order: str | None) -> tuple[str, str, str]:
                     f"The order of day and month cannot be told from this file. Set {SET_THE_ORDER}"
                 )
             return (year, second, first) if order == DAY_FIRST else (year, first, second)
+    raise ValueError
+
+
+def _run_together(digits: str) -> tuple[str, str, str]:
+    """Year, month and day of YYYYMMDD, YYYYMM, MMYYYY or a spreadsheet's day number."""
+    if re.fullmatch(r"[2-6]\d{4}", digits):
+        day = SPREADSHEET_DAY_ZERO + timedelta(int(digits))
+        return str(day.year), str(day.month), str(day.day)
+    if match := re.fullmatch(r"(0\d|1[0-2])(\d{4})", digits):
+        return match[2], match[1], "1"
+    if match := re.fullmatch(r"(\d{4})(\d\d)(\d\d)?", digits):
+        return match[1], match[2], match[3] or "1"
     raise ValueError

@@ -13,6 +13,7 @@ from backtest.tables.formats import SEPARATORS
 QUOTED = re.compile(r'"[^"]*"')
 R_WORDS = {"NA", "TRUE", "FALSE", "NaN", "Inf"}  # R quotes every other word
 CELLS_TO_SHOW_A_MARK = 2
+FEWEST_ROWS = 2  # a header and a row
 _CSV_LIMIT = threading.Lock()
 
 
@@ -63,6 +64,16 @@ def quotes_only_text(lines: Sequence[str], separator: str) -> bool:
     bare = {cell.strip() for line in unquoted.splitlines() for cell in line.split(separator)}
     bare.discard("")
     return bool(bare) and not any(cell[0].isalpha() for cell in bare - R_WORDS)
+
+
+def lines_in_header(lines: Sequence[str], separator: str) -> int:
+    """How many lines a header at the very top takes, since a spreadsheet keeps breaks in names."""
+    rows = split(lines, separator)
+    if len(rows) < FEWEST_ROWS or len(rows[0]) != len(rows[1]):
+        return 1
+    if any(separator in name or name[:1].isdigit() for name in rows[0]):
+        return 1  # it is data, or a stray quote has run on into data
+    return 1 + sum(name.count("\n") for name in rows[0])
 
 
 def has_unheaded_row_names(lines: Sequence[str], separator: str) -> bool:

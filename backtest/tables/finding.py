@@ -75,7 +75,7 @@ def contents(path: Path, asked_for: bool) -> Contents:
     sources = {}
     passed_over = []
     for source, kind in found.items():
-        needed = formats.is_named_as_table(source) or (asked_for and source == whole)
+        needed = formats.should_be_a_table(source, kind) or (asked_for and source == whole)
         if kind.use == Use.READ:
             sources[source] = kind
         elif needed and kind == formats.PROSE:  # reading it will show what is wrong, and where

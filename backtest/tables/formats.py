@@ -113,9 +113,10 @@ def format_of(source: Source) -> Format:
     return _text_format(start.removeprefix(b"\xef\xbb\xbf").decode("latin-1").lstrip())
 
 
-def is_named_as_table(source: Source) -> bool:
-    """Whether its name promises a table, as `loans.csv` and `loans.csv.gz` do."""
-    return PurePath(source.member or source.path).suffix.lower() in TABLE_SUFFIXES
+def should_be_a_table(source: Source, found: Format) -> bool:
+    """Whether its name promises a table. A `.txt` file may also be prose, but nothing else."""
+    suffix = PurePath(source.member or source.path).suffix.lower()
+    return suffix in TABLE_SUFFIXES or (suffix == ".txt" and found != PROSE)
 
 
 def _zipped_format(source: Source) -> Format:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from backtest.errors import DataError
 from backtest.months import Array
@@ -30,7 +31,8 @@ class FrameTable(Table):
         super().__init__(name, [columns, *head] if named else head)
 
     def _text(self, at: int) -> pl.Expr:
-        kind, column = self.schema.dtypes()[at], pl.nth(at)
+        kind = self.schema.dtypes()[at]
+        column = pl.nth(at)
         if kind.is_nested() or kind in (pl.Binary, pl.Object, pl.Duration):
             return column.is_null().cast(pl.String)
         return (column.fill_nan(None) if kind.is_float() else column).cast(pl.String)
@@ -43,7 +45,8 @@ class FrameTable(Table):
 
         def details(rows: Array, names: Sequence[str]) -> pl.DataFrame:
             at = rows.astype(np.int64) - 1 - self.name_rows
-            first, stop = (int(at[0]), int(at[-1]) + 1) if len(at) else (0, 0)
+            first = int(at[0]) if len(at) else 0
+            stop = int(at[-1]) + 1 if len(at) else 0
             texts = (self._text(header.names.index(name)).alias(name) for name in names)
             return self.frame.slice(first, stop - first).select(texts).collect()[at - first]
 
@@ -69,6 +72,12 @@ def parquet(source: Source) -> Table:
 def feather(source: Source) -> Table:
     """A Feather (Arrow) file's table."""
     content = source.path if source.is_plain else source.content()
+    packed = source.path.stat().st_size
+    unpacked = 0
+    with pa.ipc.open_file(content) as file:  # it states no size, so each batch is unpacked
+        for batch in map(file.get_batch, range(file.num_record_batches)):
+            unpacked += max(batch.nbytes, batch.num_rows)
+            check_unpacking(source.name, packed, unpacked)
     return FrameTable(source.name, pl.scan_ipc(content, glob=False))
 
 

@@ -7,7 +7,10 @@ import pyarrow.compute as pc
 
 LINE_END = r"\r\n?|\n"
 FEWEST_SEPARATORS = 2
-DATE = re.compile(r"\s*(\d+[-/.]\w+[-/.]\d+|[A-Z][a-z]{2}-\d+)\s*")
+FEWEST_FIGURES = 2
+FIGURE = re.compile(r"(?!000)\W*\d[\d.,]*\W*")
+IN_PROSE = re.compile(r" |\d{3}\S* |000")  # after a comma in prose: a space, or the end of 12,500
+DATE = re.compile(r"\s*(\d+[-/.]\w+[-/.]\d+([ T][\d:.]+Z?)?|[A-Z][a-z]{2}-\d+)\s*")
 
 
 def first_swallower(table: Any, separator: str, spaced: bool) -> int | None:
@@ -34,13 +37,11 @@ def _holds_a_row(field: str, separator: str, width: int, spaced: bool) -> bool:
 
 
 def _is_data(line: str, separator: str, spaced: bool) -> bool:
-    """Prose has words after its commas, with a space between. A row has figures or no space."""
-    fields = line.split(separator)[1:]
-    if any(DATE.fullmatch(field) for field in fields):
-        return True
-    if spaced or separator == " ":
-        figures = sum(re.fullmatch(r"\s*[\d.:/-]+%?\s*", field) is not None for field in fields)
-        return figures >= FEWEST_SEPARATORS
-    # In $1,000 or 12,500 a comma has no space after it either.
-    tight = sum(not re.match(r" |\d{3}\S* |000", field) for field in fields)
-    return 2 * tight > len(fields)
+    """A row has fields that are only figures. Prose seldom has, and has spaces after its commas."""
+    fields = line.split(separator)
+    has_date = any(DATE.fullmatch(field) for field in fields)
+    figures = sum(FIGURE.fullmatch(field) is not None for field in fields)
+    tight = sum(not IN_PROSE.match(field) for field in fields[1:])
+    if has_date:
+        return figures > 0
+    return figures >= FEWEST_FIGURES and (spaced or 2 * tight >= len(fields))

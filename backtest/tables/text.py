@@ -28,8 +28,11 @@ class TextTable(Table):
     def __init__(self, source: Source) -> None:
         self.source = source
         _check_packing(source)
-        self.lines = _first_lines(source)
-        self.separator = dialect.separator_of(self.lines)
+        lines = _first_lines(source)
+        self.separator = dialect.separator_of(lines)
+        top = dialect.lines_in_header(lines, self.separator)
+        self.lines_joined = top - 1
+        self.lines = [" ".join(line.rstrip("\n") for line in lines[:top]) + "\n", *lines[top:]]
         # A line at a time, so that a stray quote in a title cannot swallow the header.
         head = [dialect.split([line], self.separator)[0] for line in self.lines]
         super().__init__(source.name, head)
@@ -75,7 +78,8 @@ class TextTable(Table):
     def _chunks_below(self, header: Header) -> Iterator[bytes]:
         pieces = chunks(self.source)
         first = next(pieces)
-        above = re.match(rb"(\xef\xbb\xbf)?([^\r\n]*(\r\n|\r|\n|\Z)){%d}" % header.first_row, first)
+        lines_above = header.first_row + self.lines_joined if header.first_row else 0
+        above = re.match(rb"(\xef\xbb\xbf)?([^\r\n]*(\r\n|\r|\n|\Z)){%d}" % lines_above, first)
         if rest := first[above.end() if above else 0 :]:
             yield rest
         yield from pieces

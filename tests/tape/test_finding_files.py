@@ -88,6 +88,15 @@ def test_a_format_that_may_hold_loans_is_refused_by_name(content, name, tmp_path
         find([tmp_path])
 
 
+@pytest.mark.parametrize("name", ["more.csv", "more.txt", "more.gz"])
+@pytest.mark.parametrize("content", [b"", b"<html>Please log in</html>"])
+def test_a_failed_download_in_a_folder_is_refused(name, content, tmp_path):
+    (tmp_path / "loans.csv").write_bytes(CSV)
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(DataError, match=f"{name} is (empty|a web page)"):
+        find([tmp_path])
+
+
 def test_what_is_passed_over_is_named(tmp_path):
     others = {
         "README.txt": b"Loans, as of May.\n\n| a | b |\n|---|---|\n| 1,000,000 | 2,000,000,000 |\n",

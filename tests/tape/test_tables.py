@@ -77,7 +77,9 @@ def test_quotes_put_anywhere_lose_no_row(data, tmp_path_factory):
 
 @pytest.mark.usefixtures("small_chunks")
 def test_descriptions_of_several_lines_are_whole_wherever_a_chunk_ends(tmp_path):
-    prose = "I owe $1,000, $2,500, and 3,000 on a car, a van, a boat.\n\nThanks, all,\nof you"
+    prose = (
+        "I owe $1,000, $2,500, and 3,000 on a car, a van, a boat.\n\nGas,food,rent,tax,fun\nThanks"
+    )
     notes = {at: f'"{prose}"' if at % 3 else 'TV 42"' for at in range(60)}
     cells = read(tmp_path, lines(60, notes), KINDS | {"note": pl.String})
     assert cells["note"].to_list() == ['TV 42"', prose, prose] * 20
@@ -188,10 +190,17 @@ R_ROWS = ['"7","L0",2021-01-15,100,12,"NA"', '"9","L1",2021-01-15,1e+05,12,NA']
 )
 def test_exports_with_row_names(content, tmp_path):
     cells = read(tmp_path, content)
+    assert one_table(tmp_path).header().names == ["", *KINDS]
     assert cells["id"].to_list() == ["L0", "L1"]
     assert cells["amount"].to_list() == [100, 100_000]
     assert cells.labels("status").to_list() == ["NA", None]
     assert cells.words("status").to_list() == [None, None]
+
+
+def test_a_name_may_be_wrapped_over_lines(tmp_path):
+    content = [HEADER.replace("amount", '"Loan\nAmount"'), *lines(2)[1:]]
+    cells = read(tmp_path, content, {"id": pl.String, "loan_amount": pl.Float64})
+    assert cells.frame.rows() == [("L0", 100, 2), ("L1", 101, 3)]
 
 
 def test_a_label_keeps_its_own_spelling():
