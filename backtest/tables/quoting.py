@@ -15,25 +15,31 @@ DATE = re.compile(r"\s*(\d+[-/.]\w+[-/.]\d+([ T][\d:.]+Z?)?|[A-Z][a-z]{2}-\d+)\s
 
 def first_swallower(table: Any, separator: str, spaced: bool) -> int | None:
     """The index of the first row with other rows inside a field. Every column must be text."""
+    # The quote that closes a stray may be one that opened a field with a separator in it.
+    needed = max(table.num_columns - 2, FEWEST_SEPARATORS)
     found = []
     for column in table.columns:
         if column.null_count == len(column):
             continue
         broken = pc.or_(pc.match_substring(column, "\n"), pc.match_substring(column, "\r"))
-        for at in pc.indices_nonzero(broken).to_pylist():
-            if _holds_a_row(column[at].as_py(), separator, table.num_columns, spaced):
+        if not pc.any(broken).as_py():
+            continue
+        wide = pc.greater_equal(pc.count_substring(column, separator), needed)
+        for at in pc.indices_nonzero(pc.and_(broken, wide)).to_pylist():
+            lines = (line for line in _lines(column[at].as_py()) if line.count(separator) >= needed)
+            if any(_is_data(line, separator, spaced) for line in lines):
                 found.append(at)
                 break
     return min(found, default=None)
 
 
-def _holds_a_row(field: str, separator: str, width: int, spaced: bool) -> bool:
-    """A stray quote takes the end of its own row, any whole rows, and the start of another."""
+def _lines(field: str) -> list[str]:
+    """A stray quote takes the end of its row, any whole rows, and the start of another row.
+
+    That start and that end are joined, since they make up a row between them.
+    """
     first, *whole, last = re.split(LINE_END, field)
-    # The quote that closes a stray may be one that opened a field with a separator in it.
-    needed = max(width - 2, FEWEST_SEPARATORS)
-    lines = (line for line in (*whole, last + first) if line.count(separator) >= needed)
-    return any(_is_data(line, separator, spaced) for line in lines)
+    return [*whole, last + first]
 
 
 def _is_data(line: str, separator: str, spaced: bool) -> bool:
