@@ -132,7 +132,9 @@ class LightGBMLearner:
         rate = float(training.defaulted.mean())
         level, sample = math.log(rate / (1 - rate)), sampling.draw(training, cleaning)
         defaults = min(sample.label.sum(), len(sample.label) - sample.label.sum())
-        settings = tree_settings(defaults, params, sampling.seed) | {"objective": "binary"}
+        settings = tree_settings(defaults, allowed.given(params), sampling.seed) | {
+            "objective": "binary"
+        }
         start = np.full(len(sample.label), level + sampling.log_odds)
         fitted = boosting.boost(sample.matrix, sample.label, start, settings, sample.weight)
         # From here on only the columns that a tree splits on are read, the strongest first.
@@ -194,7 +196,9 @@ class LogisticLearner:
             return (Score(float(belief.mean[-1]), tuple(belief.mean[:-1].tolist())),)
 
         rate = float(training.defaulted.mean())
-        prior = linear.ridge(np.full(len(cleaning.owners), 1 / params.get("C", 0.02)))
+        prior = linear.ridge(
+            np.full(len(cleaning.owners), 1 / allowed.given(params).get("C", 0.02))
+        )
         prior.mean[-1] = math.log(rate / (1 - rate))
         posterior, design = fit(training, prior)
         importance = shares(cleaning, linear_strength(cleaning, posterior.mean[:-1], design))

@@ -85,7 +85,7 @@ class HazardLearner:
         issued = months_of(sample.listings["issued"].gather(sample.rows))
         columns = relative_risk.Columns.of(cleaning, training.terms, matrix, issued)
         default, strength = relative_risk.of_default(
-            columns, _lives(sample, DEFAULT, keep), params, seed
+            columns, _lives(sample, DEFAULT, keep), allowed.given(params), seed
         )
         prepayment = relative_risk.of_prepayment(columns, _lives(sample, PREPAYMENT, keep))
         unlevelled = Hazards(

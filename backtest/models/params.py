@@ -28,11 +28,18 @@ TREES: dict[str, Any] = {
 LOGISTIC: dict[str, Any] = {"C": Annotated[float, Field(gt=0, le=1e6)]}
 
 
+def given(params: Params) -> dict[str, Any]:
+    """The parameters that have a value. For a built-in model, None means the default."""
+    return {name: value for name, value in params.items() if value is not None}
+
+
 def check(params: Params, allowed: dict[str, Any], model: str) -> None:
     for name, value in params.items():
         if name not in allowed:
             hint = did_you_mean(name, allowed) or f" It has: {', '.join(allowed)}."
             raise ConfigError(f"The {model} model has no parameter '{name}'.{hint}")
+        if value is None:
+            continue
         try:
             TypeAdapter(allowed[name]).validate_python(value, strict=True)
         except ValidationError as error:
