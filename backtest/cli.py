@@ -134,7 +134,7 @@ def inspect(
     ] = None,
 ) -> None:
     """Show what is in loan files. For an unknown layout, print a mapping."""
-    from backtest.publishers.reading import UnknownLayoutError
+    from backtest.publishers.recognising import UnknownLayoutError
 
     try:
         found = backtest.inspect(paths, config, out, overrides=_overrides(settings))

@@ -36,6 +36,14 @@ def payments(row):
     return flows | {last: left - sum(flows.values())}
 
 
+def fee(row, when, cents):
+    """1% of a payment; from 2015, in a loan's first year, of no more than the instalment."""
+    issued = month(row["issue_d"])
+    if issued >= month("Jan-2015") and when - issued <= 12:
+        return min(cents, round(row["installment"] * 100)) / 100
+    return cents / 100
+
+
 def portfolio(rows, snapshot, note=25):
     """Dollars by month for a note of each loan, with open loans at written-down principal."""
     write_downs = {"Current": 0, "Late (16-30 days)": 0.59, "Late (31-120 days)": 0.77}
@@ -44,7 +52,7 @@ def portfolio(rows, snapshot, note=25):
         share = note / row["funded_amnt"]
         flows[month(row["issue_d"])] -= note
         for when, cents in payments(row).items():
-            flows[when] += cents / 100 * 0.99 * share
+            flows[when] += (cents - fee(row, when, cents)) / 100 * share
         if row["recoveries"]:
             net = row["recoveries"] - row["collection_recovery_fee"]
             flows[min(ended_in(row) + 6, snapshot)] += net * share

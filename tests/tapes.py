@@ -17,10 +17,14 @@ def synthetic(loans, seed=0, daily=False):
 
 
 def loan(id, issued, status="Fully Paid", last=None, total=0, **others):
-    """A row of a Lending Club file: $1,200 at 12% over 12 months, unless told otherwise."""
+    """A row of a Lending Club file: $1,200 at 12% over 12 months, unless told otherwise.
+
+    It is seen in December 2019, or at issue if it is Current and has not paid yet.
+    """
     row = {"id": str(id), "loan_amnt": 1200, "term": "12 months", "int_rate": "12%", "grade": "B"}
     row |= {"issue_d": issued, "loan_status": status, "last_pymnt_d": last, "total_pymnt": total}
-    return row | {"last_credit_pull_d": "Dec-2019"} | others
+    just_issued = status == "Current" and last is None
+    return row | {"last_credit_pull_d": issued if just_issued else "Dec-2019"} | others
 
 
 def frame(*loans):
@@ -42,26 +46,47 @@ def known_by(moment):
     return paid | ((pl.col("loan_status") == "Charged Off") & (last.dt.offset_by("5mo") < moment))
 
 
+def months_between(first, last):
+    return (last.dt.year() - first.dt.year()) * 12 + last.dt.month().cast(int) - first.dt.month()
+
+
+def paying_until(rows, which, last, status):
+    """Those rows with this status, having paid each instalment up to the month of `last`."""
+    rate = pl.col("int_rate").str.strip_chars(" %").cast(float) / 1200
+    term = pl.col("term").str.extract(r"(\d+)").cast(int)
+    made = months_between(day("issue_d"), last).clip(0, term)
+    grown = (1 + rate) ** made
+    owed = (pl.col("funded_amnt") * grown - pl.col("installment") * (grown - 1) / rate).clip(0)
+    repaid = status == "Fully Paid"
+    changes = {
+        "loan_status": status,
+        "last_pymnt_d": pl.when((made > 0) | repaid).then(last.dt.strftime("%b-%Y")),
+        "total_pymnt": (made * pl.col("installment") + owed * repaid).round(2),
+        "total_rec_prncp": (pl.col("funded_amnt") - owed * ~repaid).round(2),
+        "out_prncp": (owed * (status == "Current")).round(2),
+        "recoveries": 0,
+        "collection_recovery_fee": 0,
+    }
+    return rows.with_columns(
+        pl.when(which).then(value).otherwise(name).alias(name) for name, value in changes.items()
+    )
+
+
 def downloaded_on(rows, moment):
     """The file as it stood in the month of `moment`, before any of that month's outcomes."""
-    known, spelled = known_by(moment), pl.lit(f"{moment:%b-%Y}")
-    return rows.filter(day("issue_d") <= moment).with_columns(
-        loan_status=pl.when(known).then("loan_status").otherwise(pl.lit("Current")),
-        last_pymnt_d=pl.when(known).then("last_pymnt_d"),
-        total_pymnt=pl.when(known).then("total_pymnt").otherwise(0),
-        recoveries=pl.when(known).then("recoveries").otherwise(0),
-        last_credit_pull_d=spelled,
-    )
+    rows = rows.filter(day("issue_d") <= moment)
+    rows = paying_until(rows, ~known_by(moment), pl.lit(moment), pl.lit("Current"))
+    return rows.with_columns(last_credit_pull_d=pl.lit(f"{moment:%b-%Y}"))
 
 
 def with_other_future(rows, moment, seed=0):
     """Every outcome not known at `moment` is drawn again, and later borrowers are made richer."""
-    known, later = known_by(moment), day("issue_d") > moment
-    status = np.random.default_rng(seed).choice(["Fully Paid", "Charged Off", "Current"], len(rows))
-    ended = pl.max_horizontal(day("issue_d"), pl.lit(moment)).dt.strftime("%b-%Y")
-    return rows.with_columns(
-        loan_status=pl.when(known).then("loan_status").otherwise(pl.Series(status)),
-        last_pymnt_d=pl.when(known).then("last_pymnt_d").otherwise(ended),
+    later = day("issue_d") > moment
+    words = ["Fully Paid", "Charged Off", "Current"]
+    status = pl.lit(pl.Series(np.random.default_rng(seed).choice(words, len(rows))))
+    ended = pl.max_horizontal(day("issue_d"), pl.lit(moment))
+    last = pl.when(status == "Current").then(day("last_credit_pull_d")).otherwise(ended)
+    return paying_until(rows, ~known_by(moment), last, status).with_columns(
         annual_inc=pl.col("annual_inc") * (1 + 2 * later),
         purpose=pl.when(later).then(pl.lit("a new purpose")).otherwise("purpose"),
     )

@@ -1,6 +1,6 @@
 """The [data] section: which files to read, and how to read a lender's own layout."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -48,14 +48,6 @@ class Columns(Section):
         default=None, description="The borrower's text, for text features."
     )
 
-    @model_validator(mode="after")
-    def _outcomes_are_dated(self) -> Self:
-        if not (self.closed or self.last_payment):
-            raise ValueError(
-                "name a 'closed' or 'last_payment' column, so that outcomes have dates"
-            )
-        return self
-
 
 class Statuses(Section):
     """What each word in a mapped file's status column means. Any other word is refused."""
@@ -94,7 +86,7 @@ class Data(Section):
         default=None, description="See the tape as it stood as this day began."
     )
     snapshot: Day | None = Field(
-        default=None, description="When the files were made; else their last date."
+        default=None, description="When the files were made; else their loans' last date."
     )
     publication_lag: Months = Field(
         default=0, description="Months until the investor sees an outcome."
@@ -104,7 +96,7 @@ class Data(Section):
     )
     unfinished: Literal["leave-out", "keep"] = Field(
         default="leave-out",
-        description="Loans still within their term, in a file with no open loans.",
+        description="Loans still within their term, where open loans were removed.",
     )
     default: Literal["credit-event", "foreclosure", "late"] = Field(
         default="credit-event", description="Fannie Mae: what counts as a default."
@@ -128,12 +120,6 @@ class Data(Section):
         if left := _left_to_fill(table, "data"):
             raise ValueError(f"the mapping still says {FILL_IN}. Fill in: {'; '.join(left)}")
         return table
-
-    @model_validator(mode="after")
-    def _cash_is_known(self) -> Self:
-        if self.columns and not (self.columns.paid or self.payments):
-            raise ValueError("name the cash total in data.columns.paid, or give data.payments")
-        return self
 
 
 def _left_to_fill(value: Any, key: str) -> list[str]:

@@ -10,7 +10,8 @@ from backtest.config.reading import sections
 
 OPENING = """# Config reference
 
-A config is a TOML file. `--set key=value` overrides a key, and `--set key=` unsets it. Rates and
+A config is a TOML file. `--set key=value` overrides a key, and `--set key=` gives it its
+default. TOML has no null, so in `model.params` and `tuning.grid` write `"None"`. Rates and
 shares are fractions, dates are written `2010-01-01`, and a relative path in a file starts from that
 file's folder. `make docs` generates this page from the config model.
 """

@@ -13,6 +13,7 @@ from backtest.portfolio import groups, modifications, projection
 from backtest.tape.core import Tape
 
 SLICE_RUNS = 1_000_000
+FEE_CAP_MONTHS = 12
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Book:
         self._fee_share = (
             outcomes["fee_share"].to_numpy() if outcomes["fee_share"].count() else None
         )
+        self._fee_cap = outcomes["fee_cap"].to_numpy() if "fee_cap" in outcomes.columns else None
         loan = self._runs["loan"]
         firsts = np.flatnonzero(np.append(len(loan) > 0, loan[1:] != loan[:-1]))
         self._first_run, self._run_counts = np.zeros((2, len(tape)), np.int64)
@@ -62,12 +64,15 @@ class Book:
         self.unseen = (
             months_of((outcomes["seen"].to_physical() - 1).cast(pl.Date)) + 1 - self.origin
         )
+        if "paid_to" in outcomes.columns:  # a current loan's next payment follows its last one
+            after_last = (outcomes["paid_to"] + 1 - self.origin).fill_null(pl.Series(self.unseen))
+            self.unseen = np.minimum(self.unseen, after_last.to_numpy())
         self.valued_in = self.unseen - 1
         if as_of:
             now = month_of(as_of) - tape.lag_months - self.origin
             self.valued_in = np.where(
                 outcomes["seen"].to_numpy() >= np.datetime64(first_day(now + self.origin)),
-                now,
+                np.minimum(now, self.unseen),
                 self.valued_in,
             )
             self.unseen = np.minimum(self.unseen, now)
@@ -76,7 +81,9 @@ class Book:
         self.standing = modifications.standing_before(tape, self.unseen + self.origin)
         self.owed = np.where(self.is_open, self.unpaid - self.standing.forgiven, 0)
         wait = terms.default_delay_months + terms.recovery_delay_months
-        last = max(month_of(tape.snapshot) - self.origin, int(self.unseen.max()))
+        last = max(
+            month_of(tape.snapshot) - self.origin, int(self.unseen.max()), int(self.closed.max())
+        )
         self.width = last + int(tape.listings["term_months"].to_numpy().max()) + wait + 2
         self.method = "write-down" if method == "projected" and self.too_young else method
 
@@ -99,7 +106,7 @@ class Book:
     def projection(self) -> projection.Projection | None:
         if not self.is_open.any():
             return None
-        day = first_day(self.origin + int(self.unseen.max()) + self.tape.lag_months)
+        day = first_day(month_of(self.tape.snapshot) + 1 + self.tape.lag_months)
         return projection.learn(
             self.tape, min(day, self.as_of or day), self.grade.of_loan, self.term.of_loan
         )
@@ -160,12 +167,18 @@ class Book:
         before = np.cumsum(counts) - counts
         at = np.repeat(self._first_run[rows] - before, counts) + np.arange(counts.sum())
         cents = self._runs["cents"][at]
+        month = self._runs["month"][at] - self.origin
         if self._fee_share is not None:
             fee = cents * np.repeat(self._fee_share[rows], counts)
         else:
-            fee = cents * terms.service_fee
+            fee = self._bearing_the_fee(cents, month, np.repeat(rows, counts)) * terms.service_fee
             if terms.annual_fee:
                 fee += self._runs["balance"][at].astype(np.float64) * (terms.annual_fee / 12)
-        return Runs(
-            counts, self._runs["month"][at] - self.origin, self._runs["months"][at], cents, fee
-        )
+        return Runs(counts, month, self._runs["months"][at], cents, fee)
+
+    def _bearing_the_fee(self, cents: Array, month: Array, loan: Array) -> Array:
+        """Where the fee is capped, a payment in a loan's first year bears it only up to the cap."""
+        if self._fee_cap is None:
+            return cents
+        first_year = month - self.issued[loan] <= FEE_CAP_MONTHS
+        return np.where(first_year, np.fmin(cents, self._fee_cap[loan]), cents)

@@ -1,24 +1,26 @@
 """Any lender's file, read through the column mapping in a config."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from backtest.config.data import Columns, Data, Statuses
-from backtest.errors import ConfigError, DataError, LookAheadError
-from backtest.money.amortisation import instalment
-from backtest.months import months_of
+from backtest.errors import ConfigError, DataError, LookAheadError, did_you_mean
+from backtest.months import Array
+from backtest.publishers.by_loan import RowForEachLoan
+from backtest.publishers.mapping import as_given, plain_names
+from backtest.publishers.screen import giveaways
 from backtest.tables import Table
-from backtest.tables.base import plain
+from backtest.tables.base import Header
 from backtest.tables.cells import Cells
-from backtest.tape.core import DEFAULTED, OPEN, PAID, REMOVED, Late, Tape, Terms
-from backtest.tape.hashing import ids_from_content
-from backtest.tape.merging import FIRST_COLUMNS, cents_paid, check_repeats
-from backtest.tape.totals import Totals, cents, check_loan_terms, from_totals, term_in_months
+from backtest.tape.core import DEFAULTED, FIRST_COLUMNS, OPEN, PAID, REMOVED, Late, Tape, Terms
+from backtest.tape.part import Part
+from backtest.tape.totals import Totals, check_loan_terms, part_of, term_in_months
 
 NEVER_FUNDED = -1
-ODD_CASH_SHARE = 0.02
+NEARLY_ALL = 0.9
 MEANINGS = {
     "open": (OPEN, Late.CURRENT),
     "paid": (PAID, Late.CURRENT),
@@ -32,82 +34,147 @@ MEANINGS = {
 }
 
 
-def signed(name: str) -> str:
-    """A plain column name that keeps the `-` that subtracts it."""
-    return "-" * name.startswith("-") + plain(name)
+class Mapped(RowForEachLoan):
+    """The Publisher for whatever `[data.columns]` maps."""
+
+    name = "mapped"
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The mapping, under plain names."""
+        assert self.data.columns is not None
+        return plain_names(self.data.columns)
+
+    @property
+    def date_columns(self) -> tuple[str | None, ...]:
+        """Those that are mapped."""
+        columns = self.columns
+        return columns.issued, columns.last_payment, columns.closed, columns.snapshot
+
+    def header(self, table: Table) -> Header:
+        """With the config's spelling for the columns that the table lacks."""
+        assert self.data.columns is not None
+        header = table.header(_listing_kinds(self.columns) | _outcome_kinds(self.columns))
+        return replace(header, spelled=as_given(self.data.columns) | header.spelled)
+
+    def recognises(self, table: Table) -> bool:
+        """A table with most of the columns that every loan needs."""
+        needed = _contract(self.columns)
+        return 2 * len(set(needed).intersection(self.header(table).names)) > len(needed)
+
+    def require_columns(self, table: Table) -> None:
+        """Refuse a table without the columns that are needed even to count its loans."""
+        table.require(self.header(table), [*_listing_kinds(self.columns), self.columns.status])
+
+    def part(self, table: Table, offered: bool = False) -> Part:
+        """One file's loans. Loans that are `offered` need no outcome columns, and are all open."""
+        columns = self.columns
+        header = self.header(table)
+        outcomes = _outcome_kinds(columns)
+        terms = _terms(columns, self.data, tuple(outcomes))
+        if offered:
+            table.require(header, _contract(columns))
+        else:
+            self.require_columns(table)
+        kinds = _listing_kinds(columns) | ({} if offered else outcomes)
+        cells = table.read(header, kinds)
+        status, late = _statuses(cells, columns.status, self.data.statuses, offered)
+        funded = status != NEVER_FUNDED
+        cells = cells.filter(pl.Series(funded))
+
+        issued, *later = self.dates(cells)
+        listings = _listings(cells, columns, issued)
+        totals = _totals(cells, columns, status[funded], late[funded], later)
+        terms = replace(
+            terms,
+            unused=tuple(name for name in header.names if name and name not in kinds),
+            lacks=() if offered else self._lacks(header),
+            has_outcomes=not offered,
+        )
+        return replace(
+            part_of(cells, listings, totals, terms),
+            currency=_currency(cells, columns),
+            set_aside={"never funded": int((~funded).sum())},
+        )
+
+    def finish(self, tape: Tape) -> Tape:
+        """Refuse a feature that is an outcome in disguise."""
+        own = [*tape.terms.features, *filter(None, [tape.terms.description])]
+        own = [name for name in own if name in tape.listings.columns]
+        if leaks := giveaways(tape, own, self.data.columns):
+            raise LookAheadError(
+                f"A feature all but gives away the outcome: {'; '.join(leaks.values())}. Remove "
+                "it from data.columns or, if it really was known at listing, add it to "
+                "data.columns.vouched."
+            )
+        return tape
+
+    def _lacks(self, header: Header) -> tuple[str, ...]:
+        columns = self.columns
+        known = [header.spelled[name] for name in header.names]
+        lacks = []
+        for name in _outcome_kinds(columns):
+            if name not in header.names:
+                hint = did_you_mean(name, known).strip()
+                lacks.append(f"the column '{header.spelled[name]}'" + (hint and f" ({hint})"))
+        if not (columns.paid or self.data.payments):
+            lacks.append("a cash total in data.columns.paid, or data.payments")
+        if not (columns.closed or columns.last_payment):
+            lacks.append("the outcomes' dates, in data.columns.closed or last_payment")
+        return tuple(lacks)
 
 
-def plain_names(columns: Columns) -> Columns:
-    given = columns.model_dump(exclude_none=True, exclude={"rate_unit"})
-    return columns.model_copy(
-        update={
-            key: plain(value) if isinstance(value, str) else tuple(map(signed, value))
-            for key, value in given.items()
-        }
-    )
+def _contract(columns: Columns) -> list[str]:
+    names = (columns.id, columns.issued, columns.term, columns.amount, columns.rate)
+    return list(filter(None, names))
 
 
-def as_given(columns: Columns) -> dict[str, str]:
-    """The config's own spelling of each plain name."""
-    values = columns.model_dump(exclude_none=True, exclude={"rate_unit"}).values()
-    names = (name for value in values for name in ([value] if isinstance(value, str) else value))
-    return {plain(name): name.removeprefix("-") for name in names}
-
-
-def read(table: Table, data: Data, offered: bool = False) -> Tape:
-    """One file's loans. Loans that are `offered` need no outcome columns, and are all open."""
-    assert data.columns is not None
-    columns = plain_names(data.columns)
-    outcomes = _outcome_kinds(columns)
-    terms = _terms(columns, data, tuple(outcomes))
-    required = dict.fromkeys(filter(None, (columns.id, columns.issued, columns.term)), pl.String)
-    kinds: dict[str, type[pl.DataType]] = {
+def _listing_kinds(columns: Columns) -> dict[str, type[pl.DataType]]:
+    texts = (*_categories(columns), columns.description)
+    return {
         **dict.fromkeys(columns.features, pl.Float32),
-        **dict.fromkeys(filter(None, (*_categories(columns), columns.description)), pl.String),
+        **dict.fromkeys(filter(None, texts), pl.String),
         **dict.fromkeys(
             filter(None, (columns.amount, columns.rate, columns.instalment)), pl.Float64
         ),
-        **required,
-        **({} if offered else outcomes),
+        **dict.fromkeys(filter(None, (columns.id, columns.issued, columns.term)), pl.String),
     }
-    header = table.header(kinds)
-    spelled = as_given(data.columns)
-    header = replace(header, spelled=spelled | header.spelled)
-    table.require(header, [*required, columns.amount, columns.rate] if offered else kinds)
-    cells = table.read(header, kinds)
-    status, late = _statuses(cells, columns.status, data.statuses, offered)
-    funded = status != NEVER_FUNDED
-    cells, status, late = cells.filter(pl.Series(funded)), status[funded], late[funded]
-    if not funded.any():
-        raise DataError(f"{table.name} has no funded loan.")
 
-    issued, last_payment, closed = cells.dates(
-        [columns.issued, columns.last_payment, columns.closed], data.date_order
-    )
-    listings = _listings(cells, columns, issued)
-    totals = Totals(
+
+def _totals(
+    cells: Cells, columns: Columns, status: Array, late: Array, later: list[pl.Series]
+) -> Totals:
+    last_payment, closed, snapshot = later
+    is_open = pl.Series(status == OPEN)
+    principal = _cash(cells, columns.principal_paid)
+    if columns.balance:
+        owed = cells.number(columns.balance)
+        by_balance = (cells[columns.amount] - owed).alias(columns.balance)
+        principal = by_balance.zip_with(is_open & owed.is_not_null(), principal)
+    return Totals(
         status=status,
         late=late,
-        funded=listings["amount"],
         instalment=cells.number(columns.instalment),
-        paid=_cash(cells, columns.paid, required=not offered),
-        principal=_cash(cells, columns.principal_paid),
+        paid=_cash(cells, columns.paid, required=True),
+        principal=principal,
         recovered=_cash(cells, columns.recoveries),
         recovery_fee=_cash(cells, columns.recovery_fees),
-        service_fees=cells.total(columns.service_fees) if columns.service_fees else None,
+        service_fees=_cash(cells, columns.service_fees).fill_null(0)
+        if columns.service_fees
+        else None,
         last_payment=last_payment,
-        closed=closed.zip_with(pl.Series(status != OPEN), cells[None].cast(pl.Date)),
+        closed=closed.zip_with(~is_open, cells[None].cast(pl.Date)),
+        dated=snapshot,
     )
-    if columns.id:
-        cells.refuse(listings["loan_id"].is_null(), columns.id, "Every loan needs an id.")
-    else:
-        ids = ids_from_content(listings, listings.columns, cents(totals.paid))
-        listings = listings.with_columns(ids)
-    check_repeats(cells, columns.id, listings, status)
-    unused = tuple(name for name in header.names if name and name not in kinds)
-    terms = replace(terms, unused=unused, has_outcomes=not offered)
-    tape = from_totals(cells, listings, totals, terms, None if offered else data.snapshot)
-    return replace(tape, set_aside={"never funded": int((~funded).sum())})
+
+
+def _currency(cells: Cells, columns: Columns) -> str | None:
+    """The one currency sign that the amount and the cash carry, if any."""
+    names = [columns.amount, *(name.removeprefix("-") for name in columns.paid)]
+    signs = sorted(set(filter(None, map(cells.currency, names))))
+    if len(signs) > 1:
+        raise DataError(f"{cells.source} mixes {' and '.join(signs)}. Convert it to one currency.")
+    return signs[0] if signs else None
 
 
 def _categories(columns: Columns) -> list[str]:
@@ -119,12 +186,11 @@ def _categories(columns: Columns) -> list[str]:
 def _outcome_kinds(columns: Columns) -> dict[str, type[pl.DataType]]:
     cash = (
         *(*columns.paid, *columns.principal_paid, *columns.service_fees),
-        *(*columns.recoveries, *columns.recovery_fees),
+        *(*columns.recoveries, *columns.recovery_fees, *filter(None, [columns.balance])),
     )
+    texts = (columns.status, columns.closed, columns.last_payment, columns.snapshot)
     return {
-        **dict.fromkeys(
-            filter(None, (columns.status, columns.closed, columns.last_payment)), pl.String
-        ),
+        **dict.fromkeys(filter(None, texts), pl.String),
         **dict.fromkeys((name.removeprefix("-") for name in cash), pl.Float64),
     }
 
@@ -156,6 +222,7 @@ def _terms(columns: Columns, data: Data, known_later: tuple[str, ...]) -> Terms:
             columns.amount: "amount",
             columns.issued: "issued",
         },
+        term_unit_is_known=False,
         directions={"annual_rate": 1},
         risk_band=columns.risk_band,
         description=columns.description,
@@ -204,7 +271,10 @@ def _listings(cells: Cells, columns: Columns, issued: pl.Series) -> pl.DataFrame
     )
     names = {"issued": columns.issued, "amount": columns.amount, "annual_rate": columns.rate}
     check_loan_terms(cells, listings, names | {"term_months": columns.term})
-    if columns.rate_unit == "percent" and rate.is_between(1e-9, 0.01, closed="left").mean() > 0.9:  # type: ignore[operator]
+    if columns.id:
+        cells.refuse(listings["loan_id"].is_null(), columns.id, "Every loan needs an id.")
+    under_one_percent = rate.is_between(0, 0.01, closed="none")
+    if columns.rate_unit == "percent" and under_one_percent.sum() > NEARLY_ALL * len(rate):
         raise DataError(
             f"{cells.source}: nearly every {columns.rate} is under 1%. If 0.09 there means 9%, "
             'set data.columns.rate_unit = "fraction".'
@@ -216,28 +286,8 @@ def _cash(cells: Cells, names: tuple[str, ...], required: bool = False) -> pl.Se
     if not names:
         return cells.number(None)
     first = names[0].removeprefix("-")
+    if first not in cells:
+        return cells.number(first)
     empty = cells[first].is_null()
     cells.refuse(empty & required, first, "Every loan needs its total, even if it is 0.")
     return cells.total(names).alias(first).zip_with(~empty | (len(names) > 1), cells.number(None))
-
-
-def check_cash(tape: Tape) -> Tape:
-    """Cash that loans' statuses rule out means a wrong column or unit, or a partial history."""
-    listings, funded = tape.listings, tape.outcomes["funded"].to_numpy()
-    term, paid = listings["term_months"].to_numpy(), cents_paid(tape.payments, len(tape))
-    due = instalment(funded, listings["annual_rate"].to_numpy(), term) * term
-    current = (tape.status == OPEN) & (tape.outcomes["late"].to_numpy() == Late.CURRENT)
-    silent = current & (paid <= 0) & (months_of(tape.outcomes["seen"]) - tape.issue_months > 4)
-    odd = silent | (tape.status == PAID) & ((paid < 0.95 * funded) | (paid > 1.25 * due))
-    if not odd.any():
-        return tape
-    at = int(odd.argmax())
-    found = (
-        f"Repaid or current loans with cash that does not fit: {odd.sum():,}. Loan "
-        f"{listings['loan_id'][at]} paid {paid[at] / 100:,.2f} on {funded[at] / 100:,.2f}."
-    )
-    if odd.sum() > max(2, ODD_CASH_SHARE * len(tape)):
-        raise DataError(
-            f"{found} Check the cash columns and their unit, and that payments are whole."
-        )
-    return replace(tape, notes=(*tape.notes, found))

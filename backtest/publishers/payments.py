@@ -1,48 +1,69 @@
 """A table of real payments, which replaces the rebuilt cash of the loans that it covers."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
 from backtest.config.data import Data, PaymentColumns
 from backtest.errors import DataError
-from backtest.months import month_number, month_of
+from backtest.months import month_number, month_of, month_start
 from backtest.publishers.lending_club import history
-from backtest.publishers.mapped import signed
-from backtest.tables import Table
+from backtest.publishers.mapping import signed
+from backtest.tables import Table, one_table
 from backtest.tables.base import plain
-from backtest.tape.core import PAID, Tape
-from backtest.tape.merging import cents_paid
+from backtest.tape.core import OPEN, PAID, Tape
+from backtest.tape.part import Part
 from backtest.tape.totals import MAX_DOLLARS
 
 CASH = ("paid", "principal_paid", "recoveries", "recovery_fees")
 # A loan's records are complete if they come this close to its total, as a share of the loan.
 TOLERANCE = 0.02
+MOST_OF_THE_LOAN = 2
 
 
-def with_payments(tape: Tape, table: Table, data: Data) -> Tape:
-    """The tape with real flows, for each loan whose records add up to its total, if it has one."""
+def records_of(tape: Tape, data: Data) -> pl.DataFrame:
+    """Cents of each kind of cash, by `loan` and `month`, from the table at `data.payments`."""
+    table = one_table(str(data.payments))
     records = _records(tape, table, data.payment_columns or history.columns_of(table), data)
     if data.payment_columns is None:
         records = history.as_whole_loans(records, tape.outcomes["funded"] / 100, CASH)
-    months = (
-        records.group_by("loan", "month")
-        .agg((pl.col(CASH) * 100).round().cast(pl.Int64).sum())
-        .sort("loan", "month")
+    if data.columns and not data.columns.paid:
+        unpaid = np.setdiff1d(np.flatnonzero(tape.status == PAID), records["loan"])
+        if len(unpaid):
+            raise DataError(
+                f"{table.name} has no payment for {len(unpaid):,} repaid loans, such as "
+                f"{tape.listings['loan_id'][int(unpaid[0])]}. Export the whole history."
+            )
+    cents = (pl.col(CASH) * 100).round().cast(pl.Int64)
+    months = records.group_by("loan", "month").agg(cents.sum()).sort("loan", "month")
+    _check_sums(tape, months, table.name)
+    return months
+
+
+def with_totals(loans: Part, months: pl.DataFrame) -> Part:
+    """Loans that came with no totals get those of their records, which can then be checked."""
+    sums = months.group_by("loan").agg(
+        total=pl.col("paid").sum(), last=pl.col("month").filter(pl.col("paid") > 0).max()
     )
+    facts = loans.facts.with_row_index("loan").join(sums, "loan", "left", maintain_order="left")
+    last_payment = pl.when(pl.col("status") == OPEN).then(month_start(pl.col("last")))
+    facts = facts.with_columns(
+        pl.col("last_payment").fill_null(last_payment), paid=pl.col("total").fill_null(0)
+    )
+    facts = facts.with_columns(latest=pl.max_horizontal("latest", "last_payment"))
+    headings = {**loans.headings, "paid": "data.payments"}
+    return replace(loans, facts=facts.drop("loan", "total", "last"), headings=headings)
+
+
+def with_payments(tape: Tape, months: pl.DataFrame, data: Data) -> Tape:
+    """The tape with real flows, for each loan whose records add up to its total."""
     loans = len(tape)
-    covered = np.ones(loans, bool)
+    gap = np.abs(np.bincount(months["loan"], months["paid"], loans) - tape.cents_paid)
+    covered = gap <= TOLERANCE * tape.outcomes["funded"].to_numpy()
     if data.columns is None or data.columns.paid:
-        total = cents_paid(tape.payments, loans)
-        gap = np.abs(np.bincount(months["loan"], months["paid"], loans) - total)
-        covered = gap <= TOLERANCE * tape.outcomes["funded"].to_numpy()
         covered &= np.bincount(months["loan"], minlength=loans) > 0
-    elif len(unpaid := np.setdiff1d(np.flatnonzero(tape.status == PAID), months["loan"])):
-        raise DataError(
-            f"{table.name} has no payment for {len(unpaid):,} repaid loans, such as "
-            f"{tape.listings['loan_id'][int(unpaid[0])]}. Export the whole history."
-        )
     months = months.filter(covered[months["loan"]])
     columns = data.payment_columns
     stated = columns is None or bool(columns.principal_paid)
@@ -68,6 +89,18 @@ def with_payments(tape: Tape, table: Table, data: Data) -> Tape:
     )
 
 
+def _check_sums(tape: Tape, months: pl.DataFrame, source: str) -> None:
+    """Payments are checked against each loan's total. The other kinds of cash are checked here."""
+    funded = tape.outcomes["funded"].to_numpy()
+    for kind in ("principal_paid", "recoveries", "recovery_fees"):
+        cents = np.bincount(months["loan"], months[kind], len(tape))
+        for at in np.flatnonzero(np.abs(cents) > MOST_OF_THE_LOAN * funded).tolist():
+            raise DataError(
+                f"{source}: loan {tape.listings['loan_id'][at]} has {cents[at] / 100:,.2f} of "
+                f"{kind}, on {funded[at] / 100:,.2f} lent. Correct its rows, or the column's unit."
+            )
+
+
 def _records(tape: Tape, table: Table, columns: PaymentColumns, data: Data) -> pl.DataFrame:
     """`loan`, `month` and dollars of each kind of cash, for the loans on the tape."""
     id_name, date_name = plain(columns.id), plain(columns.date)
@@ -90,6 +123,7 @@ def _records(tape: Tape, table: Table, columns: PaymentColumns, data: Data) -> p
     moved = records.select(pl.any_horizontal(pl.col(CASH) != 0)).to_series()
     huge = records.select(pl.any_horizontal(pl.col(CASH).abs() > MAX_DOLLARS)).to_series()
     cells.refuse(huge, cash["paid"][0], "That row's cash is too large for a loan.")
+    now = month_of(tape.outcomes["seen"].top_k(1)[0] - timedelta(1))
     issued = pl.Series(tape.issue_months).gather(records["loan"])
     cells.refuse(
         moved & (records["month"] < issued), date_name, "That is before the loan was issued."
@@ -101,10 +135,9 @@ def _records(tape: Tape, table: Table, columns: PaymentColumns, data: Data) -> p
             problem = (
                 f"That is after the loan file's last date, {tape.snapshot}. Set data.snapshot."
             )
-            cells.refuse(moved & (records["month"] > month_of(tape.snapshot)), date_name, problem)
+            cells.refuse(moved & (records["month"] > now), date_name, problem)
     # Lending Club dates no receipt on the row of a charge-off, which carries the recovery.
     recovered = tape.outcomes["closed"].gather(records["loan"]) + tape.terms.recovery_delay_months
-    now = month_of(tape.snapshot)
     records = records.with_columns(pl.col("month").fill_null(recovered.clip(None, now)))
     return records.filter(pl.col("loan").is_not_null(), pl.col("month") <= now)
 

@@ -1,123 +1,105 @@
-"""From files or a frame to a Tape: recognise each table, read it, merge, and cache."""
+"""From files or a frame to a Tape: recognise the tables, read them, and cache the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from operator import call
 from pathlib import Path
 
 import polars as pl
 
 from backtest.config.data import Data
 from backtest.disk import file_digest
-from backtest.errors import DataError, LookAheadError
-from backtest.publishers import cache, mapped
-from backtest.publishers.fannie_mae import layout as fannie_layout
-from backtest.publishers.fannie_mae import loans as fannie_mae
-from backtest.publishers.lending_club import loans as lending_club
-from backtest.publishers.payments import with_payments
-from backtest.publishers.screen import giveaways
-from backtest.publishers.suggest import suggest_mapping
-from backtest.tables import FrameTable, Table, find, one_table, tables
+from backtest.errors import DataError
+from backtest.publishers import cache
+from backtest.publishers.recognising import Recognised, recognise
+from backtest.tables import FrameTable, Table, find, find_named, tables
 from backtest.tape.core import Tape
-from backtest.tape.merging import fingerprint, merge
+from backtest.tape.sealing import sealed
 from backtest.workers import Workers
 
 # Data options that take effect after the files are read.
 APPLIED_LATER = {"paths", "as_of", "publication_lag", "unfinished"}
 
 
-class UnknownLayoutError(DataError):
-    """A table is in no known layout. `mapping` is TOML to start a config from."""
-
-    def __init__(self, table: Table) -> None:
-        self.mapping = suggest_mapping(table)
-        super().__init__(
-            f"{table.name} is not a Lending Club or Fannie Mae loan file. For another lender's "
-            "file, give a config with [data.columns]; `backtest inspect` prints one to start from."
-        )
-
-
 def read_files(data: Data, workers: Workers) -> Tape:
-    files = find(data.paths)
+    """The tape of the files that `data.paths` names: from the cache, if their content is there."""
+    found = find_named(data.paths)
+    payments = find([data.payments] if data.payments else [])
+    files = _without(found.files, payments)
+    stamps = {file: _stamp(file) for file in (*files, *payments)}
     contents = {file_digest(file): file for file in files}
-    keys = [*sorted(contents), *map(file_digest, find([data.payments] if data.payments else []))]
-    place = cache.entry(*keys, data.model_dump_json(exclude={*APPLIED_LATER, "payments"}))
-    tape = cache.restore(place)
+    settings = data.model_dump_json(exclude={*APPLIED_LATER, "payments"})
+    keys = [*sorted(contents), *map(file_digest, payments), settings]
+    # A tape that passed over a table names it, so it serves only files with the same names.
+    unnamed = cache.entry(*keys)
+    named = cache.entry(*keys, *sorted(file.name for file in files))
+    tape = cache.restore(unnamed) or cache.restore(named)
     if tape is None:
-        tape = _read([table for file in contents.values() for table in tables(file)], data, workers)
-        workers.meanwhile(partial(cache.keep, tape, place))
-    return replace(tape, read_with=data)
+        loans = recognise(_tables_in(contents.values()), data)
+        tape = read_tables(loans, workers)
+        _check_unchanged(stamps)
+        workers.meanwhile(partial(cache.keep, tape, named if loans.passed_over else unnamed))
+    passed_over = [_by_name(phrase, data.paths) for phrase in found.passed_over]
+    return replace(tape, notes=(*tape.notes, *_note(passed_over)), read_with=data)
 
 
 def read_frame(frame: pl.DataFrame, data: Data, workers: Workers) -> Tape:
-    tape = _read([FrameTable("The frame", frame.lazy())], data, workers)
-    return replace(tape, read_with=data)
+    """The tape of a frame in a publisher's layout, or in the one that `data` maps."""
+    return replace(read_tables(recognise(tables_of(frame), data), workers), read_with=data)
 
 
 def read_offered(source: str | Path | pl.DataFrame, data: Data) -> Tape:
     """Loans on offer. Whatever the table says of their outcomes is not read."""
-    frame = isinstance(source, pl.DataFrame)
-    table = FrameTable("The frame", source.lazy()) if frame else one_table(source)  # type: ignore[union-attr, arg-type]
-    if data.columns:
-        return _finish(merge([mapped.read(table, data, offered=True)]))
-    if header := lending_club.header_of(table):
-        return _finish(merge([lending_club.read(table, header, data, offered=True)]))
-    if (file := fannie_layout.recognise(table)) and file.positions != fannie_layout.PERFORMANCE:
-        return _finish(merge([fannie_mae.read_offered(file, data)]))
-    raise DataError(
-        f"{table.name} is not a Lending Club listings file or a Fannie Mae acquisition file."
-    )
+    loans = recognise(tables_of(source), data)
+    if len(loans.tables) > 1:
+        raise DataError(f"{source} holds {len(loans.tables)} tables of loans, where one is needed.")
+    return sealed(loans.publisher.read_offered(loans.tables[0]))
 
 
-def _read(found: Sequence[Table], data: Data, workers: Workers) -> Tape:
-    readers, mortgages = _readers(found, data)
-    parts = [part for _, part in workers.each(call, readers, "Reading")]
-    if mortgages:
-        parts.append(fannie_mae.read(mortgages, data, workers))
-    tape = _finish(merge(parts, lending_club.IDENTITY if data.columns is None else ()))
-    if data.payments:
-        tape = with_payments(tape, one_table(data.payments), data)
-    tape = mapped.check_cash(tape) if data.columns else tape
-    own = [*tape.terms.features, *filter(None, [tape.terms.description])]
-    if data.columns and (leaks := giveaways(tape, own, data.columns)):
-        raise LookAheadError(
-            f"A feature all but gives away the outcome: {'; '.join(leaks.values())}. Remove it "
-            "from data.columns or, if it really was known at listing, add it to "
-            "data.columns.vouched."
-        )
-    return replace(tape, fingerprint=fingerprint(tape))
+def read_tables(loans: Recognised, workers: Workers) -> Tape:
+    """The tape of one publisher's tables. Nothing is cached."""
+    tape = sealed(loans.publisher.read(loans.tables, workers))
+    return replace(tape, notes=(*tape.notes, *_note(loans.passed_over)))
 
 
-def _readers(
-    found: Sequence[Table], data: Data
-) -> tuple[list[Callable[[], Tape]], list[fannie_layout.File]]:
-    """A reader for each file of whole loans, and Fannie Mae's files, which are read together."""
-    readers: list[Callable[[], Tape]] = []
-    mortgages = []
-    for table in found:
-        if data.columns:
-            readers.append(partial(mapped.read, table, data))
-        elif header := lending_club.header_of(table):
-            readers.append(partial(lending_club.read, table, header, data))
-        elif file := fannie_layout.recognise(table):
-            mortgages.append(file)
-        else:
-            raise UnknownLayoutError(table)
-    return readers, mortgages
+def tables_of(source: str | Path | pl.DataFrame | Data) -> list[Table]:
+    """The tables of a frame, at a path, or in a config's loan files."""
+    if isinstance(source, pl.DataFrame):
+        return [FrameTable("The frame", source.lazy())]
+    if not isinstance(source, Data):
+        return _tables_in(find([source]))
+    files = _without(find(source.paths), find([source.payments] if source.payments else []))
+    return _tables_in({file_digest(file): file for file in files}.values())
 
 
-def _finish(tape: Tape) -> Tape:
-    """Leave the tape's terms naming only the columns that it has."""
-    if tape.terms.source == lending_club.TERMS.source:
-        tape = lending_club.finish(tape)
-    terms, present = tape.terms, tape.listings.schema
-    roles = ("risk_band", "income", "credit_line", "description", "state", "whole_loan")
-    terms = replace(
-        terms,
-        features=tuple(name for name in terms.features if name in present),
-        profile=tuple(name for name in terms.profile if name in present),
-        unused=tuple(name for name in terms.unused if name not in present),
-        **{role: None for role in roles if getattr(terms, role) not in present},  # type: ignore[arg-type]
-    )
-    return replace(tape, terms=terms)
+def _tables_in(files: Iterable[Path]) -> list[Table]:
+    return [table for file in files for table in tables(file)]
+
+
+def _without(files: list[Path], payments: list[Path]) -> list[Path]:
+    """The payments table may lie in the loans' folder."""
+    return [file for file in files if not any(map(file.samefile, payments))] or files
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    facts = file.stat()
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+
+
+def _check_unchanged(stamps: dict[Path, tuple[int, ...]]) -> None:
+    for file, stamp in stamps.items():
+        if _stamp(file) != stamp:
+            raise DataError(f"{file} changed while it was read. Let it finish, and run again.")
+
+
+def _by_name(phrase: str, paths: Sequence[str]) -> str:
+    """A phrase that starts with a path, without the folders above those given: notes are shared."""
+    for path in paths:
+        for folder in Path(path).parents[:-1]:
+            if phrase.startswith(str(folder)):
+                return phrase.removeprefix(str(folder)).lstrip("/\\")
+    return phrase
+
+
+def _note(passed_over: list[str]) -> list[str]:
+    return [f"Passed over: {'; '.join(passed_over)}."] if passed_over else []

@@ -7,7 +7,7 @@ import polars as pl
 
 from backtest.config.data import Columns
 from backtest.months import Array
-from backtest.publishers.mapped import as_given, plain_names
+from backtest.publishers.mapping import as_given, plain_names
 from backtest.tape.core import DEFAULTED, PAID, Tape
 
 MAX_AUC = 0.9  # honest credit features stay under 0.8

@@ -77,6 +77,11 @@ def assumptions(summary: Summary) -> list[str]:
             "amounts are exact, timing is approximate, and recoveries come "
             f"{given['recovery_delay_months']} months after charge-off."
         )
+    if given.get("fee_capped_loans"):
+        words.append(
+            f"On {count(given['fee_capped_loans'])} loans, taken to be those issued from 2015, a "
+            "prepayment in the first year bears the fee only on the regular instalment."
+        )
     if given["publication_lag"]:
         words.append(f"The investor sees every outcome {given['publication_lag']} months late.")
     return words

@@ -6,7 +6,6 @@ import polars as pl
 
 from backtest.tape.core import OPEN, Tape
 from backtest.tape.hashing import hash_rows
-from backtest.tape.merging import cents_paid
 
 # A publisher or a user may correct this many loans, or this share of them, in any download.
 STRAY_LOANS = 3
@@ -47,7 +46,7 @@ class Changes:
 def roster(tape: Tape) -> pl.DataFrame:
     """Each loan's status and cash, and hashes of its id, its listing, and its date and amount."""
     origin = hash_rows(tape.listings, ("issued", "amount"))
-    paid = cents_paid(tape.payments, len(tape))
+    paid = tape.cents_paid
     return tape.outcomes.select(
         "key", "digest", origin=origin, status=pl.col("status").to_physical(), paid=paid
     )

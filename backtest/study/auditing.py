@@ -1,6 +1,7 @@
 """The look-ahead audit: rerun without the future, and with another one, and compare."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -10,14 +11,18 @@ import polars as pl
 
 from backtest import workers as pools
 from backtest.config import Config
+from backtest.errors import BacktestError, DataError
 from backtest.portfolio.selection import Rule, named_by
+from backtest.publishers.reading import read_files, read_tables, tables_of
+from backtest.publishers.recognising import Recognised, recognise
+from backtest.publishers.rewriting import with_later_rows_respelled, without_later_rows
 from backtest.publishers.screen import giveaways
 from backtest.results.ledger import Ledger
-from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
+from backtest.study.loading import ConfigSource, DataSource, Overrides, as_frame, tape_for
 from backtest.study.predicting import Frozen, predict
 from backtest.study.pricing import Desk, book_for, check_pricing, rows_forecast
 from backtest.study.setting import Setting
-from backtest.tape.core import as_text
+from backtest.tape.core import Tape, as_text
 from backtest.tape.rewriting import with_another_future
 
 DATES = 3
@@ -74,21 +79,30 @@ def audit(
         leaks = [
             f"The feature {evidence}: it looks like an outcome." for evidence in _screened(setting)
         ]
+        raw = _raw_rows(data, setting.plain, workers)
+        reader = (
+            "The reader was not covered, since the tape's rows are gone. Pass files or a frame."
+        )
         for day in dates:
-            for how, changed in _other_futures(setting, day):
-                if found := _difference(whole, _trial(changed, rule, workers), day):
-                    if again := _difference(
-                        whole, _trial(replace(setting), rule, workers), date.max
-                    ):
-                        advice = "Seed it: until it repeats, a leak cannot be told from chance."
-                        return Audit(
-                            "not repeatable",
-                            (f"In two runs on the same tape, {again}", advice, *leaks),
-                            dates,
-                        )
-                    return Audit(
-                        "look-ahead", (f"With the future after {day} {how}, {found}", *leaks), dates
-                    )
+            # Reading is slow, so the raw rows are changed at one date.
+            rows = raw if day == dates[len(dates) // 2] else None
+            try:
+                found = _leak_at(day, setting, whole, rows, rule, workers)
+                reader = (
+                    f"At {day} the files' own rows were changed, and read again."
+                    if rows
+                    else reader
+                )
+            except _ChangedRowsError as error:
+                found = _leak_at(day, setting, whole, None, rule, workers)
+                reader = f"The reader was not covered, since it refused the changed rows: {error}"
+            if not found:
+                continue
+            if again := _difference(whole, _trial(replace(setting), rule, workers), date.max):
+                advice = "Seed it: until it repeats, a leak cannot be told from chance."
+                findings = (f"In two runs on the same tape, {again}", advice, *leaks)
+                return Audit("not repeatable", findings, dates)
+            return Audit("look-ahead", (found, *leaks), dates)
     if leaks:
         return Audit("look-ahead", tuple(leaks), dates)
     if not dates:
@@ -105,7 +119,25 @@ def audit(
         f"removed, and with it rewritten, at {', '.join(map(str, dates))}. No feature gives the "
         "outcome away."
     )
-    return Audit("passed", (done,), dates)
+    return Audit("passed", (done, reader), dates)
+
+
+class _ChangedRowsError(Exception):
+    """The reader refused the rows that the audit changed."""
+
+
+def _leak_at(
+    day: date,
+    setting: Setting,
+    whole: _Trial,
+    raw: Recognised | None,
+    rule: Rule | None,
+    workers: pools.Workers,
+) -> str | None:
+    for how, changed in _other_futures(setting, day, raw, workers):
+        if found := _difference(whole, _trial(changed, rule, workers), day):
+            return f"With the future after {day} {how}, {found}"
+    return None
 
 
 def _trial(setting: Setting, rule: Rule | None, workers: pools.Workers) -> _Trial:
@@ -147,27 +179,46 @@ def _screened(setting: Setting) -> list[str]:
     return list(giveaways(tape, names, setting.config.data.columns).values())
 
 
-def _other_futures(setting: Setting, day: date) -> Iterator[tuple[str, Setting]]:
+def _other_futures(
+    setting: Setting, day: date, raw: Recognised | None, workers: pools.Workers
+) -> Iterator[tuple[str, Setting]]:
+    """The future removed, and rewritten: on the tape, and first in the `raw` rows if given."""
     config = setting.config.model_copy(
         update={"walk": setting.config.walk.model_copy(update={"end": day})}
     )
+    tape = _reread(without_later_rows(raw, day), setting, workers) if raw else setting.plain
     known = [series.known_on(day) for series in setting.published]
-    yield (
-        "removed",
-        replace(
-            setting, config=config, plain=setting.plain.cut(day, offered=True), published=known
-        ),
-    )
+    tape = tape.cut(day, offered=True)
+    yield "removed", replace(setting, config=config, plain=tape, published=known)
+    tape = _reread(with_later_rows_respelled(raw, day), setting, workers) if raw else setting.plain
     rewritten = [series.rewritten_after(day) for series in setting.published]
-    yield (
-        "rewritten",
-        replace(
-            setting,
-            config=config,
-            plain=with_another_future(setting.plain, day),
-            published=rewritten,
-        ),
-    )
+    tape = with_another_future(tape, day)
+    yield "rewritten", replace(setting, config=config, plain=tape, published=rewritten)
+
+
+def _raw_rows(data: DataSource, tape: Tape, workers: pools.Workers) -> Recognised | None:
+    """The tables that a tape was read from, if they can still be had."""
+    options = tape.read_with
+    if (frame := as_frame(data)) is not None:
+        return recognise(tables_of(frame), options)
+    with suppress(DataError):
+        given = isinstance(data, Tape)
+        if options.paths and (
+            not given or read_files(options, workers).fingerprint == tape.fingerprint
+        ):
+            return recognise(tables_of(options), options)
+    return None
+
+
+def _reread(raw: Recognised, setting: Setting, workers: pools.Workers) -> Tape:
+    """The tape of changed rows. The survivor guard must look ahead, so its verdict is kept."""
+    try:
+        tape = read_tables(raw, workers)
+    except BacktestError as error:
+        raise _ChangedRowsError(str(error)) from error
+    left_out = setting.plain.outcomes.filter("unfinished")["key"]
+    outcomes = tape.outcomes.with_columns(unfinished=pl.col("key").is_in(left_out.implode()))
+    return replace(tape, outcomes=outcomes).assuming(setting.config.costs, setting.plain.lag_months)
 
 
 def _difference(whole: _Trial, other: _Trial, until: date) -> str | None:

@@ -20,8 +20,8 @@ from backtest.results import recognising
 from backtest.results.folder import as_parquet
 from backtest.study.claiming import files_read
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
+from backtest.tables.base import plain
 from backtest.tape.core import DEFAULTED, PAID, STATUS, Tape, as_text, public_outcomes
-from backtest.tape.merging import cents_paid
 
 HEATMAP_COLUMNS, HEATMAP_ROWS = 25, 20_000
 LOANS, PAGE = "loans.parquet", "inspect.html"
@@ -41,7 +41,7 @@ class Inspection:
             *public_outcomes(tape, tape.outcomes),
             *tape.outcomes.select(pl.selectors.by_name("net_loss", require_all=False)),
             funded=tape.outcomes["funded"] / 100,
-            total_paid=cents_paid(tape.payments, len(tape)) / 100,
+            total_paid=tape.cents_paid / 100,
             total_recovered=recovered / 100,
         )
 
@@ -91,7 +91,13 @@ def _counts(tape: Tape) -> dict[str, Any]:
         zip(STATUS.categories, np.bincount(tape.status, minlength=4).tolist(), strict=True)
     )
     unfinished, issued = int(tape.outcomes["unfinished"].sum()), tape.listings["issued"]
-    stripped = f"The file's open loans were removed: a run leaves out {unfinished:,} young loans."
+    notes = list(tape.notes)
+    if tape.terms.lacks:
+        notes.insert(0, tape.terms.why_not_priced)
+    if unfinished:
+        notes.append(
+            f"The file's open loans were removed: a run leaves out {unfinished:,} young loans."
+        )
     return {
         "source": tape.terms.source,
         "synthetic": tape.terms.synthetic,
@@ -105,7 +111,7 @@ def _counts(tape: Tape) -> dict[str, Any]:
         "last_issued": str(issued[-1]),
         "snapshot": str(tape.snapshot),
         "fingerprint": tape.fingerprint,
-        "notes": [*tape.notes, *[stripped] * bool(unfinished)],
+        "notes": notes,
     }
 
 
@@ -134,7 +140,8 @@ def _columns(tape: Tape, config: Config) -> dict[str, Any]:
     listings, terms, rows = tape.listings, tape.terms, np.arange(len(tape))
     judged = cleaning.learn(listings, rows, tape.status == DEFAULTED, terms, config.cleaning)
     reasons = dict.fromkeys(listings.columns, "for selection and derived features") | judged.dropped
-    reasons |= dict.fromkeys(config.features.exclude, "in features.exclude")
+    excluded = [terms.aliases.get(plain(name), name) for name in config.features.exclude]
+    reasons |= dict.fromkeys(excluded, "in features.exclude")
     for name in (*terms.unused, *terms.known_later):
         reasons[name] = (
             "known only after listing" if name in terms.known_later else "not on the allow-list"

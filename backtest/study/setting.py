@@ -20,8 +20,7 @@ from backtest.portfolio.selection import named_by
 from backtest.publishers.reading import APPLIED_LATER
 from backtest.results.spec import spec_digest
 from backtest.tables.series import read_series
-from backtest.tape.core import Tape
-from backtest.tape.merging import FIRST_COLUMNS
+from backtest.tape.core import FIRST_COLUMNS, Tape
 from backtest.walk.plan import plan
 
 
@@ -38,6 +37,8 @@ class Setting:
             raise DataError(
                 "This is a file of loans on offer, with no outcomes. `backtest score` reads those."
             )
+        if tape.terms.lacks:
+            raise DataError(tape.terms.why_not_priced)
         if estimator is not None and config.model.scores:
             raise ConfigError("Give either a model object or model.scores, not both.")
         tape = tape.assuming(config.costs, config.data.publication_lag)

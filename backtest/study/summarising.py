@@ -65,6 +65,7 @@ def provenance(setting: Setting, desk: Desk) -> dict[str, Any]:
             "publication_lag": tape.lag_months,
             "write_downs": terms.write_downs[1:],
             "valuation": desk.book.method,
+            "fee_capped_loans": tape.outcomes.get_column("fee_cap", default=pl.Series()).count(),
             "rebuilt_loans": int(tape.outcomes["rebuilt"].sum()),
         },
         "versions": {"python": platform.python_version()}

@@ -1,5 +1,6 @@
 """Monthly economic series: the BLS state workbook, FRED downloads and plain tables."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -26,9 +27,7 @@ def read_series(path: str | Path, keyed: bool) -> pl.DataFrame:
         .fill_null("")
     )
     value = cells.text("value").replace(["-", "\N{EN DASH}"], None)  # the BLS's mark for no survey
-    value = Cells(cells.source, cells.frame.with_columns(value), cells.decimal_comma).number(
-        "value"
-    )
+    value = replace(cells, frame=cells.frame.with_columns(value)).number("value")
     series = pl.DataFrame({"key": key, "month": month, "value": value})
     cells.refuse(month.is_null(), "month", "Every row needs its month.")
     repeated = series.select(~pl.struct("key", "month").is_first_distinct()).to_series()

@@ -1,1 +1,1 @@
-"""Files in, one Tape out. Only this package knows a publisher."""
+"""The Tape, and how rows of loans become one: merged, dated, checked and turned into cash."""

@@ -16,6 +16,8 @@ from backtest.months import Array, first_day, month_number, month_of, months_of
 
 STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
 OPEN, PAID, DEFAULTED, REMOVED = range(4)
+SLICE_RUNS = 1_000_000
+FIRST_COLUMNS = ("loan_id", "issued", "amount", "annual_rate", "term_months")
 
 
 class Late(IntEnum):
@@ -40,6 +42,10 @@ class Terms:
     known_later: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()  # the files' other columns
     aliases: dict[str, str] = field(default_factory=dict)  # our name for each of the file's own
+    identity: tuple[str, ...] = ()  # what tells loans apart where they have no ids; else all
+    worked_out: tuple[str, ...] = ()  # listing columns that only restate others
+    lacks: tuple[str, ...] = ()  # what the files would need in order to be priced
+    term_unit_is_known: bool = True
     orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # categories with an order
     directions: dict[str, int] = field(default_factory=dict)  # 1: more is riskier; -1: safer
     risk_band: str | None = None
@@ -61,6 +67,11 @@ class Terms:
     recovery_delay_months: int = 6
     write_downs: tuple[float, ...] = (0.0, 0.28, 0.59, 0.77, 0.86)  # by Late
 
+    @property
+    def why_not_priced(self) -> str:
+        """What `lacks` means, for the user."""
+        return f"These loans can be counted, but pricing them needs {'; and '.join(self.lacks)}."
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Tape:
@@ -80,6 +91,9 @@ class Tape:
         rebuilt             whether its cash was rebuilt from totals
         fee_share           recorded service fees over payments, where the source has them
         unfinished          within its term, in a file whose open loans were removed
+    and, where cash comes as totals:
+        paid_to             the month of a current loan's last payment, from which it is valued
+        fee_cap             the most cents of a first-year payment that bear the service fee
     and, where monthly rows show them:
         ending              the status that the money follows, whatever `data.default` labels
         changes             each new `annual_rate`, and cents `deferred` and `forgiven`, by `month`
@@ -120,6 +134,15 @@ class Tape:
     def status(self) -> Array:
         return self.outcomes["status"].to_physical().to_numpy()
 
+    @cached_property
+    def cents_paid(self) -> Array:
+        """Each loan's payments in all, without recoveries."""
+        paid = np.zeros(len(self), np.int64)
+        for runs in self.payments.iter_slices(SLICE_RUNS):
+            cents = runs["cents"].to_numpy().astype(np.int64) * runs["months"].to_numpy()
+            np.add.at(paid, runs["loan"].to_numpy(), cents)
+        return paid
+
     def issued_before(self, day: date) -> int:
         """How many loans were issued before a day, which is also the row of the first on it."""
         return int(np.searchsorted(self.issue_days, np.datetime64(day)))
@@ -144,7 +167,8 @@ class Tape:
         """The tape under a config's costs and publication lag."""
         terms = replace(self.terms, **costs.model_dump(exclude_none=True))
         due = self.outcomes["closed"].gather(self.recoveries["loan"]) + terms.recovery_delay_months
-        month = pl.when("assumed").then(due.clip(None, month_of(self.snapshot))).otherwise("month")
+        now = pl.max_horizontal("month", month_of(self.snapshot))
+        month = pl.when("assumed").then(pl.min_horizontal(due, now)).otherwise("month")
         recoveries = self.recoveries.with_columns(month=month)
         return replace(self, terms=terms, recoveries=recoveries, lag_months=lag_months)
 
@@ -162,6 +186,8 @@ class Tape:
         last_paid[payments["loan"].to_numpy()] = ends.to_numpy()
         missed = month - 1 - last_paid
         outcomes = self.outcomes.head(count)
+        if "paid_to" in outcomes.columns:  # still current at the snapshot, so it missed nothing
+            missed[outcomes["paid_to"].is_not_null().to_numpy()] = 0
         shorter = self.published(outcomes["seen"]) > day
         given_up = pl.col("rebuilt") & pl.Series(missed > 0) & shorter
         seen = day if not self.lag_months else first_day(month)

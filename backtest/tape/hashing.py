@@ -50,10 +50,3 @@ def _hash_columns(columns: list[pl.Series]) -> Array:
             bits = numbers.cast(pl.Float32).fill_null(0).to_numpy().view(np.uint32)
         total += bits * np.uint64(xxh3_64_intdigest(column.name.encode()) | 1)
     return scramble(total)
-
-
-def ids_from_content(listings: pl.DataFrame, names: list[str], ties: Array) -> pl.Series:
-    """Ids for a file that has none. Identical listings are numbered, in the order of `ties`."""
-    content = pl.DataFrame({"hash": hash_rows(listings, names), "ties": ties})
-    twin = pl.col("ties").rank("ordinal").over("hash")
-    return content.select(loan_id=pl.format("~{}-{}", "hash", twin)).to_series()

@@ -54,7 +54,7 @@ def test_measures_worked_by_hand():
 def test_a_young_tape_values_open_loans_with_write_downs_and_says_so():
     statuses = ["Current", "In Grace Period", "Late (16-30 days)", "Late (31-120 days)", "Default"]
     result = backtest.run(
-        "buy-all", frame(*(loan(at, "Jun-2019", status) for at, status in enumerate(statuses)))
+        "buy-all", frame(*(loan(at, "Dec-2019", status) for at, status in enumerate(statuses)))
     )
     ours = result.summary["portfolio"]
     assert (ours["valued"], ours["valued_share"]) == (25 * (5 - 0.28 - 0.59 - 0.77 - 0.86), 1)

@@ -127,14 +127,14 @@ def test_files_that_number_different_loans_alike_are_refused(tmp_path):
     (tmp_path / "a.csv").write_text(LOANS)
     (tmp_path / "b.csv").write_text(LOANS.replace("2020", "2021"))
     with pytest.raises(
-        DataError, match="Loan 00123 is issued on 2020-01-15 in one file and on 2021"
+        DataError, match=r"id 00123 is on different loans.*a.csv, row 2.*b.csv, row 2"
     ):
         backtest.load(tmp_path, overrides=MAPPING)
 
 
-@pytest.mark.parametrize("factor", [0, 100])
-def test_cash_that_repaid_loans_could_not_have_paid_is_refused(factor, prosper_rows):
-    with pytest.raises(DataError, match="cash that does not fit"):
+@pytest.mark.parametrize(("factor", "cause"), [(0, "cash that does not fit"), (100, "cents")])
+def test_cash_that_repaid_loans_could_not_have_paid_is_refused(factor, cause, prosper_rows):
+    with pytest.raises(DataError, match=cause):
         backtest.load(prosper_rows.with_columns(pl.col("LP_CustomerPayments") * factor), "prosper")
 
 
@@ -142,7 +142,10 @@ def test_cash_that_repaid_loans_could_not_have_paid_is_refused(factor, prosper_r
     ("text", "message"),
     [
         (LOANS.replace("2020-03-15", "2061-03-15"), "row 2: Closed On is '2061-03-15'"),
-        ("Ref;Amount;Rate\n1;12.000;9\n", "12.000 could mark thousands or decimals"),
+        (
+            LOANS.splitlines()[0].replace(",", ";") + "\n1;2020-01-15;12.000;9;2;Live;;0\n",
+            "row 2.*thousands or decimals",
+        ),
     ],
 )
 def test_a_value_that_would_mislead_is_refused(text, message, tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import backtest
 from backtest.models import classifiers, hazard
 from backtest.publishers.fannie_mae import layout
-from backtest.tape import totals
+from backtest.tape import rebuilding
 from tests import tapes
 from tests.tapes import decided_by
 
@@ -97,8 +97,10 @@ def test_the_future_changes_no_prediction_or_pick(name, rows, tmp_path):
 
 @pytest.mark.parametrize("kind", ["lightgbm", "hazard"])
 def test_the_check_fails_when_outcomes_are_known_a_month_early(kind, rows, monkeypatch):
-    honest = totals.usable_from
-    monkeypatch.setattr(totals, "usable_from", lambda *given: honest(*given).dt.offset_by("-1mo"))
+    honest = rebuilding.usable_from
+    monkeypatch.setattr(
+        rebuilding, "usable_from", lambda *given: honest(*given).dt.offset_by("-1mo")
+    )
     run = runner({"walk.refit": "always", "model.kind": kind, "walk.start": "2017-01-01"})
     with pytest.raises(AssertionError, match="cut"):
         check_rule_seven(run, run(rows), rows, date(2017, 7, 1), seed=0)
@@ -111,10 +113,14 @@ def test_rule_seven_on_a_mapped_tape_dated_to_the_day(moment):
         tapes.as_prosper(tapes.synthetic(2500, daily=True)),
         runner({"walk.step": "9d"}, "prosper"),
     )
-    unknown = pl.col("ClosedDate") >= moment
+    unknown = (pl.col("ClosedDate") >= moment).fill_null(True)
+    age = tapes.months_between(pl.col("LoanOriginationDate"), pl.lit(moment))
+    so_far = pl.col("MonthlyLoanPayment") * age.clip(0, pl.col("Term").cast(int))
     cut = rows.filter(pl.col("LoanOriginationDate") <= moment).with_columns(
         LoanStatus=pl.when(unknown).then(pl.lit("Current")).otherwise("LoanStatus"),
         ClosedDate=pl.when(~unknown).then("ClosedDate"),
+        LP_CustomerPayments=pl.when(unknown).then(so_far).otherwise("LP_CustomerPayments"),
+        LP_CustomerPrincipalPayments=pl.when(~unknown).then("LP_CustomerPrincipalPayments"),
     )
     expected = decided_by(run(rows), moment)
     assert expected[1] and decided_by(run(cut.reverse(), jobs=1)) == expected

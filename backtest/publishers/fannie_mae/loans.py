@@ -8,6 +8,7 @@ import polars as pl
 from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.months import Array, first_day
+from backtest.publishers.by_loan import unchecked_tape
 from backtest.publishers.fannie_mae import cash, checks, joining, outcomes
 from backtest.publishers.fannie_mae.layout import (
     ACQUISITION,
@@ -34,7 +35,8 @@ from backtest.publishers.fannie_mae.performance import (
 )
 from backtest.tables.cells import Cells
 from backtest.tape.core import STATUS, Tape, Terms, lateness
-from backtest.tape.totals import Totals, cents, from_totals
+from backtest.tape.merging import merge
+from backtest.tape.totals import Totals, cents, part_of
 from backtest.workers import Workers, in_threads
 
 TERMS = Terms(
@@ -94,7 +96,7 @@ def read(files: list[File], data: Data, workers: Workers | None = None) -> Tape:
         recoveries=outcomes.recoveries(loans),
         terms=replace(_terms(data), synthetic=synthetic),
         snapshot=first_day(now),
-        set_aside={"never observed": never_observed},
+        set_aside={"never observed": never_observed} if never_observed else {},
     )
 
 
@@ -103,22 +105,17 @@ def _terms(data: Data) -> Terms:
 
 
 def read_offered(file: File, data: Data) -> Tape:
-    """Loans on offer. An acquisition file dates them by their first payment."""
-    if file.positions != ACQUISITION:
-        return read([file], data)
+    """An acquisition file's loans, on offer. They are dated by their first payment."""
     cells = acquisitions(file)
     issued = months_in(cells, "first_payment")
-    none, zero = cells.number(None), np.zeros(len(issued), np.int8)
-    listings, no_date = listings_of(cells, issued, zero), none.cast(pl.Date)
-    unpaid = dict.fromkeys(("instalment", "paid", "principal", "recovered", "recovery_fee"), none)
-    totals = Totals(
-        status=zero, late=zero, funded=listings["amount"], last_payment=no_date, closed=no_date,
-        service_fees=None, other_dates=(), **unpaid,
-    )  # fmt: skip
-    return from_totals(cells, listings, totals, replace(_terms(data), has_outcomes=False), None)
+    zeros = np.zeros(len(issued), np.int8)
+    listings = listings_of(cells, issued, zeros)
+    terms = replace(_terms(data), has_outcomes=False)
+    part = part_of(cells, listings, Totals(status=zeros, late=zeros), terms)
+    return unchecked_tape(merge([part]), Data())
 
 
-def _parse(file: File) -> Streamed | Cells:
+def _parse(file: File) -> Streamed | Cells | None:
     return acquisitions(file) if file.positions == ACQUISITION else stream(file)
 
 

@@ -106,8 +106,8 @@ def months_in(cells: Cells, name: str) -> pl.Series:
     return cells.each(name, month_in, pl.Date)
 
 
-def stream(file: File) -> Streamed:
-    """Read a file a block at a time. Any cell that cannot be read is refused here."""
+def stream(file: File) -> Streamed | None:
+    """Read a file a block at a time, refusing any cell that cannot be read. None if it has none."""
     blocks: list[Rows] = []
     runs = []
     first_rows = []
@@ -122,9 +122,11 @@ def stream(file: File) -> Streamed:
             earliest[(run["len"].cum_sum() - run["len"]).to_numpy()] = True
             rows = cells.frame.select(ROW, "id", "period").filter(earliest)
             first_rows.append(rows.with_columns(details(rows[ROW].to_numpy(), static_names)))
+    if not blocks:
+        return None
     source = file.table.name
     all_runs = Cells(source, pl.concat(runs))
-    static = Cells(source, pl.concat(first_rows, rechunk=True)) if first_rows else None
+    static = replace(cells, frame=pl.concat(first_rows, rechunk=True)) if first_rows else None
     tidy_runs = all_runs.frame.with_columns(all_runs.ids("value"))
     return Streamed(source, stacked(blocks), tidy_runs, static)
 

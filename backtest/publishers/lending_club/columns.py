@@ -92,6 +92,8 @@ RENAMED = {
     "verified_status_joint": "verification_status_joint",
     "emp_name": "emp_title",
     "open_il_6m": "open_act_il",
+    # As the data dictionary's sheet for listings names it.
+    "mths_since_most_recent_inq": "mths_since_recent_inq",
 }
 
 # What listings files and the files of 2013 call a value, in lower case.

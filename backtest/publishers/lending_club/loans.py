@@ -7,17 +7,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from backtest.config.data import Data
-from backtest.errors import DataError
-from backtest.money.amortisation import instalment
+from backtest.publishers.by_loan import RowForEachLoan
+from backtest.publishers.lending_club import adjusting
 from backtest.publishers.lending_club import columns as layout
 from backtest.tables import Table
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
 from backtest.tape.core import DEFAULTED, OPEN, PAID, Late, Tape, Terms
-from backtest.tape.hashing import ids_from_content
-from backtest.tape.merging import check_repeats
-from backtest.tape.totals import Totals, cents, check_loan_terms, from_totals, term_in_months
+from backtest.tape.part import Part
+from backtest.tape.totals import Totals, cents, check_loan_terms, part_of, term_in_months
 from backtest.workers import in_threads
 
 STATUSES = {
@@ -30,6 +28,10 @@ STATUSES = {
     "late (31-120 days)": (OPEN, Late.DAYS_31_120),
     "default": (OPEN, Late.OVER_120),
 }
+SIGNS = {"loan_amnt", "int_rate", "issue_d", "total_pymnt", "last_pymnt_d", "funded_amnt"}
+PRICED_FROM = ("total_pymnt", "last_pymnt_d")
+YES = ("y", "yes", "true", "1")
+MOST_UTILISATION = 10  # as a fraction: some borrowers are several times over their limit
 CATEGORIES = (*layout.UPPER_CASE, *layout.LOWER_CASE, *layout.TITLE_CASE)
 CASH = (
     *("loan_amnt", "funded_amnt", "installment", "out_prncp", "total_pymnt", "total_rec_prncp"),
@@ -40,7 +42,8 @@ KINDS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(layout.NUMBERS, pl.Float32),
     **dict.fromkeys(CASH, pl.Float64),
     **dict.fromkeys(("id", "revol_util", *layout.TEXT), pl.String),
-    **dict.fromkeys(("term", "int_rate", "loan_status", *DATES, *CATEGORIES), pl.Categorical),
+    **dict.fromkeys(("term", "int_rate", "loan_status", "hardship_flag"), pl.Categorical),
+    **dict.fromkeys((*DATES, *CATEGORIES), pl.Categorical),
 }
 # What tells loans apart in a file without ids: in every form of the file, and never restated.
 IDENTITY = (
@@ -67,6 +70,8 @@ TERMS = Terms(
         "issue_d": "issued",
         "id": "loan_id",
     },
+    identity=IDENTITY,
+    worked_out=("int_rate", "loan_amnt", "term", "installment"),
     orders={
         "grade": layout.GRADES,
         "sub_grade": layout.SUB_GRADES,
@@ -85,57 +90,66 @@ TERMS = Terms(
 )
 
 
-def header_of(table: Table) -> Header | None:
-    """The table's header, if it is Lending Club's."""
-    header = table.header(KINDS, layout.RENAMED)
-    signs = {"loan_amnt", "int_rate", "issue_d", "total_pymnt", "last_pymnt_d", "funded_amnt"}
-    return header if len(signs.intersection(header.names)) >= 2 else None
+class LendingClub(RowForEachLoan):
+    """The Publisher for loan files and listings files."""
+
+    name = "Lending Club"
+    date_columns = ("issue_d", "last_pymnt_d", "last_credit_pull_d")
+
+    def header(self, table: Table) -> Header:
+        """Under today's names."""
+        return table.header(KINDS, layout.RENAMED)
+
+    def recognises(self, table: Table) -> bool:
+        """Two of Lending Club's own abbreviations are enough."""
+        return len(SIGNS.intersection(self.header(table).names)) >= 2
+
+    def part(self, table: Table, offered: bool = False) -> Part:
+        """One file's loans. A listings file, or any that is `offered`, has only open ones."""
+        header = self.header(table)
+        listed = "issue_d" not in header.names and "list_d" in header.names
+        offered = offered or (listed and "loan_status" not in header.names)
+        issue = "list_d" if listed and offered else "issue_d"
+        names = {"amount": "loan_amnt", "term_months": "term", "annual_rate": "int_rate"}
+        names["issued"] = issue
+        table.require(header, [*names.values()] if offered else [*names.values(), "loan_status"])
+        unread = layout.KNOWN_LATER if offered else ("list_d",)
+        cells = table.read(header, {name: KINDS[name] for name in KINDS if name not in unread})
+        if "funded_amnt" in cells:
+            cells.refuse(cells["funded_amnt"].is_null(), "funded_amnt", "Fill it in.")
+            cells.refuse(cells["funded_amnt"] < 0, "funded_amnt", "That is below zero.")
+        funded = cells.number("funded_amnt").fill_null(1) > 0
+        _check_unfunded_paid_nothing(cells, funded)
+        cells = cells.filter(funded)
+
+        issued, credit_line, last_payment, pulled = cells.dates(
+            [issue, "earliest_cr_line", "last_pymnt_d", "last_credit_pull_d"], self.data.date_order
+        )
+        listings = _listings(cells, issued, credit_line)
+        check_loan_terms(cells, listings, names)
+        missing = [name for name in PRICED_FROM if name not in cells and not offered]
+        terms = replace(
+            TERMS,
+            unused=tuple(name for name in header.names if name and name not in listings.columns),
+            lacks=tuple(f"the column {name}" for name in missing),
+            has_outcomes=not offered,
+            synthetic=header.first_row > 1 and "synthetic" in " ".join(table.head[0]),
+        )
+        part = part_of(cells, listings, _totals(cells, last_payment, pulled, offered), terms)
+        return replace(
+            part,
+            currency=cells.currency("loan_amnt"),
+            set_aside={"never funded": int((~funded).sum())},
+        )
+
+    def finish(self, tape: Tape) -> Tape:
+        """Take hindsight out of the listings, and cap the fee on early payoffs."""
+        return adjusting.with_fee_cap(adjusting.as_listed(tape))
 
 
-def read(table: Table, header: Header, data: Data, offered: bool = False) -> Tape:
-    """One file's loans. A listings file, or any that is `offered`, has only open ones."""
-    listed = "issue_d" not in header.names and "list_d" in header.names
-    offered = offered or (listed and "loan_status" not in header.names)
-    issue = "list_d" if listed and offered else "issue_d"
-    needed = ["loan_amnt", "term", "int_rate", issue]
-    table.require(
-        header, needed if offered else [*needed, "loan_status", "total_pymnt", "last_pymnt_d"]
-    )
-    unread = {*layout.KNOWN_LATER} if offered else {"list_d"}
-    cells = table.read(header, {name: kind for name, kind in KINDS.items() if name not in unread})
-    cells.refuse(
-        cells["funded_amnt"].is_null() & ("funded_amnt" in cells), "funded_amnt", "Fill it in."
-    )
-    funded = cells.number("funded_amnt").fill_null(1) > 0
-    cells = cells.filter(funded)
-    if not len(cells.frame):
-        raise DataError(f"{table.name} has no funded loan.")
-
-    issued, credit_line, last_payment, pulled = cells.dates(
-        [issue, "earliest_cr_line", "last_pymnt_d", "last_credit_pull_d"], data.date_order
-    )
-    listings = _listings(cells, issued, credit_line)
-    names = {
-        "issued": issue,
-        "amount": "loan_amnt",
-        "annual_rate": "int_rate",
-        "term_months": "term",
-    }
-    check_loan_terms(cells, listings, names)
-    totals = _totals(cells, last_payment, pulled, offered)
-    if listings["loan_id"].has_nulls():
-        identity = [name for name in IDENTITY if name in listings.columns]
-        made = ids_from_content(listings, identity, cents(totals.paid))
-        listings = listings.with_columns(pl.col("loan_id").fill_null(made))
-    check_repeats(cells, "id", listings, totals.status)
-    terms = replace(
-        TERMS,
-        unused=tuple(name for name in header.names if name and name not in listings.columns),
-        has_outcomes=not offered,
-        synthetic=header.first_row > 1 and "synthetic" in " ".join(table.head[0]),
-    )
-    tape = from_totals(cells, listings, totals, terms, None if offered else data.snapshot)
-    return replace(tape, set_aside={"never funded": int((~funded).sum())})
+def _check_unfunded_paid_nothing(cells: Cells, funded: pl.Series) -> None:
+    paid = cells.number("total_pymnt") > 0
+    cells.refuse(paid & ~funded, "funded_amnt", "The loan has payments, so something was lent.")
 
 
 def _spelled(case: Callable[[str], str]) -> Callable[[str], str]:
@@ -149,9 +163,7 @@ def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.Dat
         layout.TITLE_CASE: str.title,
     }
     spellings = {name: _spelled(case) for names, case in cases.items() for name in names}
-    rate, used = cells.number("int_rate"), cells.number("revol_util")
-    if (rate < 1).all():  # a spreadsheet keeps 10.65% as 0.1065
-        rate, used = (rate * 100).round(6), used * 100 if (used < 10).all() else used
+    rate, used = _percentages(cells)
     if (credit_line > issued).any():  # a two-digit year from before 1970
         earlier = credit_line.dt.offset_by("-100y")
         credit_line = earlier.zip_with(credit_line > issued.dt.offset_by("1y"), credit_line)
@@ -175,6 +187,27 @@ def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.Dat
     return listings
 
 
+def _percentages(cells: Cells) -> tuple[pl.Series, pl.Series]:
+    """`int_rate` and `revol_util` in percent. A spreadsheet keeps 10.65% as 0.1065.
+
+    No loan was lent at under 1%, so each row's rate shows its own unit. Utilisation can be that
+    low, so it is taken for a fraction only beside such a rate, and where all those rows agree.
+    """
+    rate = cells.number("int_rate")
+    used = cells.number("revol_util")
+    fraction = (rate < 1).fill_null(False)
+    if not fraction.any():
+        return rate, used
+    rate = (rate * 100).round(6).zip_with(fraction, rate)
+    bare = fraction & ~cells["revol_util"].str.contains("%", literal=True).fill_null(False)
+    in_percent = bare & (used >= MOST_UTILISATION)
+    if not in_percent.any():
+        return rate, (used * 100).zip_with(bare, used)
+    if (bare & used.is_between(0, 1, closed="right")).sum() > max(in_percent.sum(), 1):
+        cells.refuse(in_percent, "revol_util", "Other rows give it as a fraction. Use one unit.")
+    return rate, used
+
+
 def _status_index(text: str) -> int:
     status = re.sub(r"^does not meet the .*status: ?", "", text.lower()).rstrip(".")
     if status not in STATUSES:
@@ -184,63 +217,29 @@ def _status_index(text: str) -> int:
 
 def _totals(cells: Cells, last_payment: pl.Series, pulled: pl.Series, offered: bool) -> Totals:
     index = cells.each("loan_status", _status_index, pl.Int8)
-    total, recovered = cells.number("total_pymnt"), cells.number("recoveries").fill_null(0)
+    total = cells.number("total_pymnt")
     if not offered:
         cells.refuse(index.is_null(), "loan_status", "Every loan needs a status.")
+    if "total_pymnt" in cells:
         cells.refuse(total.is_null(), "total_pymnt", "Every loan needs its total, even if it is 0.")
     index = index.fill_null(list(STATUSES).index("issued"))
     status, late = np.array(list(STATUSES.values()), np.int8)[index.to_numpy()].T
-    funded, owed = (
-        cells.number("funded_amnt").fill_null(cells["loan_amnt"]),
-        cells.number("out_prncp"),
-    )
+    funded = cells.number("funded_amnt")
+    recovered = cells.number("recoveries").fill_null(0)
+    owed = cells.number("out_prncp")
     still_owed = (owed.fill_null(0) > 0) & pl.Series(status == OPEN)
+    by_balance = funded.fill_null(cells["loan_amnt"]) - owed
+    principal = by_balance.zip_with(still_owed, cells.number("total_rec_prncp"))
     return Totals(
         status=status,
         late=late,
         funded=funded,
         instalment=cells.number("installment"),
-        paid=pl.Series("total_pymnt", (cents(total) - cents(recovered)) / 100),
-        principal=(funded - owed).zip_with(still_owed, cells.number("total_rec_prncp")),
+        paid=((total * 100).round() - cents(recovered)) / 100,
+        principal=principal.alias("out_prncp or total_rec_prncp"),
         recovered=recovered,
         recovery_fee=cells.number("collection_recovery_fee"),
         last_payment=last_payment,
-        closed=cells[None].cast(pl.Date),
-        other_dates=(pulled,),
+        dated=pulled,
+        deferred=cells.each("hardship_flag", lambda flag: flag.lower() in YES, pl.Boolean),
     )
-
-
-def finish(tape: Tape) -> Tape:
-    """Take hindsight out of the listed rate and instalment, and add the file's own names for them.
-
-    A few rates were later overwritten with 6.00%, nearly all on loans that went on to repay. Such
-    a loan gets the rate most recently listed for its sub-grade. The file's instalment follows the
-    amount finally funded, so the listing's is worked out from the amount asked for.
-    """
-    listings, notes = tape.listings, tape.notes
-    rate = listings["annual_rate"]
-    if (six := rate == 0.06).any() and "sub_grade" in listings.columns:
-        rates = listings.select("issued", "sub_grade", "annual_rate")
-        usual = rates.filter(six).join_asof(
-            rates.filter(~six), on="issued", by="sub_grade", check_sortedness=False
-        )["annual_rate_right"]
-        wrong = (usual > 0.07).fill_null(False)
-        rate = rate.clone().scatter(six.arg_true().filter(wrong), usual.filter(wrong))
-        if wrong.any():
-            notes += (
-                "Rates later overwritten with 6.00%, and listed here at their sub-grade's rate: "
-                f"{wrong.sum():,}. Their cash is as reported.",
-            )
-    payment = instalment(
-        listings["amount"].to_numpy(), rate.to_numpy(), listings["term_months"].to_numpy()
-    )
-    listings = listings.with_columns(
-        annual_rate=rate,
-        int_rate=(rate * 100).round(6),
-        loan_amnt="amount",
-        term="term_months",
-        installment=payment.round(2),
-    )
-    ranked = "sub_grade" in listings.columns
-    terms = tape.terms if ranked else replace(tape.terms, risk_rank="annual_rate")
-    return replace(tape, listings=listings, terms=terms, notes=notes)

@@ -1,0 +1,97 @@
+"""The reading that is the same for every layout with one row for each loan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from backtest.config.data import Data
+from backtest.publishers import payments
+from backtest.tables import Table, dates
+from backtest.tables.base import Header
+from backtest.tables.cells import Cells
+from backtest.tape import checks, snapshots
+from backtest.tape.accounts import Accounts
+from backtest.tape.core import Tape
+from backtest.tape.merging import merge
+from backtest.tape.part import Part
+from backtest.tape.rebuilding import from_totals
+from backtest.workers import Workers
+
+
+@dataclass(frozen=True)
+class RowForEachLoan(ABC):
+    """A Publisher, given how to read one table's rows. All else is judged on the merged loans."""
+
+    data: Data
+
+    @property
+    @abstractmethod
+    def date_columns(self) -> Sequence[str | None]:
+        """The issue date's column, and then those of the loan's later dates."""
+
+    @abstractmethod
+    def header(self, table: Table) -> Header:
+        """The table's header, as this layout names its columns."""
+
+    @abstractmethod
+    def part(self, table: Table, offered: bool = False) -> Part:
+        """One table's loans. Those that are `offered` need no outcome columns, and are all open."""
+
+    def finish(self, tape: Tape) -> Tape:
+        """Whatever the layout can do only once it has all the loans."""
+        return tape
+
+    def read(self, tables: Sequence[Table], workers: Workers) -> Tape:
+        """Merge the tables' rows, date them, check that they add up, and rebuild their cash."""
+        loans = merge(self._parts(tables, workers))
+        if not self.data.payments or loans.terms.lacks:
+            return self.finish(self._tape(loans))
+        records = payments.records_of(unchecked_tape(loans, self.data), self.data)
+        if not loans.facts["paid"].count():
+            loans = payments.with_totals(loans, records)
+        return self.finish(payments.with_payments(self._tape(loans), records, self.data))
+
+    def read_offered(self, table: Table) -> Tape:
+        """Loans on offer. Whatever the table says of their outcomes is not read."""
+        return self.finish(unchecked_tape(merge([self.part(table, offered=True)]), Data()))
+
+    def dates(self, cells: Cells) -> list[pl.Series]:
+        """The issue date, and the loan's later dates."""
+        return cells.dates(self.date_columns, self.data.date_order)
+
+    def _tape(self, loans: Part) -> Tape:
+        accounts = Accounts(loans)
+        seen = snapshots.find(accounts, self.data.snapshot)
+        notes: tuple[str, ...] = ()
+        if loans.terms.has_outcomes and not loans.terms.lacks:
+            notes = checks.check(accounts, seen, timing_is_real=bool(self.data.payments))
+        tape = from_totals(accounts, seen)
+        return replace(tape, notes=(*tape.notes, *notes))
+
+    def _parts(self, tables: Sequence[Table], workers: Workers) -> list[Part]:
+        """A file that does not show its order of day and month takes that of all the files."""
+        try:
+            done = {id(table): part for table, part in workers.each(self.part, tables, "Reading")}
+        except dates.DateOrderError:
+            order = self.date_order_in(tables) if len(tables) > 1 else None
+            if order is None:
+                raise
+            told = replace(self, data=self.data.model_copy(update={"date_order": order}))
+            return told._parts(tables, workers)
+        return [done.pop(id(table)) for table in tables]
+
+    def date_order_in(self, tables: Sequence[Table]) -> str | None:
+        """The order of day and month that these tables show together."""
+        kinds = dict.fromkeys(filter(None, self.date_columns), pl.Categorical)
+        texts = set()
+        for table in tables:
+            texts.update(table.read(self.header(table), kinds).date_texts(self.date_columns))
+        return dates.order_of(texts)
+
+
+def unchecked_tape(loans: Part, data: Data) -> Tape:
+    """Merged loans as a tape, with no check of their cash."""
+    accounts = Accounts(loans)
+    return from_totals(accounts, snapshots.find(accounts, data.snapshot))

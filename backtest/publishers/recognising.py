@@ -1,0 +1,66 @@
+"""Which publisher some tables are from, and which of them hold no loans."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from backtest.config.data import Data
+from backtest.errors import DataError
+from backtest.publishers.fannie_mae import FannieMae
+from backtest.publishers.lending_club.loans import LendingClub
+from backtest.publishers.mapped import Mapped
+from backtest.publishers.protocol import Publisher
+from backtest.publishers.suggest import suggest_mapping
+from backtest.tables import Table
+
+# The layouts that need no mapping.
+PUBLISHERS: tuple[Callable[[Data], Publisher], ...] = (LendingClub, FannieMae)
+
+
+class UnknownLayoutError(DataError):
+    """A table is in no known layout. `mapping` is TOML to start a config from."""
+
+    def __init__(self, table: Table) -> None:
+        self.mapping = suggest_mapping(table)
+        known = " or ".join(publisher(Data()).name for publisher in PUBLISHERS)
+        super().__init__(
+            f"{table.name} is not a {known} loan file. For another lender's file, give a config "
+            "with [data.columns]; `backtest inspect` prints one to start from."
+        )
+
+
+@dataclass(frozen=True)
+class Recognised:
+    """One publisher's tables, and a phrase for each table that was passed over."""
+
+    publisher: Publisher
+    tables: list[Table]
+    passed_over: list[str]
+
+
+def recognise(tables: Sequence[Table], data: Data) -> Recognised:
+    """A table is passed over only if it is nothing like loans, as a data dictionary is."""
+    publishers = [Mapped(data)] if data.columns else [each(data) for each in PUBLISHERS]
+    owners = [next((each for each in publishers if each.recognises(t)), None) for t in tables]
+    known = [table for table, owner in zip(tables, owners, strict=True) if owner]
+    others = [table for table in tables if table not in known]
+    widths = set(map(_width, known))
+    unknown = [table for table in others if _width(table) in widths or suggest_mapping(table)]
+    if unknown or not known:
+        table = (unknown or others)[0]
+        if data.columns:
+            Mapped(data).require_columns(table)
+        raise UnknownLayoutError(table)
+    found = {owner.name: owner for owner in owners if owner}
+    if len(found) > 1:
+        raise DataError(
+            f"The files mix {' and '.join(sorted(found))} loans. Give one kind at a time."
+        )
+    (publisher,) = found.values()
+    passed_over = [f"{Path(table.name).name} holds no loans" for table in others]
+    return Recognised(publisher, known, passed_over)
+
+
+def _width(table: Table) -> int:
+    """A table as wide as the loans' is most likely more of them, without their header."""
+    return max(map(len, table.head))

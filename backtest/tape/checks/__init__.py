@@ -1,0 +1,24 @@
+"""A tape must add up: each loan's cash totals are checked against its contract and its status."""
+
+from backtest.tape.accounts import Accounts
+from backtest.tape.checks import amounts, rates, statuses
+from backtest.tape.checks.books import Books
+from backtest.tape.snapshots import Snapshots
+
+
+def check(accounts: Accounts, snapshots: Snapshots, timing_is_real: bool) -> tuple[str, ...]:
+    """Refuse totals that do not fit, and give notes on the few odd loans that are let through.
+
+    The order is that of cause and effect: a wrong unit would fail the later checks too. With real
+    payment records no cash is rebuilt, so loans need not have level payments.
+    """
+    books = Books(accounts, snapshots)
+    checks = [rates.term_unit, amounts.lent, amounts.limits, amounts.signs, statuses.repaid]
+    if not timing_is_real:
+        checks += [rates.instalments, rates.interest_so_far, rates.interest_in_all]
+    checks.append(statuses.current)
+    notes = []
+    for each in checks:
+        for misfits in each(books):
+            notes += misfits.settle(accounts.part)
+    return tuple(notes)
