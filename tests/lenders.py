@@ -47,14 +47,14 @@ def row(id, issued, status="Repaid", paid_for=None, amount=1000, rate=12, term=1
     } | others
 
 
-def book(months, snapshot, each_month=8, term=12, seed=0):
+def book(months, snapshot, each_month=8, term=12, seed=0, speed=0.03):
     """Loans of a few round amounts, from January 2020. Some repay early, and some stop paying."""
     rng = np.random.default_rng(seed)
     rows = []
     for at in range(months * each_month):
         issued = months_after(date(2020, 1, 5), at // each_month)
         age = (snapshot.year - issued.year) * 12 + snapshot.month - issued.month
-        ends = min(int(rng.geometric(0.03)), term)
+        ends = min(int(rng.geometric(speed)), term)
         stops = ends < term and rng.random() < 0.4
         status = "Default" if stops else "Repaid"
         if ends + (5 if stops else 0) > age:

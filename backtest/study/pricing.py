@@ -178,6 +178,7 @@ def _why_none(tape: Tape, rows: range) -> str:
         return (
             "The file's open loans were removed, and every loan to buy was still within its term. "
             "Only those that ended early are left, so any return would be wrong. Get a copy that "
-            "keeps its Current and Late loans."
+            "keeps its Current and Late loans or, if this one is whole, set "
+            'data.unfinished = "keep".'
         )
     return "No loan is left to buy within these dates, under [market] and account.reinvest_until."

@@ -14,6 +14,20 @@ from backtest.tape.totals import cents
 
 # A loan that has paid under half of this many instalments or more is behind, whatever its dates.
 LEAST_INSTALMENTS_TO_JUDGE = 4
+LEAST_LOANS_FOR_A_HOLIDAY = 5
+LONGEST_HOLIDAY_MONTHS = 12
+IN_STEP_SHARE = 0.7
+
+
+def commonest_pair(months: Array) -> int | None:
+    """The commonest month, if most of these fall in it or in one beside it.
+
+    Loans that keep to their schedules move in step, give or take the day of the month.
+    """
+    values, counts = np.unique(months, return_counts=True)
+    commonest = int(values[counts.argmax()])
+    beside = max((months == commonest + step).sum() for step in (-1, 1))
+    return commonest if counts.max() + beside >= IN_STEP_SHARE * len(months) else None
 
 
 @dataclass(frozen=True)
@@ -90,15 +104,23 @@ class Accounts:
         return np.where(self.stated("last_payment"), last_payment, self.issued)
 
     @cached_property
+    def holiday_months(self) -> int:
+        """How long this lender lets borrowers wait before they pay, as most current loans show."""
+        dated = self.called_current & self.stated("last_payment")
+        unpaid_months = (self.last_paid - self.issued - self.instalments_covered)[dated]
+        usual = commonest_pair(unpaid_months) if dated.sum() >= LEAST_LOANS_FOR_A_HOLIDAY else None
+        return usual if usual is not None and 0 < usual <= LONGEST_HOLIDAY_MONTHS else 0
+
+    @cached_property
     def underpaid(self) -> Array:
         """Loans with under half of the cash that was due by their last payment."""
-        due = np.minimum(self.last_paid - self.issued, self.term_months)
+        due = np.minimum(self.last_paid - self.issued - self.holiday_months, self.term_months)
         return (due >= LEAST_INSTALMENTS_TO_JUDGE) & (2 * self.instalments_covered < due)
 
     @cached_property
     def paid_through(self) -> Array:
         """The last month that a loan's own row shows it to have paid for."""
-        by_cash = self.issued + self.instalments_covered
+        by_cash = self.issued + self.holiday_months + self.instalments_covered
         return np.where(self.underpaid, by_cash, np.maximum(by_cash, self.last_paid))
 
     def months_behind(self, now: Array) -> Array:

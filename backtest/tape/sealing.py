@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from backtest.disk import digest
@@ -57,12 +58,14 @@ def sealed(tape: Tape) -> Tape:
     terms = tape.terms
     own = [name for name in listings.columns[1:] if name not in terms.worked_out]
     judged = terms.has_outcomes and not terms.lacks
+    verdict = survivors.judge(tape) if judged else survivors.Verdict(np.zeros(len(tape), bool))
     outcomes = tape.outcomes.with_columns(
-        unfinished=survivors.unfinished(tape) if judged else False,
+        unfinished=verdict.unfinished,
         key=hash_texts(listings["loan_id"]),
         digest=hash_rows(listings, own),
     )
-    tape = replace(tape, outcomes=outcomes, terms=_naming_only(listings.columns, terms))
+    terms = _naming_only(listings.columns, terms)
+    tape = replace(tape, outcomes=outcomes, terms=terms, notes=(*tape.notes, *verdict.notes))
     return replace(tape, fingerprint=_fingerprint(tape))
 
 

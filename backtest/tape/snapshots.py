@@ -8,16 +8,17 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import Array, first_day, first_days, month_of, months_of
-from backtest.tape.accounts import Accounts
+from backtest.tape.accounts import IN_STEP_SHARE, Accounts, commonest_pair
 
 USUAL_LAG_MONTHS = 2  # how far the last payment of a loan that is up to date may trail a download
 LOANS_FOR_A_SECOND_WITNESS = 10
 LOANS_PER_FURTHER_WITNESS = 2_000
 # What marks an older download among rows that carry no date of their own.
 LEAST_LOANS_CUT_OFF = 20
-LEAST_ISSUE_MONTHS_CUT_OFF = 6
-NEARBY_MONTHS = 6
-LEAST_SHARE_OF_NEARBY = 0.7
+LEAST_ISSUE_MONTHS_CUT_OFF = 3
+NEARBY_MONTHS_BEFORE = 6
+NEARBY_MONTHS_AFTER = 3
+LEAST_LOANS_OF_A_VINTAGE = 5
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,11 @@ def _newest(accounts: Accounts, events: pl.Series) -> date:
     if not accounts.is_open.any():  # nothing is valued, so a lone late date can do no harm
         last_event: date = events.top_k(1)[0]
         return max(newest, last_event)
-    # Where open loans carry no dates, the instalments that most of them have paid still tell.
+    # Where open loans carry no dates, their instalments tell, if most are in step.
     undated = accounts.called_current & ~accounts.stated("last_payment") & ~accounts.stated("dated")
     undated &= accounts.paid > 0
-    if undated.any():
-        usual = np.quantile(accounts.paid_through[undated], 0.5, method="lower")
-        return max(newest, first_day(int(usual)))
-    return newest
+    usual = commonest_pair(accounts.paid_through[undated]) if undated.any() else None
+    return newest if usual is None else max(newest, first_day(usual))
 
 
 def _check_covers(accounts: Accounts, events: pl.Series, stated: date) -> None:
@@ -94,6 +93,8 @@ def _placed_in_older_downloads(
     reached = np.maximum(accounts.paid_through, accounts.last_paid)
     for download in reversed(downloads):
         month[trails & (reached <= download)] = download
+    for vintage, download in _vintages_cut_off(accounts, trails).items():
+        month[accounts.is_open & (accounts.issued == vintage)] = download
     older = first_days(month).clip(accounts.part.facts["latest"], None)
     return older.zip_with(pl.Series(month < now), of_loan)
 
@@ -108,11 +109,31 @@ def _older_downloads(accounts: Accounts, trails: Array) -> list[int]:
     found = []
     for month in np.unique(through[trails[current]]).tolist():
         cut_off = (through == month) | (through == month - 1)
-        nearby = np.abs(through - month) <= NEARBY_MONTHS
-        enough = cut_off.sum() >= max(LEAST_LOANS_CUT_OFF, LEAST_SHARE_OF_NEARBY * nearby.sum())
+        nearby = (through >= month - NEARBY_MONTHS_BEFORE) & (
+            through <= month + NEARBY_MONTHS_AFTER
+        )
+        enough = cut_off.sum() >= max(LEAST_LOANS_CUT_OFF, IN_STEP_SHARE * nearby.sum())
         if enough and len(np.unique(issued[cut_off])) >= LEAST_ISSUE_MONTHS_CUT_OFF:
             found.append(month)
     return [month for month in found if month + 1 not in found]
+
+
+def _vintages_cut_off(accounts: Accounts, trails: Array) -> dict[int, int]:
+    """Issue months of which nothing is heard after their current loans all stop, and that month."""
+    current = accounts.called_current
+    first = int(accounts.issued.min())
+    stopped = np.bincount(accounts.issued - first, current & trails)
+    loans = np.bincount(accounts.issued - first, current)
+    latest = months_of(accounts.part.facts["latest"])
+    found = {}
+    suspects = (stopped >= LEAST_LOANS_OF_A_VINTAGE) & (stopped >= IN_STEP_SHARE * loans)
+    for vintage in (first + np.flatnonzero(suspects)).tolist():
+        own = accounts.issued == vintage
+        usual = commonest_pair(accounts.paid_through[own & current])
+        last_heard = int(latest[own].max())
+        if usual is not None and vintage < usual and last_heard <= usual + 1:
+            found[vintage] = max(usual, last_heard)
+    return found
 
 
 def _notes(accounts: Accounts, of_loan: pl.Series, newest: date) -> tuple[str, ...]:

@@ -13,7 +13,12 @@ TELLING_COLUMNS = 10  # a publisher's identity tells borrowers apart if this muc
 LEAST_ISSUE_DATES = 3
 MOST_ACCIDENTS = 0.01
 MOST_CONTRADICTIONS = 0.1
-LEAST_OVERLAP = 5
+LEAST_OVERLAP = 20
+LEAST_COPIED_ENDINGS = 4
+NO_IDS = (
+    "There are no ids to tell whether those are the same loans. Give each loan an id, or give only "
+    "the newest download."
+)
 
 
 def ids(loans: Part) -> pl.Series:
@@ -34,6 +39,7 @@ def ids(loans: Part) -> pl.Series:
             borrowed = pl.col("given").min().over("listing")
             rows = rows.with_columns(pl.col("given").fill_null(borrowed))
         else:
+            _check_not_stacked(rows, loans)
             _check_no_overlap(rows)
     made = pl.format(MADE + "{}-{}", "listing", twin)
     return rows.select(loan_id=pl.col("given").fill_null(made)).to_series()
@@ -69,6 +75,23 @@ def _are_copies(rows: pl.DataFrame, loans: Part) -> bool:
     return (common or named_elsewhere) and consistent
 
 
+def _check_not_stacked(rows: pl.DataFrame, loans: Part) -> None:
+    """Refuse rows whose earlier endings all come in twos or threes: one for each download."""
+    ended_on = loans.facts["closed"].fill_null(loans.facts["last_payment"])
+    endings = rows.with_columns(ended_on=ended_on).filter(pl.col("status") != OPEN)
+    endings = endings.group_by("listing", "status", "paid", "ended_on").len()
+    middle = pl.col("ended_on").filter(pl.col("len") > 1).to_physical().median()
+    copies = endings.filter(pl.col("ended_on").to_physical() <= middle)["len"]
+    for downloads in (2, 3):
+        exactly = (copies == downloads).sum()
+        in_multiples = (copies % downloads == 0).sum() >= (1 - MOST_CONTRADICTIONS) * len(copies)
+        if in_multiples and exactly >= max(LEAST_COPIED_ENDINGS, len(copies) / 2):
+            raise DataError(
+                f"The loans that ended first each appear {downloads} times, with the same listing, "
+                f"date and cash, as in overlapping downloads. {NO_IDS}"
+            )
+
+
 def _check_no_overlap(rows: pl.DataFrame) -> None:
     """Refuse a file that mostly repeats another, where listings are too plain to be sure of it."""
     files = rows.group_by("source").agg(loans=pl.len(), listings=pl.col("listing").n_unique())
@@ -83,7 +106,4 @@ def _check_no_overlap(rows: pl.DataFrame) -> None:
     )
     if len(overlaps):
         first, second, shared, _ = overlaps.sort("source", "source_other").row(0)
-        raise DataError(
-            f"{first} and {second} have {shared:,} listings in common, and no ids to tell whether "
-            "those are the same loans. Give each loan an id, or give only the newer download."
-        )
+        raise DataError(f"{first} and {second} have {shared:,} listings in common. {NO_IDS}")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import backtest
 from backtest.errors import DataError
 from tests import tapes
-from tests.lenders import MAPPING, book, mapped, row
+from tests.lenders import MAPPING, book, mapped, months_after, row
 from tests.tapes import day, frame, loan
 
 NOW = date(2022, 6, 5)
@@ -48,7 +48,8 @@ def in_row(at, name, value):
         (in_row(7, "funded_amnt", "0"), "row 9.*something was lent"),
         (in_row(7, "collection_recovery_fee", "900000"), "row 9.*collection_recovery_fee"),
         (in_row(1199, "out_prncp", "900000"), "row 1201.*left owing 900,000.00"),
-        (in_row(1199, "int_rate", "390%"), "row 1201.*half of the interest"),
+        (in_row(1199, "int_rate", "390%"), "row 1201.*rate is far above"),
+        (in_row(1199, "installment", "9"), "row 1201.*half of the interest"),
     ],
 )
 def test_a_figure_that_no_loan_could_have_is_refused_with_its_row(change, message, small):
@@ -79,6 +80,77 @@ def test_an_apr_mapped_as_the_rate_is_refused(witness, lender):
         backtest.load(rows.with_columns(rate=14.5), overrides=mapping)
 
 
+def test_an_apr_shows_in_the_payments_of_young_loans_alone():
+    rows = book(6, date(2020, 7, 5), term=36)
+    assert len(backtest.load(rows, overrides=MAPPING)) == len(rows)
+    with pytest.raises(DataError, match="may be an APR"):
+        backtest.load(rows.with_columns(rate=17), overrides=MAPPING)
+
+
+@pytest.mark.parametrize(
+    ("status", "name", "value", "message"),
+    [
+        ("Default", "amount", "12345678", "amount is far above"),
+        ("Repaid", "amount", "500000", "amount is far above"),
+        ("Live", "rate", "129.9", "rate is far above"),
+        ("Live", "issued", "1922-01-05", "ten years past its term"),
+    ],
+)
+def test_a_mistyped_term_of_a_mapped_loan_is_refused(status, name, value, message, lender):
+    at = (lender["status"] == status).arg_true()[-1]
+    with pytest.raises(DataError, match=f"row {at + 2}: .*{message}"):
+        backtest.load(lender.with_columns(in_row(at, name, value)), overrides=MAPPING)
+
+
+def test_cash_from_the_wrong_column_is_refused(lender):
+    repaid = lender.filter(status="Repaid")
+    with pytest.raises(DataError, match="leaves out the interest"):
+        backtest.load(repaid.with_columns(paid="amount"), overrides=MAPPING)
+    with pytest.raises(DataError, match="nothing to recover"):
+        backtest.load(repaid, overrides=MAPPING | {"data.columns.recoveries": "instalment"})
+
+
+def test_a_payment_record_far_below_zero_is_refused(tmp_path):
+    (tmp_path / "paid.csv").write_text("id,on,sum\n1,2020-02-05,88.85\n1,2020-03-05,-12345678\n")
+    records = {"data.payments": tmp_path / "paid.csv", "data.columns.paid": None}
+    records["data.payment_columns"] = {"id": "id", "date": "on", "paid": "sum"}
+    with pytest.raises(DataError, match=r"paid -12,345,589\.15"):
+        backtest.load(mapped(row(1, date(2020, 1, 5), "Default", 2)), overrides=MAPPING | records)
+
+
+def test_a_payment_holiday_makes_no_loan_late():
+    rows = [
+        row(age, months_after(NOW, -age), "Live", max(age - 3, 0), last=NOW if age > 3 else None)
+        for age in range(1, 13)
+    ]
+    assert backtest.load(mapped(*rows), overrides=DATED).outcomes["late"].max() == 0
+
+
+def test_borrowers_who_overpay_do_not_move_the_snapshot():
+    rows = [row(age, months_after(NOW, -age), "Live", age + age // 2, term=48) for age in range(24)]
+    rows.append(row("new", NOW, "Live", 0))
+    tape = backtest.load(mapped(*rows), overrides=MAPPING)
+    assert tape.snapshot == NOW and tape.outcomes["late"].max() == 0
+
+
+def test_a_vintage_from_an_older_download_is_not_late(lender):
+    older = [row(f"old {at}", date(2019, 12, 5), "Live", 26, term=36) for at in range(6)]
+    tape = backtest.load(pl.concat([lender, mapped(*older)]), overrides=DATED)
+    assert tape.outcomes.head(6).select("seen", "late").unique().rows() == [(date(2022, 2, 6), 0)]
+
+
+def test_bullet_loans_that_are_repaid_early_are_refused():
+    rows = [row(at, date(2020, 1, 5), paid_for=12, term=18, paid=1120) for at in range(4)]
+    with pytest.raises(DataError, match="bullet"):
+        backtest.load(mapped(*rows), overrides=MAPPING)
+
+
+def test_downloads_stacked_by_column_name_keep_a_renamed_column():
+    rows = [loan(1, "Jan-2019", "Current", open_il_6m=3, open_act_il=None)]
+    rows += [loan(2, "Jan-2019", "Current", open_il_6m=None, open_act_il=4)]
+    assert backtest.load(frame(*rows)).listings["open_act_il"].to_list() == [3, 4]
+
+
 def test_a_mapped_balance_is_what_is_valued():
     rows = mapped(row(1, date(2022, 1, 5), "Live", 3, balance=750))
     result = backtest.run("buy-all", rows, overrides=DATED | {"data.columns.balance": "balance"})
@@ -87,8 +159,8 @@ def test_a_mapped_balance_is_what_is_valued():
 
 @pytest.mark.parametrize("term", [3, 12, 36])
 def test_bullet_loans_are_refused_even_among_level_ones(term):
-    bullets = [row(at, date(2020, 1, 5), term=term, paid=1000 + 10 * term) for at in range(4)]
-    level = [row(at, date(2020, 1, 5), term=term) for at in range(4, 20)]
+    bullets = [row(at, date(2020, 1, 5), term=term, paid=1000 + 10 * term) for at in range(6)]
+    level = [row(at, date(2020, 1, 5), term=term) for at in range(6, 20)]
     with pytest.raises(DataError, match=r"row 2.*bullet"):
         backtest.load(mapped(*bullets, *level), overrides=MAPPING)
 
@@ -229,3 +301,12 @@ def test_the_guard_fires_on_forty_loans_and_on_one_stripped_quarter():
 def test_the_guard_leaves_whole_tapes_alone(loans, small):
     for seed in range(4):
         assert not backtest.load(small.sample(loans, seed=seed)).outcomes["unfinished"].any()
+
+
+def test_the_guard_tells_fast_payers_from_a_stripped_pool_of_long_loans():
+    fast = book(30, NOW, term=36, speed=0.08)
+    assert not backtest.load(fast, overrides=MAPPING).outcomes["unfinished"].any()
+    seasoned = book(6, date(2026, 6, 5), each_month=20, term=120, speed=0.015)
+    assert not backtest.load(seasoned, overrides=MAPPING).outcomes["unfinished"].any()
+    stripped = seasoned.filter(pl.col("status") != "Live")
+    assert backtest.load(stripped, overrides=MAPPING).outcomes["unfinished"].all()

@@ -189,7 +189,7 @@ def test_without_ids_overlapping_downloads_count_once_or_are_refused(small, tmp_
     plain = mapped(*(row(at, date(2020, 1 + at, 5)) for at in range(9)))
     plain[:7].write_csv(tmp_path / "old.csv")
     plain.write_csv(tmp_path / "new.csv")
-    with pytest.raises(DataError, match="7 listings in common, and no ids"):
+    with pytest.raises(DataError, match=r"each appear 2 times.*no ids"):
         backtest.load(tmp_path, overrides=MAPPING | {"data.columns.id": None})
 
 

@@ -87,12 +87,11 @@ KNOWN_LATER = tuple(
     )
 )
 
-RENAMED = {
-    "is_inc_v": "verification_status",
-    "verified_status_joint": "verification_status_joint",
+RENAMED = {"is_inc_v": "verification_status", "verified_status_joint": "verification_status_joint"}
+# Other names of columns that are read. Downloads stacked in one file have both.
+OTHER_NAMES = {
     "emp_name": "emp_title",
     "open_il_6m": "open_act_il",
-    # As the data dictionary's sheet for listings names it.
     "mths_since_most_recent_inq": "mths_since_recent_inq",
 }
 

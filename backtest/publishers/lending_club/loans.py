@@ -45,6 +45,7 @@ KINDS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("term", "int_rate", "loan_status", "hardship_flag"), pl.Categorical),
     **dict.fromkeys((*DATES, *CATEGORIES), pl.Categorical),
 }
+KINDS |= {other: KINDS[name] for other, name in layout.OTHER_NAMES.items()}
 # What tells loans apart in a file without ids: in every form of the file, and never restated.
 IDENTITY = (
     *("issued", "amount", "term_months", "sub_grade", "annual_inc", "dti", "earliest_cr_line"),
@@ -115,6 +116,7 @@ class LendingClub(RowForEachLoan):
         table.require(header, [*names.values()] if offered else [*names.values(), "loan_status"])
         unread = layout.KNOWN_LATER if offered else ("list_d",)
         cells = table.read(header, {name: KINDS[name] for name in KINDS if name not in unread})
+        cells = _under_one_name(cells)
         if "funded_amnt" in cells:
             cells.refuse(cells["funded_amnt"].is_null(), "funded_amnt", "Fill it in.")
             cells.refuse(cells["funded_amnt"] < 0, "funded_amnt", "That is below zero.")
@@ -127,10 +129,11 @@ class LendingClub(RowForEachLoan):
         )
         listings = _listings(cells, issued, credit_line)
         check_loan_terms(cells, listings, names)
+        read = {*listings.columns, *layout.OTHER_NAMES}
         missing = [name for name in PRICED_FROM if name not in cells and not offered]
         terms = replace(
             TERMS,
-            unused=tuple(name for name in header.names if name and name not in listings.columns),
+            unused=tuple(name for name in header.names if name and name not in read),
             lacks=tuple(f"the column {name}" for name in missing),
             has_outcomes=not offered,
             synthetic=header.first_row > 1 and "synthetic" in " ".join(table.head[0]),
@@ -145,6 +148,15 @@ class LendingClub(RowForEachLoan):
     def finish(self, tape: Tape) -> Tape:
         """Take hindsight out of the listings, and cap the fee on early payoffs."""
         return adjusting.with_fee_cap(adjusting.as_listed(tape))
+
+
+def _under_one_name(cells: Cells) -> Cells:
+    frame = cells.frame
+    for other, name in layout.OTHER_NAMES.items():
+        if other in cells:
+            either = cells[name].cast(cells[other].dtype).fill_null(cells[other])
+            frame = frame.with_columns(either).drop(other)
+    return replace(cells, frame=frame)
 
 
 def _check_unfunded_paid_nothing(cells: Cells, funded: pl.Series) -> None:

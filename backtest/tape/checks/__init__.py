@@ -1,7 +1,7 @@
 """A tape must add up: each loan's cash totals are checked against its contract and its status."""
 
 from backtest.tape.accounts import Accounts
-from backtest.tape.checks import amounts, rates, statuses
+from backtest.tape.checks import amounts, rates, shapes, statuses
 from backtest.tape.checks.books import Books
 from backtest.tape.snapshots import Snapshots
 
@@ -13,9 +13,10 @@ def check(accounts: Accounts, snapshots: Snapshots, timing_is_real: bool) -> tup
     payment records no cash is rebuilt, so loans need not have level payments.
     """
     books = Books(accounts, snapshots)
-    checks = [rates.term_unit, amounts.lent, amounts.limits, amounts.signs, statuses.repaid]
+    checks = [rates.term_unit, amounts.lent, amounts.limits, amounts.outsized, amounts.signs]
+    checks.append(statuses.repaid)
     if not timing_is_real:
-        checks += [rates.instalments, rates.interest_so_far, rates.interest_in_all]
+        checks += [rates.instalments, rates.interest_so_far, shapes.interest_in_all]
     checks.append(statuses.current)
     notes = []
     for each in checks:

@@ -20,6 +20,11 @@ RATE_BEFORE_A_CUT = 0.2
 MONTHS_BEFORE_A_CUT = 60
 YEARS_TO_RECOVER = 3
 MOST_FUNDED_SHARE = 1.01
+MOST_REFUND_CENTS = 100
+AMOUNT_TIMES = 10
+RATE_TIMES = 3
+ORDINARY_RATE = 0.15
+LARGE_QUANTILE = 0.99
 FUNDED_IN_PART = 0.97
 IMPOSSIBLE = "No such loan could have that. Correct the row, or the column's unit (cents?)."
 
@@ -51,7 +56,11 @@ def limits(books: Books) -> Iterator[Misfits]:
     """One such amount could outweigh the whole tape, so none is tolerated."""
     loans = books.loans
     most_owed = _most_owed(loans, books.months + USUAL_LAG_MONTHS)
-    yield Misfits(failed=loans.paid > most_owed, figures=books.paid, cause=IMPOSSIBLE)
+    yield Misfits(
+        failed=(loans.paid > most_owed) | (loans.paid < -MOST_REFUND_CENTS),
+        figures=books.paid,
+        cause=IMPOSSIBLE,
+    )
 
     recovered = loans.amount("recovered")
     accrued = loans.funded * loans.annual_rate * YEARS_TO_RECOVER
@@ -73,6 +82,27 @@ def limits(books: Books) -> Iterator[Misfits]:
         ),
         cause=IMPOSSIBLE,
     )
+
+
+def outsized(books: Books) -> Iterator[Misfits]:
+    """A mistyped amount reads as a vast loss, and a mistyped rate is projected as a vast profit.
+
+    So a loan whose terms are far above all the others' needs cash to match.
+    """
+    loans = books.loans
+    due = np.clip(books.months, 1, loans.term_months) * loans.level_payment
+    for what, values, times, paid_share, judged in (
+        ("amount", loans.funded, AMOUNT_TIMES, 1 / 4, loans.funded > 0),
+        ("rate", np.maximum(loans.annual_rate, ORDINARY_RATE), RATE_TIMES, 3 / 4, loans.is_open),
+    ):
+        large = np.quantile(values, LARGE_QUANTILE, method="lower")
+        yield Misfits(
+            failed=loans.paid < paid_share * due,
+            among=judged & (values > times * large),
+            figures=books.paid,
+            cause=f"That {what} is far above the other loans', and its cash does not bear it out. "
+            "Correct it.",
+        )
 
 
 def _most_owed(loans: Accounts, months: Array) -> Array:

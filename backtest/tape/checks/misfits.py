@@ -12,8 +12,10 @@ LEAST_FOR_A_PATTERN = 3
 A_STRAY_FEW = 0.001
 A_FEW = 0.02
 SEVERAL = 0.05
+A_TENTH = 0.1
 SOME = 0.25
 MOST = 0.5
+NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,7 @@ class Misfits:
     cause: str
     among: Array | None = None
     tolerated: float = 0.0
+    least: int = 1  # failures that are needed to refuse, however few loans were checked
     note: str | None = None  # what tolerated ones are called, if they are worth a note
 
     def settle(self, part: Part) -> list[str]:
@@ -40,7 +43,7 @@ class Misfits:
         checked = len(failed) if self.among is None else int(self.among.sum())
         at = int(failed.argmax())
         example = f"{part.listings['loan_id'][at]} {self.figures(at)}"
-        pattern = count >= LEAST_FOR_A_PATTERN or 2 * count >= checked
+        pattern = count >= LEAST_FOR_A_PATTERN or (2 * count >= checked and count >= self.least)
         if self.tolerated and not (pattern and count > self.tolerated * checked):
             return [f"{self.note}: {count:,}. Loan {example}."] if self.note else []
         others = f" {count - 1:,} more of {checked:,} loans are like it." if count > 1 else ""

@@ -1,14 +1,13 @@
 """Checks that the cash is that of a level monthly loan, at its stated rate and term."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from backtest.money.amortisation import balance_after, instalment
 from backtest.months import Array
 from backtest.tape.checks.books import Books
-from backtest.tape.checks.misfits import MOST, SEVERAL, SOME, Misfits, money
+from backtest.tape.checks.misfits import LEAST_FOR_A_PATTERN, MOST, NEARLY_ALL, SOME, Misfits, money
 from backtest.tape.dating import is_month
 
 # Room between a stated figure and the one that the rate gives: odd days, rounding and day counts.
@@ -18,8 +17,8 @@ ROUNDING_CENTS = 100
 INTEREST_SHARE = 0.1
 AMOUNT_SHARE = 0.002
 LEAST_MONTHS_OF_INTEREST = 6
-MUCH_MORE_INTEREST = 1.2
-SAME_INTEREST_SHARE = 0.03
+CAPITALISED_MONTHS = 6  # of interest, that a payment holiday may add to a loan
+MOST_COUNTABLE_PAYMENTS = 8  # of more, a few percent too little would pass for one payment fewer
 DAYS_OF_GRACE = 2
 WRONG_RATE = (
     "The rate may be an APR, which includes fees, or for another period: give the yearly rate "
@@ -38,11 +37,15 @@ def term_unit(books: Books) -> Iterator[Misfits]:
     age = (books.snapshots.of_loan.to_physical() - issued).to_numpy()
     term = loans.term_months.astype(np.int32)
     in_that_month = is_month(end).to_numpy() & (term >= 28) & (np.abs(days - term) <= 31)
-    for unit, term_days, roughly in (("days", term, in_that_month), ("weeks", 7 * term, False)):
+    for unit, due, on_time, tolerated in (
+        ("days", term, np.abs(days - term) <= DAYS_OF_GRACE, SOME),
+        ("days", term, in_that_month, MOST),
+        ("weeks", 7 * term, np.abs(days - 7 * term) <= DAYS_OF_GRACE, SOME),
+    ):
         yield Misfits(
-            failed=books.repaid & ((np.abs(days - term_days) <= DAYS_OF_GRACE) | roughly),
-            among=age >= term_days,
-            tolerated=SOME,
+            failed=books.repaid & on_time,
+            among=age >= due,
+            tolerated=tolerated,
             figures=lambda at: f"has a term of {term[at]}, and was repaid after {days[at]} days",
             cause=f"The term seems to be in {unit}. Only terms in months can be priced.",
         )
@@ -52,28 +55,49 @@ def instalments(books: Books) -> Iterator[Misfits]:
     """A stated instalment is the one that the amount, rate and term give."""
     loans = books.loans
     stated = loans.amount("instalment")
+    room = RATE_SHARE * loans.annual_rate + RATE_POINTS
+    slack = instalment(loans.funded, loans.annual_rate + room, loans.term_months)
+    slack += ROUNDING_CENTS - loans.level_payment
     if not stated.any():
+        yield _payments_of_young_loans(books, slack)
         return
 
     def figures(at: int) -> str:
         return f"{books.has('instalment', at)}, which gives {money(loans.level_payment[at])}"
 
-    room = RATE_SHARE * loans.annual_rate + RATE_POINTS
-    slack = instalment(loans.funded, loans.annual_rate + room, loans.term_months)
-    slack += ROUNDING_CENTS - loans.level_payment
+    capitalised = loans.level_payment * loans.annual_rate * CAPITALISED_MONTHS / 12
+    excess = stated - loans.level_payment
     yield Misfits(
-        failed=np.abs(stated - loans.level_payment) > slack,
+        failed=(excess < -slack) | (excess > slack + capitalised),
         among=stated > 0,
         tolerated=SOME,
         figures=figures,
         cause=WRONG_RATE,
     )
-    # Projecting at such a rate would invent several times the loan's amount in interest.
+    # Such a rate or amount would invent a profit or a loss of several times the loan. Some files
+    # show a repaid loan's last, smaller payment instead.
     yield Misfits(
         failed=stated < loans.funded * loans.annual_rate / 12 / 2,
-        among=(stated > 0) & loans.called_current,
+        among=(stated > 0) & ~books.repaid,
         figures=figures,
         cause="That instalment would not cover half of the interest. Correct the row.",
+    )
+
+
+def _payments_of_young_loans(books: Books, slack: Array) -> Misfits:
+    """With no instalment stated, a young loan's cash still shows it: it is a few whole payments."""
+    loans = books.loans
+    made = loans.instalments_covered
+    on_schedule = loans.called_current & (books.months - made <= 1) & (made <= books.months)
+    return Misfits(
+        failed=loans.paid < made * (loans.level_payment - slack),
+        among=on_schedule & (made >= 1) & (made <= MOST_COUNTABLE_PAYMENTS),
+        tolerated=NEARLY_ALL,
+        least=LEAST_FOR_A_PATTERN,
+        figures=lambda at: (
+            f"{books.paid(at)}, which gives {money(loans.level_payment[at])} a month"
+        ),
+        cause=WRONG_RATE,
     )
 
 
@@ -82,7 +106,7 @@ def interest_so_far(books: Books) -> Iterator[Misfits]:
     loans = books.loans
     made = np.clip(loans.instalments_covered, books.months - 1, books.months)
     judged = loans.called_current & loans.stated("principal") & (made >= LEAST_MONTHS_OF_INTEREST)
-    judged &= np.abs(loans.instalments_covered - books.months) <= 2  # neither behind nor ahead
+    judged &= np.abs(loans.instalments_covered - books.months) <= 1  # neither behind nor ahead
     if not judged.any():
         return
     monthly = loans.paid / np.maximum(made, 1)
@@ -99,42 +123,3 @@ def interest_so_far(books: Books) -> Iterator[Misfits]:
         ),
         cause=WRONG_RATE,
     )
-
-
-def interest_in_all(books: Books) -> Iterator[Misfits]:
-    """Repaid loans paid a level loan's interest. An extension may add interest on all of it."""
-    loans = books.loans
-    monthly_interest = loans.funded * loans.annual_rate / 12
-    interest = loans.paid - loans.funded
-    scheduled = loans.level_payment * loans.term_months - loans.funded
-    extension = np.maximum(books.months - loans.term_months, 0) * monthly_interest
-    rounding = AMOUNT_SHARE * loans.funded
-    too_much = interest > MUCH_MORE_INTEREST * (scheduled + extension) + rounding
-    ran_to_term = books.repaid & (books.months >= loans.term_months - 1)
-    figures = partial(_against_schedule, books, scheduled)
-
-    on_all_of_it = monthly_interest * loans.term_months
-    yield Misfits(
-        failed=too_much & (np.abs(interest - on_all_of_it) <= SAME_INTEREST_SHARE * on_all_of_it),
-        among=ran_to_term,
-        tolerated=SEVERAL,
-        figures=figures,
-        cause="That is interest on the whole amount throughout, as on a bullet, interest-only or "
-        "flat-rate loan. Only loans with level monthly payments can be priced.",
-    )
-    yield Misfits(
-        failed=too_much, among=ran_to_term, tolerated=MOST, figures=figures, cause=WRONG_RATE
-    )
-    if loans.is_open.any():  # too high a rate changes no cash, but open loans are projected at it
-        yield Misfits(
-            failed=interest < (1 - INTEREST_SHARE) * scheduled - rounding,
-            among=ran_to_term,
-            tolerated=MOST,
-            figures=figures,
-            cause=WRONG_RATE,
-        )
-
-
-def _against_schedule(books: Books, interest: Array, at: int) -> str:
-    total = books.loans.funded[at] + interest[at]
-    return f"{books.paid(at)}, where level payments come to {money(total)}"

@@ -1,25 +1,59 @@
 """Checks that each loan's cash bears out its status."""
 
 from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
 
 from backtest.months import first_day, months_of
 from backtest.tape.checks.books import Books
-from backtest.tape.checks.misfits import A_FEW, SEVERAL, SOME, Misfits
+from backtest.tape.checks.misfits import (
+    A_FEW,
+    A_TENTH,
+    LEAST_FOR_A_PATTERN,
+    MOST,
+    SEVERAL,
+    SOME,
+    Misfits,
+)
 from backtest.tape.snapshots import USUAL_LAG_MONTHS
+from backtest.tape.totals import LATEST_MONTHS_PAST_TERM
 
 LEAST_REPAID_SHARE = 0.95
+LEAST_SETTLED_SHARE = 0.5
+MOST_RECOVERED_SHARE = 0.01
+LEAST_LOANS_OF_A_VINTAGE = 10
 
 
 def repaid(books: Books) -> Iterator[Misfits]:
     """A repaid loan gave back what was lent, unless it was settled for less."""
+    loans = books.loans
+    cause = (
+        "That is cash that does not fit a repaid loan. Check the status, the cash columns and "
+        "their unit, and that payments are whole."
+    )
     yield Misfits(
-        failed=books.loans.paid < LEAST_REPAID_SHARE * books.loans.funded,
+        failed=loans.paid < LEAST_SETTLED_SHARE * loans.funded,
         among=books.repaid,
         tolerated=A_FEW,
         figures=books.paid,
-        cause="That is cash that does not fit a repaid loan. Check the status, the cash columns "
-        "and their unit, and that payments are whole.",
+        cause=cause,
+    )
+    yield Misfits(
+        failed=loans.paid < LEAST_REPAID_SHARE * loans.funded,
+        among=books.repaid,
+        tolerated=A_TENTH,
+        figures=books.paid,
+        cause=cause,
         note="Repaid loans that paid less than was lent, and are priced at what they paid",
+    )
+    yield Misfits(
+        failed=loans.amount("recovered") > MOST_RECOVERED_SHARE * loans.funded,
+        among=books.repaid,
+        tolerated=A_TENTH,
+        least=LEAST_FOR_A_PATTERN,
+        figures=partial(books.has, "recovered"),
+        cause="A repaid loan has nothing to recover. Check that column.",
     )
 
 
@@ -35,10 +69,16 @@ def current(books: Books) -> Iterator[Misfits]:
             f"{first_day(int(loans.paid_through[at])):%B %Y}: it {books.paid(at)}"
         )
 
+    yield Misfits(
+        failed=loans.is_open & (now - loans.issued > loans.term_months + LATEST_MONTHS_PAST_TERM),
+        figures=lambda at: f"is still open, though issued on {loans.part.listings['issued'][at]}",
+        cause="That is over ten years past its term. Correct the date or the status.",
+    )
     cause = (
         "If they stopped paying, give their real status. If their rows come from an older "
-        "download, map its date as data.columns.snapshot. Otherwise check the cash column: only "
-        "loans with level monthly payments can be priced."
+        "download, map its date as data.columns.snapshot. If first payments are deferred, map "
+        "data.columns.last_payment. Otherwise check the cash column: only loans with level "
+        "monthly payments can be priced."
     )
     yield Misfits(
         failed=behind > loans.part.terms.default_delay_months + 1,
@@ -47,8 +87,14 @@ def current(books: Books) -> Iterator[Misfits]:
         figures=figures,
         cause=cause,
     )
+    stopped = loans.called_current & (behind > USUAL_LAG_MONTHS)
+    vintage = loans.issued - loans.issued.min()
+    of_vintage = np.bincount(vintage, stopped)
+    most_of_vintage = of_vintage > MOST * np.bincount(vintage, loans.called_current)
+    most_of_vintage &= of_vintage >= LEAST_LOANS_OF_A_VINTAGE
+    yield Misfits(failed=stopped & most_of_vintage[vintage], figures=figures, cause=cause)
     yield Misfits(
-        failed=behind > USUAL_LAG_MONTHS,
+        failed=stopped,
         among=loans.called_current,
         tolerated=SOME,
         figures=figures,
