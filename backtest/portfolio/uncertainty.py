@@ -58,11 +58,14 @@ class Bootstrap:
 
     def interval(self, draws: Array) -> Interval:
         """The middle 95%, widened as Student's t is, since it rests on few blocks."""
+        from scipy.special import ndtri, stdtrit  # scipy.stats takes four times as long to import
+
         if np.isnan(draws).mean() > LEVEL:
             return None
         low, middle, high = np.nanquantile(draws, [LEVEL / 2, 0.5, 1 - LEVEL / 2])
         freedom = self.blocks - 1
-        wider = np.sqrt(self.blocks / freedom) * (1 + 1.21 / freedom + 1.44 / freedom**2)
+        t_over_normal = stdtrit(freedom, 1 - LEVEL / 2) / ndtri(1 - LEVEL / 2)
+        wider = np.sqrt(self.blocks / freedom) * t_over_normal
         floor = -1 if low >= -1 else -np.inf  # widening cannot lose more than everything
         low = max(middle - (middle - low) * wider, floor)
         high = middle + (high - middle) * wider
