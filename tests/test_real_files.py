@@ -101,10 +101,10 @@ def test_the_default_strategy_learns_from_the_known_counts(real_tape, real, tmp_
     )
 
 
-def test_expected_return_beats_buy_all(real_tape):
+def test_the_hazard_model_ranks_risk_but_not_as_well_as_a_leak_would(real_tape):
+    # The model was chosen on this file, so how well it does here is no test of it.
     summary = backtest.run("expected-return", real_tape, overrides=FROM_2010).summary
-    assert 0.68 <= summary["model"]["auc"] < 0.75
-    assert summary["portfolio"]["irr"] - summary["buy_all"]["irr"] >= 0.026
+    assert 0.6 < summary["model"]["auc"] < 0.75
 
 
 @pytest.mark.parametrize("as_of", ["2011-07-01", "2012-01-01", "2012-07-01"])

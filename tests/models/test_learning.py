@@ -1,0 +1,133 @@
+"""Learners on made-up training sets, whose default rates are known by counting."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+import backtest
+from backtest import Config
+from backtest.models import hazard, learner_for
+from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT, TrainingSet
+from backtest.tape.core import Terms
+from tests import tapes
+
+TERMS = Terms(source="made up", features=("risky",))
+TERM_MONTHS = 12
+
+
+def listings(risky):
+    return pl.DataFrame({"risky": np.array(risky, np.float32)}).with_columns(
+        issued=date(2010, 1, 1), amount=1000.0, annual_rate=0.12, term_months=TERM_MONTHS
+    )
+
+
+def training_set(risky, event, exposure=1, horizon=1):
+    rows = np.arange(len(risky))
+    exposure, horizon = (np.broadcast_to(each, len(rows)) for each in (exposure, horizon))
+    return TrainingSet(date(2015, 1, 1), listings(risky), TERMS, rows, event, exposure, horizon)
+
+
+def resolved(*cohorts):
+    """Each cohort is a number of loans, half of them risky, and each half's percent of defaults."""
+    risky = []
+    event = []
+    for loans, safe_percent, risky_percent in cohorts:
+        pair, is_risky = np.divmod(np.random.default_rng(0).permutation(loans), 2)
+        percent = np.where(is_risky, risky_percent, safe_percent)
+        risky.append(is_risky)
+        event.append(np.where(pair % 100 < percent, DEFAULT, CENSORED))
+    return training_set(np.concatenate(risky), np.concatenate(event))
+
+
+def watched(monthly_default, horizon, monthly_prepayment=0.0):
+    """Loans that default and prepay at steady monthly rates, watched over their whole term.
+
+    The later half are marked risky.
+    """
+    loans = len(monthly_default)
+    draws = np.random.default_rng(0).random((loans, TERM_MONTHS, 2))
+    stops = draws[:, :, 0] < monthly_default[:, None]
+    ends = stops | (draws[:, :, 1] < monthly_prepayment)
+    month = ends.argmax(axis=1)
+    ended = ends.any(axis=1)
+    event = np.select([stops[np.arange(loans), month], ended], [DEFAULT, PREPAYMENT], CENSORED)
+    exposure = np.where(ended, month + 1, TERM_MONTHS)
+    return training_set(np.arange(loans) >= loans // 2, event, exposure, horizon)
+
+
+def prepared(kind, training, **settings):
+    config = Config.load("safe-high-yield", {"model": {"kind": kind, **settings}})
+    return learner_for(config).prepare(training, config.model.params)
+
+
+def p_default(model):
+    """Of a safe loan and of a risky one."""
+    return model.predict(listings([0, 1]), TERMS).p_default.tolist()
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+@pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
+def test_a_top_up_moves_forecasts_to_the_rates_of_old_and_new_loans_together(kind, balanced):
+    base = prepared(kind, resolved((6000, 10, 20)), balanced=balanced)
+    assert p_default(base.model) == pytest.approx([0.10, 0.20], abs=0.005)
+
+    later = base.update(resolved((6000, 10, 20), (3000, 10, 35)))
+    assert p_default(later) == pytest.approx([0.10, (2 * 0.20 + 0.35) / 3], abs=0.02)
+    assert later.mean_p_default == pytest.approx(0.175)
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
+def test_new_loans_join_a_top_up_in_blocks_of_a_hundredth(kind):
+    base = prepared(kind, resolved((8000, 10, 20)))
+
+    def mean_after(defaults):
+        return base.update(resolved((8000, 10, 20), (defaults, 100, 100))).mean_p_default
+
+    assert mean_after(79) == 0.15
+    assert mean_after(80) == mean_after(159) == pytest.approx((1200 + 80) / 8080)
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
+def test_sampling_down_the_repaid_loans_leaves_forecasts_at_the_real_rates(kind):
+    # Of 47,000 repaid loans 10,000 are kept, so the sample defaults four times as often.
+    base = prepared(kind, resolved((50_000, 4, 8)))
+    later = base.update(resolved((50_000, 4, 8), (20_000, 4, 8)))
+    assert p_default(base.model) == pytest.approx([0.04, 0.08], rel=0.06)
+    assert p_default(later) == pytest.approx([0.04, 0.08], rel=0.06)
+
+
+def test_the_hazard_model_finds_competing_risks_in_a_sample(monkeypatch):
+    monkeypatch.setattr(hazard, "LEAST_OTHERS", 5000)
+    monthly = np.array([0.005, 0.015])
+    loans = watched(np.repeat(monthly, 15_000), horizon=12, monthly_prepayment=0.05)
+    model = prepared("hazard", loans).model
+
+    goes_on = (1 - monthly) * (1 - 0.05)
+    lifetime = monthly * (1 - goes_on**TERM_MONTHS) / (1 - goes_on)
+    assert p_default(model) == pytest.approx(lifetime, rel=0.1)
+    assert model.mean_p_default == pytest.approx(lifetime.mean(), rel=0.06)
+    assert model.importance == {"risky": 1.0}
+
+
+def test_a_hazard_update_follows_the_last_years_defaults():
+    base = prepared("hazard", watched(np.full(6000, 0.01), horizon=12))
+    assert p_default(base.model) == pytest.approx([1 - 0.99**12] * 2, rel=0.1)
+
+    # Years on, as many young loans default three times as often.
+    later = base.update(watched(np.repeat([0.01, 0.03], 6000), horizon=np.repeat([60, 12], 6000)))
+    assert p_default(later) == pytest.approx([1 - 0.97**12] * 2, rel=0.1)
+
+
+def test_an_excluded_column_has_no_say_in_the_forecasts(rows):
+    settings = tapes.QUICK | {"model.kind": "logistic", "walk.start": "2018-07-01"}
+    reversed_dti = rows.with_columns(pl.col("dti").reverse())
+
+    def forecasts(loans, exclude):
+        overrides = settings | {"features.exclude": exclude}
+        return backtest.run("safe-high-yield", loans, overrides=overrides).predictions["p_default"]
+
+    without = forecasts(rows, ["dti"])
+    assert without.equals(forecasts(reversed_dti, ["dti"]))
+    assert not without.equals(forecasts(rows, []))

@@ -1,0 +1,57 @@
+"""Fees, recoveries and losses of hand-made loans, seen through the public API."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+import backtest
+from tests.contracts import AMOUNT, contract, owed_after
+from tests.tapes import frame
+
+WHOLE = {"selection.weight": "size"}
+
+
+def test_the_annual_fee_is_charged_on_each_months_opening_principal():
+    loans = frame(contract(1, 0, "Fully Paid", 12, snapshot=30))
+    costs = {"costs.annual_fee": 0.024, "costs.service_fee": 0}
+    result = backtest.run("buy-all", loans, overrides=WHOLE | costs)
+
+    fees = sum(0.024 / 12 * owed_after(payments) for payments in range(12))
+    interest = float(loans["total_pymnt"].item()) - AMOUNT
+    assert result.cashflows["fees"].sum() == pytest.approx(fees, abs=0.01)
+    assert result.summary["portfolio"]["profit"] == pytest.approx(interest - fees, abs=0.02)
+
+
+def test_loss_curves_give_each_vintages_share_charged_off_by_age():
+    loans = frame(
+        contract(1, 0, "Fully Paid", 12, snapshot=40),
+        contract(2, 3, "Charged Off", 2, snapshot=40),  # charged off five months later, at 7
+        contract(3, 5, "Charged Off", 4, snapshot=40),  # at 9
+        contract(4, 14, "Charged Off", 1, snapshot=40),  # at 6
+        contract(5, 15, "Fully Paid", 8, snapshot=40),
+    )
+    curves = backtest.run("buy-all", loans).summary["loss_curves"]
+
+    first = owed_after(2) / (3 * AMOUNT)
+    both = first + owed_after(4) / (3 * AMOUNT)
+    assert list(curves) == ["2010", "2011"]
+    assert curves["2010"] == pytest.approx([0] * 7 + [first] * 2 + [both] * 4, abs=1e-5)
+    assert curves["2011"] == pytest.approx([0] * 6 + [owed_after(1) / (2 * AMOUNT)] * 3, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("last_payment", "recovery"),
+    [("Nov-2016", date(2017, 10, 1)), ("Jul-2016", date(2017, 6, 1)), ("Jun-2016", None)],
+)
+def test_a_recovery_that_is_not_yet_due_is_valued_in_its_month(last_payment, recovery, rows, tape):
+    # A charge-off comes five months after the last payment, and its recovery six after that.
+    bad = rows.filter(loan_status="Charged Off", last_pymnt_d=last_payment)
+    ids = ", ".join(f"'{each}'" for each in bad["id"])
+    settings = {"data.as_of": "2017-06-01", "selection.filter": f"loan_id IN ({ids})"}
+    result = backtest.run("buy-all", tape, overrides=WHOLE | settings)
+
+    lost = (bad["funded_amnt"] - bad["total_rec_prncp"]).sum()
+    valued = result.cashflows.filter(pl.col("valued") != 0).select("month", "valued").rows()
+    assert len(result.positions) == len(bad) > 0
+    assert valued == ([(recovery, pytest.approx(0.08 * lost))] if recovery else [])
