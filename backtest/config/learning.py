@@ -19,7 +19,7 @@ from backtest.config.fields import (
     Words,
 )
 
-KINDS = ("lightgbm", "logistic", "hazard", "none")
+LEARNERS = ("lightgbm", "logistic", "hazard")  # each is a module of `models/`
 MAX_GRID = 200
 
 
@@ -66,7 +66,7 @@ class Model(Section):
 
     kind: str | None = Field(
         default=None,
-        description="`lightgbm`, `logistic`, `hazard`, `none`, or a class such as "
+        description=f"`{'`, `'.join(LEARNERS)}`, `none`, or a class such as "
         "`sklearn.naive_bayes.GaussianNB`. Unset: LightGBM if the selection reads forecasts.",
     )
     params: dict[str, Parameter] = Field(default={}, description="Parameters of the model.")
@@ -103,8 +103,9 @@ class Model(Section):
     @field_validator("kind")
     @classmethod
     def _known_kind(cls, kind: str | None) -> str | None:
-        if kind is not None and kind not in KINDS and not kind.startswith("sklearn."):
-            raise ValueError(f"choose {', '.join(KINDS)}, or a classifier under 'sklearn.'")
+        kinds = (*LEARNERS, "none")
+        if kind is not None and kind not in kinds and not kind.startswith("sklearn."):
+            raise ValueError(f"choose {', '.join(kinds)}, or a classifier under 'sklearn.'")
         return kind
 
 

@@ -27,6 +27,8 @@ _OPENMP = ThreadpoolController().select(user_api="openmp")
 
 @dataclass(frozen=True)
 class Boosted:
+    """Fitted trees, and how much the splits on each feature lowered the loss."""
+
     trees: tuple[Tree, ...]
     gains: Array  # for each row of the matrix
 
@@ -45,7 +47,10 @@ def boost(
     weight: Array | None = None,
     edges: lightgbm.Dataset | None = None,
 ) -> Boosted:
-    """Trees that improve on the raw scores `start`."""
+    """Trees that improve on the raw scores `start`.
+
+    `matrix` has a row for each feature and a column for each loan. `edges` come from `bins`.
+    """
     if not matrix.size:
         return Boosted((), np.zeros(len(matrix)))
     settings = {**params, **PINNED}
@@ -54,7 +59,8 @@ def boost(
         data = lightgbm.Dataset(matrix.T, label, edges, weight, init_score=start, params=settings)
         booster = lightgbm.Booster(settings, data)
         for _ in range(rounds):
-            if booster.update():
+            nothing_left_to_split = booster.update()
+            if nothing_left_to_split:
                 break
         dumped = booster.dump_model()["tree_info"]
         gains = booster.feature_importance("gain")
@@ -71,16 +77,20 @@ def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _tree(root: dict[str, Any]) -> Tree:
     """LightGBM leaves a split's left side in the leaf it came from, and numbers the right anew."""
-    splits, values = {}, {}
+    splits = {}
+    values = {}
     for node in _nodes(root):
         if "split_index" not in node:
             values[node["leaf_index"]] = node["leaf_value"]
             continue
         leaf = next(below["leaf_index"] for below in _nodes(node) if "leaf_index" in below)
         threshold = float(np.clip(node["threshold"], -LARGEST, LARGEST))
-        # A column with no gaps in training reads a gap as zero.
-        moves = threshold < 0 if node["missing_type"] == "None" else not node["default_left"]
-        splits[node["split_index"]] = Split(leaf, node["split_feature"], threshold, moves)
+        if node["missing_type"] == "None":  # a column with no gaps in training reads one as zero
+            missing_moves = threshold < 0
+        else:
+            missing_moves = not node["default_left"]
+        splits[node["split_index"]] = Split(leaf, node["split_feature"], threshold, missing_moves)
     return Tree(
-        tuple(splits[at] for at in sorted(splits)), tuple(values[at] for at in sorted(values))
+        splits=tuple(splits[at] for at in sorted(splits)),
+        values=tuple(values[at] for at in sorted(values)),
     )

@@ -15,11 +15,12 @@ from backtest.months import Array
 BAND_STARTS = np.array([0, 2, 4, 6, 9, 12, 16, 20, 24, 28, 32]) / 36  # as shares of the term
 BANDS = len(BAND_STARTS)
 LONGEST_MONTHS = 120  # longer loans are banded as if they ran ten years, then stay in the last
-AGES = 601
+OLDEST_MONTHS = 600
 PRIOR_EVENTS = 5  # a band leans on the one before it as if that gave this many events
-TERM_PRIOR_EVENTS = 50
+TERM_PRIOR_EVENTS = 50  # likewise a term's own curve, on the curve of all terms
+LEVEL_PRIOR_EVENTS = 20  # likewise the recent level, on that of the whole history
+LEAST_EVENTS = 0.5  # keeps the hazard above zero where no event has been seen
 RECENT_MONTHS = 12
-LEVEL_PRIOR_EVENTS = 20
 MAX_HAZARD = 0.9
 
 
@@ -29,14 +30,14 @@ class Lives:
 
     term_months: Array
     exposure: Array  # months at risk
-    event: Array
+    event: Array  # whether it came in the last of those months
     weight: Array  # how many loans each stands for
 
 
 @cache
 def _bands() -> Array:
-    """The band for each term (row) and age (column)."""
-    term, age = np.ogrid[: LONGEST_MONTHS + 1, :AGES]
+    """The band for each term (row) and age (column), judged in the middle of the month."""
+    term, age = np.ogrid[: LONGEST_MONTHS + 1, : OLDEST_MONTHS + 1]
     return np.digitize((age + 0.5) / np.maximum(term, 1), BAND_STARTS) - 1
 
 
@@ -45,33 +46,37 @@ def _row(term_months: Array) -> Array:
 
 
 def monthly(curve: Array, term_months: Array, age: Array) -> Array:
+    """The chance of the event in the coming month, at these ages in months."""
     row = _row(term_months)
-    hazard: Array = curve[row, _bands()[row, np.minimum(age, AGES - 1)]]
-    return hazard
+    band = _bands()[row, np.minimum(age, OLDEST_MONTHS)]
+    return curve[row, band]
 
 
 def cumulative(curve: Array, term_months: Array, age: Array) -> Array:
     """The hazard summed over the months before each loan's age."""
     hazards = np.take_along_axis(curve, _bands()[:, : age.max(initial=0) + 1], axis=1)
-    total: Array = (np.cumsum(hazards, axis=1) - hazards)[_row(term_months), age]
-    return total
+    before = np.cumsum(hazards, axis=1) - hazards
+    return before[_row(term_months), age]
 
 
 def _tally(lives: Lives, risk: Array) -> tuple[Array, Array]:
     """Events, and months at risk weighted by relative risk, for each term and band."""
     band = _bands()[:, : lives.exposure.max(initial=0) + 1]
-    cell = _row(lives.term_months) * band.shape[1] + lives.exposure
-    events, leaving = (
-        np.bincount(cell, lives.weight * each, band.size).reshape(band.shape)[:, 1:]
-        for each in (lives.event, risk)
-    )
-    staying = np.cumsum(leaving[:, ::-1], axis=1)[:, ::-1]
-    place = (np.arange(len(band))[:, None] * BANDS + band[:, :-1]).ravel()
-    events, months = (
-        np.bincount(place, each.ravel(), len(band) * BANDS).reshape(-1, BANDS)
-        for each in (events, staying)
-    )
-    return events, months
+    terms, ages = band.shape
+    cell_of_loan = _row(lives.term_months) * ages + lives.exposure
+    cell_of_age = (np.arange(terms)[:, None] * BANDS + band[:, :-1]).ravel()
+
+    def by_last_age(values: Array) -> Array:
+        """Sums by term, and by the age at which each loan was last at risk."""
+        by_exposure = np.bincount(cell_of_loan, lives.weight * values, band.size)
+        return by_exposure.reshape(terms, ages)[:, 1:]
+
+    def by_band(by_age: Array) -> Array:
+        return np.bincount(cell_of_age, by_age.ravel(), terms * BANDS).reshape(terms, BANDS)
+
+    # A loan was at risk at every age up to its last.
+    at_risk = np.cumsum(by_last_age(risk)[:, ::-1], axis=1)[:, ::-1]
+    return by_band(by_last_age(lives.event)), by_band(at_risk)
 
 
 def baseline(lives: Lives, risk: Array) -> Array:
@@ -80,25 +85,29 @@ def baseline(lives: Lives, risk: Array) -> Array:
     A band with little exposure takes after the one before, so ages that no loan has reached
     keep the last hazard seen.
     """
-    events, at_risk = (table.sum(axis=0) for table in _tally(lives, risk))
-    hazard, bands = max(events.sum(), 0.5) / max(at_risk.sum(), 1), []
+    events, at_risk = (by_term.sum(axis=0) for by_term in _tally(lives, risk))
+    hazard = max(events.sum(), LEAST_EVENTS) / max(at_risk.sum(), 1)
+    hazards = []
     for count, months in zip(events, at_risk, strict=True):
         hazard = (count + PRIOR_EVENTS) / (months + PRIOR_EVENTS / hazard)
-        bands.append(hazard)
-    return np.tile(bands, (LONGEST_MONTHS + 1, 1))
+        hazards.append(hazard)
+    return np.tile(hazards, (LONGEST_MONTHS + 1, 1))
 
 
 def calibrated(lives: Lives, risk: Array, horizon: Array) -> Array:
     """Each term's own curve, shrunk toward the baseline, and scaled to recent experience.
 
-    The scale is actual over expected events in the last months that can be judged.
+    The scale is actual over expected events in the last months that can be judged. `horizon` is
+    the age in months up to which each loan can be.
     """
     events, at_risk = _tally(lives, risk)
-    curve: Array = (events + TERM_PRIOR_EVENTS) / (
-        at_risk + TERM_PRIOR_EVENTS / baseline(lives, risk)
-    )
-    since = np.clip(horizon - RECENT_MONTHS, 0, lives.exposure)
-    until, before = (cumulative(curve, lives.term_months, age) for age in (lives.exposure, since))
-    expected = (lives.weight * risk * (until - before)).sum()
-    actual = (lives.weight * lives.event * (lives.exposure > since)).sum()
+    prior_months = TERM_PRIOR_EVENTS / baseline(lives, risk)
+    curve = (events + TERM_PRIOR_EVENTS) / (at_risk + prior_months)
+
+    recent_from = np.clip(horizon - RECENT_MONTHS, 0, lives.exposure)
+    whole_life = cumulative(curve, lives.term_months, lives.exposure)
+    earlier = cumulative(curve, lives.term_months, recent_from)
+    expected = (lives.weight * risk * (whole_life - earlier)).sum()
+    recent_event = np.logical_and(lives.event, lives.exposure > recent_from)
+    actual = np.where(recent_event, lives.weight, 0).sum()
     return curve * float((actual + LEVEL_PRIOR_EVENTS) / (expected + LEVEL_PRIOR_EVENTS))

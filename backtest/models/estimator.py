@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,8 @@ import polars as pl
 from backtest.config import Config
 from backtest.errors import ConfigError, did_you_mean
 from backtest.features.cleaning import Cleaning
-from backtest.models.protocol import Base, Forecast, Params
+from backtest.models.cleaned import CleanedModel
+from backtest.models.protocol import Base, Forecast, Model, Params
 from backtest.models.risk import linear_strength, shares
 from backtest.models.timing import forecast_from
 from backtest.models.training import TrainingSet
@@ -20,122 +21,155 @@ from backtest.tape.core import Terms
 # Settings that would let a config write or load files, or start processes.
 NOT_FROM_A_CONFIG = ("memory", "n_jobs")
 CLASS_WEIGHTS = ("class_weight", "is_unbalance", "scale_pos_weight", "priors", "class_prior")
+CALIBRATION_FOLDS = 3  # for a classifier that gives no probabilities of its own
+HOLD_OUT_EVERY = 3  # one loan in this many measures what class weights do to the odds
+WIDEST_LOG_INFLATION = 10.0
+LOG_INFLATION_STEP = 2 * WIDEST_LOG_INFLATION / 2**30  # as near as 30 halvings come
 
 
 @dataclass(frozen=True)
-class Fitted:
-    cleaning: Cleaning
+class FittedEstimator(CleanedModel):
+    """A fitted scikit-learn classifier, with the effect of its class weights taken out."""
+
     estimator: Any
-    odds: float  # how much class weights inflated the odds of default
+    inflation: float  # the factor that class weights put on the odds of default
     mean_p_default: float
     importance: dict[str, float]
 
     def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
-        design = _rows(self.cleaning.design(self.cleaning.matrix(listings)))
+        """Each listing's chance of default, and the yearly return that follows from it."""
+        features = _by_loan(self.cleaning.design(self.cleaning.matrix(listings)))
         # One issue date at a time: a matrix product's last bits depend on the batch's length.
-        batches = np.split(design, np.flatnonzero(np.diff(listings["issued"].to_numpy())) + 1)
+        starts = np.flatnonzero(np.diff(listings["issued"].to_numpy())) + 1
+        batches = np.split(features, starts)
         p = np.concatenate([self.estimator.predict_proba(batch.copy())[:, 1] for batch in batches])
         if not ((p >= 0) & (p <= 1)).all():
             raise ValueError("predict_proba gave values that are not probabilities")
-        p = p.astype(np.float64)
-        return forecast_from(p / (p + self.odds * (1 - p)), listings, terms)
+        return forecast_from(_deflated(p.astype(np.float64), self.inflation), listings, terms)
 
 
 @dataclass(frozen=True)
 class EstimatorLearner:
+    """Fits `estimator`, or else the class that `model.kind` names, from scratch at every step."""
+
     config: Config
     estimator: Any = None
-    survival = False
-    refit_below = math.inf
+    survival: ClassVar[bool] = False
+    refit_below: ClassVar[float] = math.inf
+    stored_as: ClassVar[type[Model] | None] = None  # it would take a pickle, which can run code
 
     def check(self, params: Params) -> None:
+        """Refuse parameters that the estimator does not have, or that a config may not set."""
         self._new(params)
 
+    def prepare(self, training: TrainingSet, params: Params) -> Base:
+        """Fit a copy of the estimator on the cleaned design, with loans in canonical order."""
+        cleaning = training.cleaning(self.config.cleaning)
+        ordered = training.take(np.argsort(training.rows))
+        design = cleaning.design(cleaning.matrix(ordered.listings, ordered.rows))
+        features = _by_loan(design)
+        label = ordered.defaulted.astype(np.int64)
+        estimator = self._fit(features, label, params)
+
+        inflation = 1.0
+        weighted = self.config.model.balanced or _weighs_classes(estimator)
+        if weighted and np.bincount(label).min() > 1:
+            inflation = self._measured_inflation(features, label, params)
+        importance = shares(cleaning, _strength(cleaning, estimator, design))
+        model = FittedEstimator(cleaning, estimator, inflation, training.default_rate, importance)
+        return Base(model, lambda later: self.prepare(later, params).model)
+
     def _new(self, params: Params) -> Any:
-        from sklearn.base import clone
+        """An unfitted, seeded estimator that gives probabilities."""
         from sklearn.calibration import CalibratedClassifierCV
 
         try:
-            given = self.estimator is not None
-            model = (
-                clone(self.estimator, safe=False)
-                if given
-                else _named(str(self.config.model.kind))()
-            )
-            if unsafe := [name for name in params if name.split("__")[-1] in NOT_FROM_A_CONFIG]:
-                raise ValueError(f"a config may not set '{unsafe[0]}'")
-            model = model.set_params(**params) if params else model
+            estimator = self._with_params(params)
         except (TypeError, ValueError) as error:
             raise ConfigError(f"The model cannot be set up: {error}") from None
-        if isinstance(model, type) or not hasattr(model, "fit"):
+        if isinstance(estimator, type) or not hasattr(estimator, "fit"):
             raise ConfigError(
-                f"The model must be a scikit-learn classifier object, not {model!r:.60}."
+                f"The model must be a scikit-learn classifier object, not {estimator!r:.60}."
             )
-        for name, value in _settings(model).items():
+        for name, value in _settings(estimator).items():
             if name.endswith("class_weight") and isinstance(value, dict):  # TOML's keys are text
-                model.set_params(**{name: {int(key): each for key, each in value.items()}})
+                estimator.set_params(**{name: {int(key): each for key, each in value.items()}})
             if name.endswith("random_state") and value is None:
-                model.set_params(**{name: self.config.model.seed})
-        return model if hasattr(model, "predict_proba") else CalibratedClassifierCV(model, cv=3)
+                estimator.set_params(**{name: self.config.model.seed})
+        if hasattr(estimator, "predict_proba"):
+            return estimator
+        return CalibratedClassifierCV(estimator, cv=CALIBRATION_FOLDS)
 
-    def prepare(self, training: TrainingSet, params: Params) -> Base:
-        cleaning, ordered = (
-            training.cleaning(self.config.cleaning),
-            training.take(np.argsort(training.rows)),
-        )
-        design = cleaning.design(cleaning.matrix(ordered.listings, ordered.rows))
-        features, label = _rows(design), ordered.defaulted.astype(np.int64)
-        model, odds = self._fit(features, label, params), 1.0
-        if (self.config.model.balanced or _weighs_classes(model)) and np.bincount(label).min() > 1:
-            # How far weights move a forecast depends on the model, so it is measured on a third.
-            held = np.zeros(len(label), bool)
-            held[np.argsort(label, kind="stable")[::3]] = True
-            trial = self._fit(features[~held], label[~held], params)
-            odds = _inflation(trial.predict_proba(features[held])[:, 1], float(label.mean()))
-        last = model[-1] if hasattr(model, "steps") else model
-        importance = shares(cleaning, _strength(cleaning, last, design))
-        fitted = Fitted(cleaning, model, odds, float(label.mean()), importance)
-        return Base(fitted, lambda later: self.prepare(later, params).model)
+    def _with_params(self, params: Params) -> Any:
+        from sklearn.base import clone
+
+        if self.estimator is None:
+            estimator = _named(str(self.config.model.kind))()
+        else:
+            estimator = clone(self.estimator, safe=False)
+        for name in params:
+            if name.split("__")[-1] in NOT_FROM_A_CONFIG:
+                raise ValueError(f"a config may not set '{name}'")
+        return estimator.set_params(**params) if params else estimator
 
     def _fit(self, features: Array, label: Array, params: Params) -> Any:
         from sklearn.utils.validation import has_fit_parameter
 
-        model, weights = self._new(params), len(label) / (2 * np.bincount(label))
-        if not self.config.model.balanced or _weighs_classes(model):
-            model.fit(features, label)
-        elif has_fit_parameter(model, "sample_weight"):
-            model.fit(features, label, sample_weight=weights[label])
+        estimator = self._new(params)
+        class_weights = len(label) / (2 * np.bincount(label))
+        if not self.config.model.balanced or _weighs_classes(estimator):
+            estimator.fit(features, label)
+        elif has_fit_parameter(estimator, "sample_weight"):
+            estimator.fit(features, label, sample_weight=class_weights[label])
         else:  # repeat the rarer class instead
-            again = np.repeat(
-                np.arange(len(label)), np.rint(weights / weights.min()).astype(int)[label]
-            )
-            model.fit(features[again], label[again])
-        return model
+            copies = np.rint(class_weights / class_weights.min()).astype(int)
+            repeated = np.repeat(np.arange(len(label)), copies[label])
+            estimator.fit(features[repeated], label[repeated])
+        return estimator
+
+    def _measured_inflation(self, features: Array, label: Array, params: Params) -> float:
+        """How far weights move a forecast depends on the model, so it is tried on unseen loans."""
+        held_out = np.zeros(len(label), bool)
+        held_out[np.argsort(label, kind="stable")[::HOLD_OUT_EVERY]] = True
+        trial = self._fit(features[~held_out], label[~held_out], params)
+        return _inflation(trial.predict_proba(features[held_out])[:, 1], float(label.mean()))
 
 
-def _settings(model: Any) -> dict[str, Any]:
-    return model.get_params() if hasattr(model, "get_params") else {}
+def _settings(estimator: Any) -> dict[str, Any]:
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}
 
 
-def _weighs_classes(model: Any) -> bool:
-    settings = _settings(model).items()
+def _weighs_classes(estimator: Any) -> bool:
     return any(
         name.endswith(CLASS_WEIGHTS) and value is not None and value is not False
-        for name, value in settings
+        for name, value in _settings(estimator).items()
     )
 
 
-def _inflation(p_default: Array, rate: float) -> float:
+def _deflated(p_default: Array, inflation: float) -> Array:
+    """The probabilities whose odds are `inflation` times smaller."""
+    return p_default / (p_default + inflation * (1 - p_default))
+
+
+def _inflation(p_default: Array, default_rate: float) -> float:
     """The factor on the odds whose removal brings these forecasts' mean to the real rate."""
-    low, high = -10.0, 10.0
-    for _ in range(30):
-        odds = math.exp(middle := (low + high) / 2)
-        too_high = (p_default / (p_default + odds * (1 - p_default))).mean() > rate
-        low, high = (middle, high) if too_high else (low, middle)
-    return odds
+    from scipy.optimize import bisect
+
+    def excess(log_inflation: float) -> float:
+        return _deflated(p_default, math.exp(log_inflation)).mean() - default_rate
+
+    # Forecasts of exactly 0 or 1 do not move, so the real rate can be out of reach.
+    furthest = WIDEST_LOG_INFLATION - LOG_INFLATION_STEP
+    if excess(-furthest) <= 0:
+        return math.exp(-furthest)
+    if excess(furthest) > 0:
+        return math.exp(furthest)
+    root = bisect(excess, -WIDEST_LOG_INFLATION, WIDEST_LOG_INFLATION, xtol=LOG_INFLATION_STEP)
+    return math.exp(root)
 
 
-def _rows(design: Array) -> Array:
+def _by_loan(design: Array) -> Array:
+    """The design as scikit-learn takes it: a row for each loan."""
     return np.ascontiguousarray(design.T, np.float64)
 
 
@@ -145,10 +179,11 @@ def _named(name: str) -> Any:
     from sklearn.base import ClassifierMixin
     from sklearn.utils import all_estimators
 
-    module, _, short = name.removeprefix("sklearn.").partition(".")
-    kind = getattr(getattr(sklearn, module), short, None) if module in sklearn.__all__ else None
-    if isinstance(kind, type) and issubclass(kind, ClassifierMixin):
-        return kind
+    module, _, class_name = name.removeprefix("sklearn.").partition(".")
+    if module in sklearn.__all__:
+        found = getattr(getattr(sklearn, module), class_name, None)
+        if isinstance(found, type) and issubclass(found, ClassifierMixin):
+            return found
     known = (
         f"sklearn.{each.__module__.split('.')[1]}.{short}"
         for short, each in all_estimators("classifier")
@@ -159,9 +194,12 @@ def _named(name: str) -> Any:
 
 
 def _strength(cleaning: Cleaning, estimator: Any, design: Array) -> Array:
-    weights = np.ravel(getattr(estimator, "coef_", ()))
+    """How much the estimator leans on each column: all zero if it does not say."""
+    last_step = estimator[-1] if hasattr(estimator, "steps") else estimator
+    weights = np.ravel(getattr(last_step, "coef_", ()))
     if len(weights) == len(design):
         return linear_strength(cleaning, weights, design)
-    gains = np.ravel(getattr(estimator, "feature_importances_", ()))
-    gains = gains if len(gains) == len(design) else np.zeros(len(design))
-    return np.bincount(cleaning.owners, gains, len(cleaning.columns))
+    gains = np.ravel(getattr(last_step, "feature_importances_", ()))
+    if len(gains) == len(design):
+        return np.bincount(cleaning.owners, gains, len(cleaning.columns))
+    return np.zeros(len(cleaning.columns))

@@ -4,133 +4,183 @@ Each hazard is a curve by age times the loan's relative risk. An update keeps th
 and takes the curves and their level from the later history.
 """
 
+import math
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from backtest.config import Config
-from backtest.features.cleaning import Cleaning
 from backtest.models import curves, relative_risk
 from backtest.models import params as allowed
-from backtest.models.protocol import Base, Forecast, Params
+from backtest.models.cleaned import CleanedModel
+from backtest.models.protocol import Base, Forecast, Learner, Model, Params
 from backtest.models.risk import Score, shares
-from backtest.models.training import DEFAULT, PREPAYMENT, TrainingSet
+from backtest.models.training import DEFAULT, PREPAYMENT, ByClass, TrainingSet
 from backtest.money.expected import Expected, expect, yearly_return
 from backtest.months import Array, months_of
 from backtest.tape.core import Terms
 
-MOST_DEFAULTS, LEAST_OTHERS = 60_000, 120_000
-CELLS = 300_000
+# A large training set is sampled down to these.
+MOST_DEFAULTS = 60_000
+LEAST_OTHERS = 120_000
+REFIT_BELOW_LOANS = 30_000
+AVERAGED_LOANS = 5_000  # up to this many training loans give the mean chance of default
+WIDEST_LOG_RISK = 10
+CELLS = 300_000  # loans times months at a time, so that the work stays in the processor's cache
 
 
 @dataclass(frozen=True)
 class Risk:
+    """One of the two ways in which a loan can end before its term."""
+
     score: Score
     curve: list[list[float]]  # the monthly hazard by term and age band, at a score of 0
 
     def monthly(self, relative: Array, term_months: Array) -> Array:
-        terms, which = np.unique(term_months, return_inverse=True)
-        by_term = curves.monthly(np.array(self.curve), terms, np.arange(terms[-1])[:, None])
-        hazards: Array = np.minimum(by_term.take(which, axis=1) * relative, curves.MAX_HAZARD)
-        return hazards
+        """The chance of the event in each month of age (a row) for each loan (a column)."""
+        terms, term_of_loan = np.unique(term_months, return_inverse=True)
+        ages = np.arange(terms[-1])[:, None]
+        by_term = curves.monthly(np.array(self.curve), terms, ages)
+        return np.minimum(by_term.take(term_of_loan, axis=1) * relative, curves.MAX_HAZARD)
 
 
 @dataclass(frozen=True)
-class Hazards:
-    cleaning: Cleaning
+class Hazards(CleanedModel):
+    """The fitted hazard model. Ledgers store its field names."""
+
     default: Risk
     prepayment: Risk
     mean_p_default: float
     importance: dict[str, float]
 
     def relative_risks(self, matrix: Array) -> Array:
-        """Two rows: default, and prepayment."""
-        risks = (self.default, self.prepayment)
-        return np.exp(np.clip([risk.score.of(self.cleaning, matrix) for risk in risks], -10, 10))
+        """Each loan's multiple of the curves, in two rows: default, and prepayment."""
+        scores = [risk.score.of(self.cleaning, matrix) for risk in (self.default, self.prepayment)]
+        return np.exp(np.clip(scores, -WIDEST_LOG_RISK, WIDEST_LOG_RISK))
 
-    def expect(self, relative: Array, rate: Array, term: Array, terms: Terms) -> Expected:
-        stop = self.default.monthly(relative[0], term)
-        prepay = self.prepayment.monthly(relative[1], term)
-        return expect(rate, term, stop, prepay, terms)
+    def expect(
+        self, relative: Array, annual_rate: Array, term_months: Array, terms: Terms
+    ) -> Expected:
+        """The cash to expect for each dollar lent, from loans with these `relative_risks`."""
+        default_risk, prepayment_risk = relative
+        stop = self.default.monthly(default_risk, term_months)
+        prepay = self.prepayment.monthly(prepayment_risk, term_months)
+        return expect(annual_rate, term_months, stop, prepay, terms)
 
     def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
+        """Each listing's chance of default, and the yearly return of its expected cash."""
         relative = self.relative_risks(self.cleaning.matrix(listings))
-        rate, term = listings["annual_rate"].to_numpy(), listings["term_months"].to_numpy()
-        p_default, returns = np.empty(len(rate)), np.empty(len(rate))
-        pieces = -(-len(rate) * int(term.max()) // CELLS)
-        for own in np.array_split(np.argsort(term, kind="stable"), pieces):
-            expected = self.expect(relative[:, own], rate[own], term[own], terms)
-            p_default[own], returns[own] = (
-                expected.p_default,
-                yearly_return(expected, rate[own], terms),
-            )
+        annual_rate = listings["annual_rate"].to_numpy()
+        term_months = listings["term_months"].to_numpy()
+        p_default = np.empty(len(listings))
+        returns = np.empty(len(listings))
+        pieces = math.ceil(len(listings) * int(term_months.max()) / CELLS)
+        for own in np.array_split(np.argsort(term_months, kind="stable"), pieces):
+            expected = self.expect(relative[:, own], annual_rate[own], term_months[own], terms)
+            p_default[own] = expected.p_default
+            returns[own] = yearly_return(expected, annual_rate[own], terms)
         return Forecast(p_default, returns)
 
 
 @dataclass(frozen=True)
 class HazardLearner:
+    """Relative risks fitted once for each base, and curves drawn again at each update."""
+
     config: Config
-    survival = True
-    refit_below = 30_000
+    survival: ClassVar[bool] = True
+    refit_below: ClassVar[float] = REFIT_BELOW_LOANS
+    stored_as: ClassVar[type[Model] | None] = Hazards
 
     def check(self, params: Params) -> None:
+        """Refuse any parameter but those that shape trees."""
         allowed.check(params, allowed.TREES, "hazard")
 
     def prepare(self, training: TrainingSet, params: Params) -> Base:
-        cleaning, seed = training.cleaning(self.config.cleaning), self.config.model.seed
+        """Fit the relative risks of default and of prepayment, then their curves."""
+        params = allowed.given(params)
+        seed = self.config.model.seed
+        cleaning = training.cleaning(self.config.cleaning)
         keep = training.shares_to_keep(MOST_DEFAULTS, LEAST_OTHERS)
         sample = _exposed(training).sample(keep, seed)
         matrix = cleaning.matrix(sample.listings, sample.rows)
         issued = months_of(sample.listings["issued"].gather(sample.rows))
-        columns = relative_risk.Columns.of(cleaning, training.terms, matrix, issued)
-        default, strength = relative_risk.of_default(
-            columns, _lives(sample, DEFAULT, keep), allowed.given(params), seed
+
+        regressors = relative_risk.Regressors.of(cleaning, training.terms, matrix, issued)
+        until_default = _lives(sample, DEFAULT, keep)
+        default, strength = relative_risk.of_default(regressors, until_default, params, seed)
+        prepayment = relative_risk.of_prepayment(regressors, _lives(sample, PREPAYMENT, keep))
+        without_curves = Hazards(
+            cleaning=cleaning,
+            default=Risk(default, curve=[]),
+            prepayment=Risk(prepayment, curve=[]),
+            mean_p_default=0.0,
+            importance=shares(cleaning, strength),
         )
-        prepayment = relative_risk.of_prepayment(columns, _lives(sample, PREPAYMENT, keep))
-        unlevelled = Hazards(
-            cleaning, Risk(default, []), Risk(prepayment, []), 0, shares(cleaning, strength)
-        )
-        scored = sample.rows, unlevelled.relative_risks(matrix)
+        scored = _ScoredLoans(without_curves, sample.rows, matrix)
 
         def update(later: TrainingSet) -> Hazards:
-            nonlocal scored
             now = _exposed(later).sample(keep, seed)
-            at = np.minimum(np.searchsorted(scored[0], now.rows), len(scored[0]) - 1)
-            relative, new = scored[1][:, at], scored[0][at] != now.rows
-            relative[:, new] = unlevelled.relative_risks(
-                cleaning.matrix(now.listings, now.rows[new])
-            )
-            scored = now.rows, relative
-            return _levelled(unlevelled, now, relative, keep)
+            return _with_curves(without_curves, now, scored.relative_risks(now), keep)
 
         return Base(update(training), update)
 
 
+class _ScoredLoans:
+    """Keeps the last sample's relative risks, so that an update scores only its new loans."""
+
+    def __init__(self, model: Hazards, rows: Array, matrix: Array) -> None:
+        self._model = model
+        self._rows = rows
+        self._relative = model.relative_risks(matrix)
+
+    def relative_risks(self, sample: TrainingSet) -> Array:
+        """The relative risks of a sample's loans, which are in canonical order."""
+        place = np.minimum(np.searchsorted(self._rows, sample.rows), len(self._rows) - 1)
+        is_new = self._rows[place] != sample.rows
+        matrix = self._model.cleaning.matrix(sample.listings, sample.rows[is_new])
+        relative = self._relative[:, place]
+        relative[:, is_new] = self._model.relative_risks(matrix)
+        self._rows = sample.rows
+        self._relative = relative
+        return relative
+
+
 def _exposed(training: TrainingSet) -> TrainingSet:
+    """The loans that have been at risk for a month or more."""
     return training if training.exposure.all() else training.take(training.exposure > 0)
 
 
-def _lives(sample: TrainingSet, kind: int, keep: tuple[float, float]) -> curves.Lives:
-    weight = 1 / np.where(sample.defaulted, keep[1], keep[0])
-    return curves.Lives(sample.term_months, sample.exposure, sample.event == kind, weight)
+def _lives(sample: TrainingSet, event: int, keep: ByClass) -> curves.Lives:
+    """A sample watched for one event. Each loan also stands for those that were left out."""
+    weight = 1 / keep.for_each(sample.defaulted)
+    return curves.Lives(sample.term_months, sample.exposure, sample.event == event, weight)
 
 
-def _levelled(
-    model: Hazards, sample: TrainingSet, relative: Array, keep: tuple[float, float]
-) -> Hazards:
+def _with_curves(model: Hazards, sample: TrainingSet, relative: Array, keep: ByClass) -> Hazards:
     """Curves from the whole history, scaled to how the last year's events compared with them."""
-    risks = []
-    for risk, kind, own in zip(
-        (model.default, model.prepayment), (DEFAULT, PREPAYMENT), relative, strict=True
-    ):
-        lives = _lives(sample, kind, keep)
-        risks.append(replace(risk, curve=curves.calibrated(lives, own, sample.horizon).tolist()))
-    model = replace(model, default=risks[0], prepayment=risks[1])
-    few = slice(None, None, -(-len(sample) // 5000))
-    rate, term = (
-        sample.listings[name].to_numpy()[sample.rows[few]]
-        for name in ("annual_rate", "term_months")
+
+    def with_curve(risk: Risk, event: int, relative_to_curve: Array) -> Risk:
+        curve = curves.calibrated(_lives(sample, event, keep), relative_to_curve, sample.horizon)
+        return replace(risk, curve=curve.tolist())
+
+    default_risk, prepayment_risk = relative
+    model = replace(
+        model,
+        default=with_curve(model.default, DEFAULT, default_risk),
+        prepayment=with_curve(model.prepayment, PREPAYMENT, prepayment_risk),
     )
-    p_default = model.expect(relative[:, few], rate, term, sample.terms).p_default
-    return replace(model, mean_p_default=float(np.average(p_default, weights=lives.weight[few])))
+    return replace(model, mean_p_default=_mean_p_default(model, sample, relative, keep))
+
+
+def _mean_p_default(model: Hazards, sample: TrainingSet, relative: Array, keep: ByClass) -> float:
+    """The mean forecast for the training set, from evenly spaced loans of its sample."""
+    spaced = slice(None, None, math.ceil(len(sample) / AVERAGED_LOANS))
+    few = sample.take(spaced)
+    annual_rate = few.listings["annual_rate"].to_numpy()[few.rows]
+    expected = model.expect(relative[:, spaced], annual_rate, few.term_months, few.terms)
+    return float(np.average(expected.p_default, weights=1 / keep.for_each(few.defaulted)))
+
+
+LEARNER: type[Learner] = HazardLearner

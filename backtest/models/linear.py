@@ -12,7 +12,15 @@ import numpy as np
 from backtest.months import Array
 
 Family = Callable[[Array], tuple[Array, Array]]  # from raw scores to means and variances
-BLOCK = 4096
+
+BLOCK_LOANS = 4096  # summed at a time, so that the work stays in the processor's cache
+WIDEST_LOG_ODDS = 35  # keeps a probability strictly between 0 and 1
+LARGEST_LOG_COUNT = 5
+INTERCEPT_PENALTY = 1e-6  # next to none
+DAMPING = 1e-7  # the share added to the diagonal, so that alike columns can still be solved for
+MOST_STEPS = 25
+LONGEST_STEP = 1.0  # a full step from far away can overshoot
+CONVERGED_BELOW = 3e-3  # the largest change in any weight
 
 
 @dataclass(frozen=True)
@@ -20,26 +28,40 @@ class Gaussian:
     """A belief about the weights. The last is the intercept."""
 
     mean: Array
-    precision: Array
+    precision: Array  # the inverse of the covariance matrix
+
+    @property
+    def slopes(self) -> Array:
+        """The likeliest weight for each row of the design."""
+        return self.mean[:-1]
+
+    @property
+    def intercept(self) -> float:
+        """The likeliest intercept."""
+        return float(self.mean[-1])
 
 
 def expit(raw: Array) -> Array:
-    p: Array = 1 / (1 + np.exp(-np.clip(raw, -35, 35)))
-    return p
+    """Probabilities from log odds."""
+    return 1 / (1 + np.exp(-np.clip(raw, -WIDEST_LOG_ODDS, WIDEST_LOG_ODDS)))
 
 
 def binomial(raw: Array) -> tuple[Array, Array]:
+    """The mean and variance of a yes or no with these log odds."""
     p = expit(raw)
     return p, p * (1 - p)
 
 
 def poisson(raw: Array) -> tuple[Array, Array]:
-    mean = np.exp(np.minimum(raw, 5))
+    """The mean and variance of a count whose mean has this log."""
+    mean = np.exp(np.minimum(raw, LARGEST_LOG_COUNT))
     return mean, mean
 
 
-def ridge(penalties: Array) -> Gaussian:
-    return Gaussian(np.zeros(len(penalties) + 1), np.diag([*penalties, 1e-6]))
+def ridge(penalties: Array, slopes: Array | None = None, intercept: float = 0.0) -> Gaussian:
+    """A prior that pulls each weight toward `slopes`, or zero. A penalty is 1 over a variance."""
+    centre = np.zeros(len(penalties)) if slopes is None else slopes
+    return Gaussian(np.append(centre, intercept), np.diag([*penalties, INTERCEPT_PENALTY]))
 
 
 def fit(
@@ -50,22 +72,26 @@ def fit(
     family: Family,
     prior: Gaussian,
     start: Array | None = None,
-    steps: int = 25,
+    steps: int = MOST_STEPS,
 ) -> Gaussian:
-    """The posterior of the weights. `design` has a row for each weight but the intercept."""
+    """The posterior of the weights. `design` has a row for each weight but the intercept.
+
+    `label`, `offset` (added to the raw score) and `weight` have a value for each loan.
+    """
     weights = prior.mean if start is None else start
     for _ in range(steps):
-        gradient, precision = prior.precision @ (prior.mean - weights), prior.precision.copy()
-        for first in range(0, len(label), BLOCK):
-            own = slice(first, first + BLOCK)
+        gradient = prior.precision @ (prior.mean - weights)
+        precision = prior.precision.copy()
+        for first in range(0, len(label), BLOCK_LOANS):
+            own = slice(first, first + BLOCK_LOANS)
             block = np.vstack([design[:, own], np.ones(len(label[own]), np.float32)])
             mean, variance = family(weights.astype(np.float32) @ block + offset[own])
             gradient += block @ (weight[own] * (label[own] - mean)).astype(np.float32)
             block *= np.sqrt(weight[own] * variance).astype(np.float32)
             precision += block @ block.T
-        step = np.linalg.solve(precision + 1e-7 * np.diag(np.diag(precision)), gradient)
+        step = np.linalg.solve(precision + DAMPING * np.diag(np.diag(precision)), gradient)
         largest = np.abs(step).max()
-        weights = weights + step / max(largest, 1.0)  # a full step from far away can overshoot
-        if largest < 3e-3:
+        weights = weights + step / max(largest / LONGEST_STEP, 1.0)
+        if largest < CONVERGED_BELOW:
             break
     return Gaussian(weights, precision)

@@ -6,8 +6,12 @@ import numpy as np
 
 from backtest.months import Array
 
+ROC_POINTS = 50
+ROC_DECIMALS = 4
+
 
 def ratio(top: float, bottom: float) -> float | None:
+    """`top` over `bottom`, or None where `bottom` is zero."""
     return float(top / bottom) if bottom else None
 
 
@@ -20,15 +24,15 @@ class Ranking:
 
     @classmethod
     def of(cls, scores: Array, defaulted: Array) -> "Ranking":
+        """From a score for each loan (higher is riskier), and whether the loan defaulted."""
         return cls(np.sort(scores[defaulted]), np.sort(scores[~defaulted]))
 
     @property
     def auc(self) -> float | None:
         """The chance that a default outscores a repaid loan, with ties counting half."""
-        below, up_to = (
-            np.searchsorted(self.good, self.bad, side).sum() for side in ("left", "right")
-        )
-        return ratio((below + up_to) / 2, len(self.bad) * len(self.good))
+        below = np.searchsorted(self.good, self.bad, "left").sum()
+        below_or_tied = np.searchsorted(self.good, self.bad, "right").sum()
+        return ratio((below + below_or_tied) / 2, len(self.bad) * len(self.good))
 
     @property
     def ks(self) -> float | None:
@@ -42,26 +46,28 @@ class Ranking:
         )
         return float(max(np.abs(gap).max() for gap in gaps))
 
-    def roc(self, points: int = 50) -> list[tuple[float, float]]:
+    def roc(self, points: int = ROC_POINTS) -> list[tuple[float, float]]:
         """False and true positive rates, from flagging nothing to flagging all."""
         if not (len(self.bad) and len(self.good)):
             return []
-        cuts = np.unique(self.good[np.linspace(0, len(self.good) - 1, points).astype(int)])[::-1]
-        rates = (
-            1 - np.searchsorted(scores, cuts) / len(scores) for scores in (self.good, self.bad)
-        )
-        return [
-            (0.0, 0.0),
-            *zip(*(rate.round(4).tolist() for rate in rates), strict=True),
-            (1.0, 1.0),
-        ]
+        spaced = np.linspace(0, len(self.good) - 1, points).astype(int)
+        cuts = np.unique(self.good[spaced])[::-1]
+
+        def share_flagged(scores: Array) -> list[float]:
+            return (1 - np.searchsorted(scores, cuts) / len(scores)).round(ROC_DECIMALS).tolist()
+
+        between = zip(share_flagged(self.good), share_flagged(self.bad), strict=True)
+        return [(0.0, 0.0), *between, (1.0, 1.0)]
 
 
 def confusion(flagged: Array, defaulted: Array) -> dict[str, float | None]:
-    true_negative, false_positive, false_negative, true_positive = np.bincount(
-        2 * defaulted.astype(np.int8) + flagged, minlength=4
-    ).tolist()
-    bad, good = true_positive + false_negative, true_negative + false_positive
+    """How predicted defaults compare with real ones: four counts of loans, and four fractions."""
+    bad = int(np.count_nonzero(defaulted))
+    good = len(defaulted) - bad
+    true_positive = int(np.count_nonzero(np.logical_and(flagged, defaulted)))
+    false_positive = int(np.count_nonzero(flagged)) - true_positive
+    false_negative = bad - true_positive
+    true_negative = good - false_positive
     return {
         "false_negative_rate": ratio(false_negative, bad),
         "false_positive_rate": ratio(false_positive, good),

@@ -1,7 +1,11 @@
-"""The parameters that a config may give the built-in models. None names a file or a host."""
+"""The built-in models' parameters: those that a config may give, and the trees' defaults.
+
+None names a file or a host.
+"""
 
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from backtest.errors import ConfigError, did_you_mean
@@ -27,6 +31,34 @@ TREES: dict[str, Any] = {
 }
 LOGISTIC: dict[str, Any] = {"C": Annotated[float, Field(gt=0, le=1e6)]}
 
+SMALLEST_TREES_UP_TO_DEFAULTS = 300
+POWERS_OF_TEN_TO_FULL_SIZE = 2.3  # which is reached at about 60,000 defaults
+
+
+def tree_settings(defaults: float, params: Params, seed: int) -> dict[str, Any]:
+    """LightGBM's settings for a fit on this many defaults. What `params` sets is kept.
+
+    Credit data is noisy: a few hundred defaults carry stumps, and only many carry more.
+    """
+    powers_of_ten = np.log10(max(defaults, 1) / SMALLEST_TREES_UP_TO_DEFAULTS)
+    size = float(np.clip(powers_of_ten / POWERS_OF_TEN_TO_FULL_SIZE, 0, 1))
+
+    def growing(smallest: float, by: float) -> float:
+        return smallest + by * size
+
+    return {
+        "n_estimators": 60,
+        "learning_rate": growing(0.05, by=0.15),
+        "num_leaves": round(growing(3, by=7)),
+        "min_child_samples": round(growing(20, by=180)),
+        "reg_lambda": growing(20.0, by=80),
+        "colsample_bytree": 0.5,
+        "max_bin": 31,
+        "seed": seed,
+        **params,
+        "subsample_freq": 1 if "subsample" in params else 0,  # at 0, `subsample` is ignored
+    }
+
 
 def given(params: Params) -> dict[str, Any]:
     """The parameters that have a value. For a built-in model, None means the default."""
@@ -34,6 +66,7 @@ def given(params: Params) -> dict[str, Any]:
 
 
 def check(params: Params, allowed: dict[str, Any], model: str) -> None:
+    """Refuse a parameter that `allowed` does not name, or a value that its type there rules out."""
     for name, value in params.items():
         if name not in allowed:
             hint = did_you_mean(name, allowed) or f" It has: {', '.join(allowed)}."

@@ -1,12 +1,15 @@
-"""What the walk asks of a learner. A step's model is its epoch's base plus one update."""
+"""What the rest of the engine asks of a learner and of its models.
 
-from collections.abc import Callable, Mapping
+A step's model is its epoch's base plus one update.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import polars as pl
 
-from backtest.features.cleaning import Cleaning
+from backtest.config import Config
 from backtest.models.training import TrainingSet
 from backtest.months import Array
 from backtest.tape.core import Terms
@@ -16,23 +19,39 @@ Params = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Forecast:
+    """What a model expects of each loan. Both figures are fractions."""
+
     p_default: Array  # over the loan's whole life
     expected_return: Array  # a yearly rate, net of fees
 
 
 class Model(Protocol):
+    """A fitted model, which forecasts from listings alone."""
+
     @property
-    def cleaning(self) -> Cleaning: ...
+    def columns(self) -> Sequence[str]:
+        """The listing columns that it reads, besides `annual_rate` and `term_months`."""
+
+    @property
+    def dropped(self) -> dict[str, str]:
+        """The features that it judged unfit to use, with the reason for each."""
+
+    @property
+    def importance(self) -> dict[str, float]:
+        """Each column's share of what the model learned, as a fraction, largest first."""
 
     @property
     def mean_p_default(self) -> float:
         """Over the training loans: the cut-off, unless the config sets one."""
 
-    @property
-    def importance(self) -> dict[str, float]: ...
+    def unseen(self, listings: pl.DataFrame) -> dict[str, int]:
+        """How many listings hold a category that it never met, for each column that has any."""
 
     def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
-        """A loan's forecast must not depend on loans with another issue date."""
+        """A forecast for each listing, which must not depend on loans with another issue date.
+
+        `issued` only marks the batches: in cross-validation, all listings get the same date.
+        """
 
 
 @dataclass(frozen=True)
@@ -47,15 +66,20 @@ class Base:
 
 
 class Learner(Protocol):
-    @property
-    def survival(self) -> bool:
-        """Whether it learns from open loans too."""
+    """One `model.kind`: it fits models to training sets."""
 
-    @property
-    def refit_below(self) -> float:
-        """Training sets smaller than this are fitted from scratch every month."""
+    # Whether it learns from open loans too.
+    survival: ClassVar[bool]
+    # Training sets with fewer loans than this are fitted from scratch every month.
+    refit_below: ClassVar[float]
+    # The class of its models, if that is a dataclass of plain values, which a ledger can store
+    # as JSON. With None, `score` fits the model again.
+    stored_as: ClassVar[type[Model] | None]
+
+    def __init__(self, config: Config) -> None: ...
 
     def check(self, params: Params) -> None:
-        """Refuse parameters that it does not have."""
+        """Raise a ConfigError for a parameter that it does not have, or a value out of range."""
 
-    def prepare(self, training: TrainingSet, params: Params) -> Base: ...
+    def prepare(self, training: TrainingSet, params: Params) -> Base:
+        """Fit a model from scratch. The same inputs must give the same model, to the last bit."""

@@ -6,26 +6,36 @@ is here keeps variance down: priors, known directions, and an average of two unl
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from backtest.features.cleaning import Cleaning
 from backtest.models import curves, linear
-from backtest.models.classifiers import tree_settings
+from backtest.models.params import tree_settings
 from backtest.models.protocol import Params
 from backtest.models.risk import Score, linear_strength
+from backtest.models.trees import Tree
 from backtest.months import Array
 from backtest.tape.core import Terms
 
 # Prior standard deviations of weights: the lender's own ranking is trusted, and the rest must
 # earn their place. Each is then re-estimated from the data.
-LENDER_SPREAD, NUMBER_SPREAD, CATEGORY_SPREAD = 0.5, 0.08, 0.15
-SPREAD_PRIOR_WEIGHTS = 4
+LENDER_SPREAD = 0.5
+NUMBER_SPREAD = 0.08
+CATEGORY_SPREAD = 0.15  # of cohorts too
+SPREAD_PRIOR_WEIGHTS = 4  # a prior spread counts as much as this many fitted weights
+# The groups of weights that share a spread. Each category has its own, numbered after these.
+NUMBERS, LENDER, COHORTS, FIRST_CATEGORY = range(4)
+NEWTON_STEPS_BY_ROUND = (3, 1, 1, 2)
 COHORT_MONTHS = 6
+TREE_DEFAULTS = {"n_estimators": 100, "subsample": 0.7}
+POISSON_DAMPING = 1e-6  # LightGBM's own would shrink every step, and it refuses zero
+LEAST_TOTAL_STRENGTH = 1e-12
 
 
 @dataclass(frozen=True)
-class Columns:
+class Regressors:
     """A sample's features. The design ends with a row for each cohort of issue months.
 
     Cohorts absorb the drift between vintages, which columns that trend would otherwise be
@@ -38,13 +48,15 @@ class Columns:
     design: Array
 
     @classmethod
-    def of(cls, cleaning: Cleaning, terms: Terms, matrix: Array, issue_months: Array) -> "Columns":
+    def of(cls, cleaning: Cleaning, terms: Terms, matrix: Array, issue_months: Array) -> Self:
+        """From the cleaning's matrix of a sample, and each of its loans' month of issue."""
         cohort = issue_months // COHORT_MONTHS
-        design = np.vstack([cleaning.design(matrix), cohort == np.unique(cohort)[:, None]])
-        return cls(cleaning, terms, matrix, design)
+        in_cohort = cohort == np.unique(cohort)[:, None]
+        return cls(cleaning, terms, matrix, np.vstack([cleaning.design(matrix), in_cohort]))
 
     @property
     def width(self) -> int:
+        """How many rows of the design come before the cohorts."""
         return len(self.cleaning.owners)
 
     @property
@@ -55,88 +67,118 @@ class Columns:
 
     @property
     def directions(self) -> Array:
+        """For each column: 1 if more of it is riskier, -1 if safer, and 0 if that is not known."""
         return np.array([self.terms.directions.get(name, 0) for name in self.cleaning.names], int)
 
+    @property
+    def groups(self) -> Array:
+        """For each row of the design, the group of weights whose prior spread it shares."""
+        owners = self.cleaning.owners
+        is_number = np.array([not column.one_hot for column in self.cleaning.columns], bool)
+        group = np.full(len(self.design), COHORTS)
+        group[: self.width] = np.where(is_number[owners], NUMBERS, FIRST_CATEGORY + owners)
+        group[self.lender] = LENDER
+        return group
 
-def of_prepayment(columns: Columns, lives: curves.Lives) -> Score:
-    weights = _regression(columns, lives, 0 * columns.directions)
-    return Score(0.0, tuple(weights[: columns.width].tolist()))
+
+def of_prepayment(regressors: Regressors, lives: curves.Lives) -> Score:
+    """The log relative risk of prepayment: a regression in which no direction is assumed."""
+    weights = _regression(regressors, lives, np.zeros_like(regressors.directions))
+    return Score(0.0, tuple(weights[: regressors.width].tolist()))
 
 
 def of_default(
-    columns: Columns, lives: curves.Lives, params: Params, seed: int
+    regressors: Regressors, lives: curves.Lives, params: Params, seed: int
 ) -> tuple[Score, Array]:
-    """The mean of a regression and of monotone trees grown from the lender's ranking.
+    """The log relative risk of default, and each column's strength in it.
 
-    Also gives each column's strength: its share of each half, added up.
+    It is the mean of two fits: a regression, and monotone trees grown from the lender's ranking.
+    A column's strength is its share of each fit, added up.
     """
     from backtest.models import boosting
 
-    weights, width, lender = (
-        _regression(columns, lives, columns.directions),
-        columns.width,
-        columns.lender,
-    )
-    cohorts = weights[width:] @ columns.design[width:]
-    ranking, prior = columns.design[lender], linear.ridge(np.full(len(lender), LENDER_SPREAD**-2))
-    offset = cohorts + _offset(lives, cohorts)
-    slope = linear.fit(ranking, lives.event, offset, _weight(lives), linear.poisson, prior).mean[
-        :-1
-    ]
-    raw = cohorts + slope @ ranking
-    own = {"n_estimators": 100, "subsample": 0.7, **params}
-    settings = tree_settings(lives.event.sum(), own, seed) | {
-        "objective": "poisson",
-        "poisson_max_delta_step": 1e-6,
-        "monotone_constraints": columns.directions.tolist(),
-    }
-    label, start = lives.event.astype(np.float32), raw + _offset(lives, raw)
-    boosted = boosting.boost(columns.matrix, label, start, settings, _weight(lives))
+    width = regressors.width
+    regression = _regression(regressors, lives, regressors.directions)
+    cohorts = regression[width:] @ regressors.design[width:]
 
-    weights = weights[:width]
-    weights[lender] += slope
-    trees = (replace(tree, values=tuple(v / 2 for v in tree.values)) for tree in boosted.trees)
-    halves = linear_strength(columns.cleaning, weights, columns.design[:width]), boosted.gains
-    strength = np.sum([half / max(half.sum(), 1e-12) for half in halves], axis=0)
-    return Score(0.0, tuple((weights / 2).tolist()), tuple(trees)), strength
+    ranking = regressors.design[regressors.lender]
+    slope = _lender_slope(ranking, cohorts, lives)
+    raw = cohorts + slope @ ranking
+    settings = tree_settings(lives.event.sum(), {**TREE_DEFAULTS, **params}, seed) | {
+        "objective": "poisson",
+        "poisson_max_delta_step": POISSON_DAMPING,
+        "monotone_constraints": regressors.directions.tolist(),
+    }
+    label = lives.event.astype(np.float32)
+    start = raw + _offset(lives, raw)
+    boosted = boosting.boost(regressors.matrix, label, start, settings, _weight(lives))
+
+    # Add the two fits up, then halve the sum.
+    weights = regression[:width]
+    weights[regressors.lender] += slope
+    score = Score(0.0, tuple((weights / 2).tolist()), tuple(map(_halved, boosted.trees)))
+    of_weights = linear_strength(regressors.cleaning, weights, regressors.design[:width])
+    return score, _as_shares(of_weights) + _as_shares(boosted.gains)
+
+
+def _halved(tree: Tree) -> Tree:
+    return replace(tree, values=tuple(value / 2 for value in tree.values))
+
+
+def _as_shares(strength: Array) -> Array:
+    return strength / max(strength.sum(), LEAST_TOTAL_STRENGTH)
 
 
 def _weight(lives: curves.Lives) -> Array:
     """Relative to a sampled default, so that priors weigh against the defaults really seen."""
-    weight: Array = lives.weight / lives.weight.min()
-    return weight
+    return lives.weight / lives.weight.min()
 
 
 def _offset(lives: curves.Lives, raw: Array) -> Array:
+    """The log of each loan's cumulative hazard, on the curve that fits these log relative risks."""
     curve = curves.baseline(lives, np.exp(raw))
-    offset: Array = np.log(curves.cumulative(curve, lives.term_months, lives.exposure))
-    return offset
+    return np.log(curves.cumulative(curve, lives.term_months, lives.exposure))
 
 
-def _regression(columns: Columns, lives: curves.Lives, directions: Array) -> Array:
+def _lender_slope(ranking: Array, cohorts: Array, lives: curves.Lives) -> Array:
+    """The weight of the lender's ranking when only the cohorts stand beside it."""
+    prior = linear.ridge(np.full(len(ranking), LENDER_SPREAD**-2))
+    offset = cohorts + _offset(lives, cohorts)
+    return linear.fit(ranking, lives.event, offset, _weight(lives), linear.poisson, prior).slopes
+
+
+def _regression(regressors: Regressors, lives: curves.Lives, directions: Array) -> Array:
     """A weight for each row of the design, fitted in turn with the curve by age.
 
     Each category, the numbers together and the cohorts have a prior spread that is itself
     estimated (empirical Bayes), so a group that tells nothing is shrunk harder. A column with a
     known direction starts half a spread along it.
     """
-    design, owners, width = columns.design, columns.cleaning.owners, columns.width
-    numbers = np.array([column.commonest is None for column in columns.cleaning.columns], bool)
-    group, centre = np.full(len(design), 2), np.zeros(len(design))
-    group[:width], group[columns.lender] = np.where(numbers[owners], 0, owners + 3), 1
-    first = np.array([NUMBER_SPREAD, LENDER_SPREAD, CATEGORY_SPREAD])[np.minimum(group, 2)] ** 2
-    centre[:width] = directions[owners] * np.sqrt(first[:width]) / 2
+    design = regressors.design
+    width = regressors.width
+    group = regressors.groups
+    spread = np.select(
+        [group == NUMBERS, group == LENDER], [NUMBER_SPREAD, LENDER_SPREAD], CATEGORY_SPREAD
+    )
+    first_variance = spread**2
+    centre = np.zeros(len(design))
+    centre[:width] = directions[regressors.cleaning.owners] * spread[:width] / 2
 
-    variance, weights = first, np.zeros(len(design))
-    for steps in (3, 1, 1, 2):
-        prior = replace(linear.ridge(1 / variance), mean=np.append(centre, 0))
+    variance = first_variance
+    weights = np.zeros(len(design))
+    for steps in NEWTON_STEPS_BY_ROUND:
+        prior = linear.ridge(1 / variance, slopes=centre)
         offset = _offset(lives, (weights.astype(np.float32) @ design).astype(np.float64))
         start = np.append(weights, 0)  # the curve has taken up the intercept
         belief = linear.fit(
             design, lives.event, offset, _weight(lives), linear.poisson, prior, start, steps
         )
-        weights = belief.mean[:-1]
+        weights = belief.slopes
+
+        # How far the data, and not the prior, decided each weight: from 0 to 1.
         learned = 1 - np.diag(np.linalg.inv(belief.precision))[:-1] / variance
-        squares, counts = (np.bincount(group, x)[group] for x in ((weights - centre) ** 2, learned))
-        variance = (squares + SPREAD_PRIOR_WEIGHTS * first) / (counts + SPREAD_PRIOR_WEIGHTS)
+        squares = np.bincount(group, (weights - centre) ** 2)[group]
+        counts = np.bincount(group, learned)[group]
+        prior_squares = SPREAD_PRIOR_WEIGHTS * first_variance
+        variance = (squares + prior_squares) / (counts + SPREAD_PRIOR_WEIGHTS)
     return weights

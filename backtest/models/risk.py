@@ -9,6 +9,9 @@ from backtest.features.cleaning import Cleaning
 from backtest.models.trees import Forest, Tree
 from backtest.months import Array
 
+VARIANCE_LOANS = 5_000  # about this many, evenly spaced, give a row of the design its variance
+SHARE_DECIMALS = 5
+
 
 @dataclass(frozen=True)
 class Score:
@@ -23,21 +26,29 @@ class Score:
         return Forest(self.trees)
 
     def of(self, cleaning: Cleaning, matrix: Array) -> Array:
+        """The score of each loan, which is a column of the cleaning's `matrix`."""
         raw = np.full(matrix.shape[1], self.intercept)
         if self.weights:  # row by row: a matrix product's last bits depend on the batch's length
             for weight, row in zip(self.weights, cleaning.design_rows(matrix), strict=True):
                 raw += weight * row
-        return raw + self._forest.score(matrix) if self.trees else raw
+        if self.trees:
+            raw += self._forest.score(matrix)
+        return raw
 
 
 def shares(cleaning: Cleaning, strength: Array) -> dict[str, float]:
     """Each used column's share of a model's total gain or weight, largest first."""
-    total, names = strength.sum(), cleaning.names
-    order = np.argsort(-strength, kind="stable")
-    return {names[at]: round(float(strength[at] / total), 5) for at in order if strength[at] > 0}
+    total = strength.sum()
+    names = cleaning.names
+    return {
+        names[at]: round(float(strength[at] / total), SHARE_DECIMALS)
+        for at in np.argsort(-strength, kind="stable")
+        if strength[at] > 0
+    }
 
 
 def linear_strength(cleaning: Cleaning, weights: Array, design: Array) -> Array:
     """How much each column moves a linear score: the variance of its terms."""
-    spread = design[:, :: max(design.shape[1] // 5000, 1)].var(axis=1)
-    return np.bincount(cleaning.owners, weights**2 * spread, len(cleaning.columns))
+    stride = max(design.shape[1] // VARIANCE_LOANS, 1)
+    variance = design[:, ::stride].var(axis=1)
+    return np.bincount(cleaning.owners, weights**2 * variance, len(cleaning.columns))

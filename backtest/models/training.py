@@ -14,6 +14,19 @@ from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape, Terms
 from backtest.tape.hashing import scramble
 
 CENSORED, DEFAULT, PREPAYMENT = range(3)
+HASH_RANGE = 2.0**64
+
+
+@dataclass(frozen=True)
+class ByClass:
+    """One number for the loans that defaulted, and one for all others."""
+
+    others: float
+    defaults: float
+
+    def for_each(self, defaulted: Array) -> Array:
+        """Each loan's number."""
+        return np.where(defaulted, self.defaults, self.others)
 
 
 @dataclass(frozen=True)
@@ -33,34 +46,47 @@ class TrainingSet:
 
     @property
     def defaulted(self) -> Array:
-        defaulted: Array = self.event == DEFAULT
-        return defaulted
+        """Whether each loan is known to have defaulted."""
+        return self.event == DEFAULT
+
+    @property
+    def default_rate(self) -> float:
+        """The share of the loans that are known to have defaulted."""
+        return float(self.defaulted.mean())
 
     @property
     def term_months(self) -> Array:
-        terms: Array = self.listings["term_months"].to_numpy()[self.rows]
-        return terms
+        """Each loan's term."""
+        return self.listings["term_months"].to_numpy()[self.rows]
 
     def take(self, which: Array | slice) -> Self:
-        arrays = {
-            name: getattr(self, name)[which] for name in ("rows", "event", "exposure", "horizon")
-        }
-        return replace(self, **arrays)
+        """Some of the loans, by their places in the set, a mask or a slice."""
+        return replace(
+            self,
+            rows=self.rows[which],
+            event=self.event[which],
+            exposure=self.exposure[which],
+            horizon=self.horizon[which],
+        )
 
-    def sample(self, keep: tuple[float, float], seed: int) -> Self:
-        """Keep these shares of the other loans and of the defaults, in canonical order."""
-        draw = scramble(self.rows.astype(np.uint64), seed) / 2.0**64
-        kept = np.flatnonzero(draw <= np.where(self.defaulted, keep[1], keep[0]))
+    def sample(self, keep: ByClass, seed: int) -> Self:
+        """Keep these shares of the loans, in canonical order. A loan's draw never changes."""
+        draw = scramble(self.rows.astype(np.uint64), seed) / HASH_RANGE
+        kept = np.flatnonzero(draw <= keep.for_each(self.defaulted))
         return self.take(kept[np.argsort(self.rows[kept])])
 
-    def shares_to_keep(self, defaults: int, others: int) -> tuple[float, float]:
-        """Shares for `sample` that leave about this many of each. Defaults tell the most."""
-        bad = int(self.defaulted.sum())
-        return min(1.0, max(others, min(bad, defaults)) / max(len(self) - bad, 1)), min(
-            1.0, defaults / max(bad, 1)
+    def shares_to_keep(self, most_defaults: int, least_others: int) -> ByClass:
+        """Shares for `sample`: up to `most_defaults`, and as many others or `least_others`."""
+        defaults = int(self.defaulted.sum())
+        others = len(self) - defaults
+        wanted_others = max(least_others, min(defaults, most_defaults))
+        return ByClass(
+            others=min(1.0, wanted_others / max(others, 1)),
+            defaults=min(1.0, most_defaults / max(defaults, 1)),
         )
 
     def cleaning(self, limits: learning.Cleaning) -> cleaning.Cleaning:
+        """The cleaning that these loans call for. A learner may read raw listings instead."""
         return cleaning.learn(self.listings, self.rows, self.defaulted, self.terms, limits)
 
 
@@ -73,49 +99,62 @@ class Labels:
     """
 
     def __init__(self, tape: Tape, model: learning.Model, survival: bool) -> None:
-        self.tape, self.survival = tape, survival
-        issued, status, outcomes = tape.issue_months, tape.status, tape.outcomes
-        term = tape.listings["term_months"].to_numpy()
-        known = tape.published(outcomes["known"]).to_numpy()
+        self.tape = tape
+        self.survival = survival
         self.delay_months = tape.terms.label_delay_months or tape.terms.default_delay_months
         self.blind_months = self.delay_months + tape.lag_months
-        if survival:
+        known = tape.published(tape.outcomes["known"]).to_numpy()
+        if survival:  # it counts whole months, so an outcome waits for the next 1st
             known = (known - 1).astype("datetime64[M]") + 1
-            joins, eligible = (
-                _days(issued + self.blind_months + 1),
-                ~outcomes["unfinished"].to_numpy(),
-            )
-        else:
-            joins, eligible = known, (status == PAID) | (status == DEFAULTED)
-            if model.labels == "seasoned":
-                joins = np.maximum(joins, _days(issued + term + 1 + tape.lag_months))
-        if count := model.min_performance_count:
-            joins = np.maximum(joins, _days(issued + count + tape.lag_months))
-            eligible = eligible & (outcomes["performance_count"].to_numpy() >= count)
+        joins, eligible = self._joining(model, known)
         rows = np.flatnonzero(eligible)
-        day = joins[rows].astype(np.int64)
-        # Days span few values, and numpy sorts 16-bit numbers stably in linear time.
-        day -= day.min(initial=0)
-        self.rows = rows = rows[
-            np.argsort(day.astype(np.min_scalar_type(day.max(initial=0))), kind="stable")
-        ]
-        self.joins, self.known = joins[rows], known[rows].astype("datetime64[D]")
-        self.leaves = (
-            pl.Series(self.joins).dt.offset_by(model.window).to_numpy() if model.window else None
-        )
-        self.event = (status[rows] == DEFAULTED).astype(np.int8)
-        if survival:
-            self._lifetimes(issued[rows], term[rows], status[rows])
 
-    def _lifetimes(self, issued: Array, term: Array, status: Array) -> None:
+        # From here on, each array has a value for each of `rows`.
+        self.rows = rows[_order_of_days(joins[rows])]
+        self.joins = joins[self.rows]
+        self.leaves: Array | None = None
+        if model.window:
+            self.leaves = pl.Series(self.joins).dt.offset_by(model.window).to_numpy()
+        self.known = known[self.rows].astype("datetime64[D]")
+        self.event = np.full(len(self.rows), CENSORED, np.int8)
+        self.event[tape.status[self.rows] == DEFAULTED] = DEFAULT
+        if survival:
+            self.issued = tape.issue_months[self.rows]
+            self.lifetime, prepaid = self._lifetimes()
+            self.event[prepaid] = PREPAYMENT
+
+    def _joining(self, model: learning.Model, known: Array) -> tuple[Array, Array]:
+        """For each of the tape's loans: the day on which it joins, and whether it ever does."""
+        tape = self.tape
+        issued = tape.issue_months
+        if self.survival:
+            joins = _days(issued + self.blind_months + 1)
+            eligible = ~tape.outcomes["unfinished"].to_numpy()
+        else:
+            joins = known
+            eligible = (tape.status == PAID) | (tape.status == DEFAULTED)
+            if model.labels == "seasoned":
+                term = tape.listings["term_months"].to_numpy()
+                joins = np.maximum(joins, _days(issued + term + 1 + tape.lag_months))
+        if months := model.min_performance_count:
+            joins = np.maximum(joins, _days(issued + months + tape.lag_months))
+            eligible = eligible & (tape.outcomes["performance_count"].to_numpy() >= months)
+        return joins, eligible
+
+    def _lifetimes(self) -> tuple[Array, Array]:
         """The months that each loan was at risk in the end, and whether it repaid early."""
-        outcomes, delay = self.tape.outcomes, self.delay_months
-        ended = months_of((outcomes["known"].to_physical() - 1).cast(pl.Date))[self.rows] - issued
-        seen = months_of(outcomes["seen"])[self.rows] - issued - delay
-        lived = np.where(status == DEFAULTED, ended - delay + 1, ended)
-        self.lifetime = np.where(status == OPEN, np.clip(seen, 0, term), np.clip(lived, 1, term))
-        self.event[(status == PAID) & (ended < term)] = PREPAYMENT
-        self.issued = issued
+        tape = self.tape
+        status = tape.status[self.rows]
+        term = tape.listings["term_months"].to_numpy()[self.rows]
+        delay = self.delay_months
+
+        day_before_known = (tape.outcomes["known"].to_physical() - 1).cast(pl.Date)
+        age_at_end = months_of(day_before_known)[self.rows] - self.issued
+        age_at_first_miss = age_at_end - delay + 1
+        if_ended = np.where(status == DEFAULTED, age_at_first_miss, age_at_end)
+        if_open = months_of(tape.outcomes["seen"])[self.rows] - self.issued - delay
+        lifetime = np.where(status == OPEN, np.clip(if_open, 0, term), np.clip(if_ended, 1, term))
+        return lifetime, (status == PAID) & (age_at_end < term)
 
     def moments(self, days: Array) -> Array:
         """When each day's training set was drawn up: survival is counted in whole months."""
@@ -125,34 +164,46 @@ class Labels:
         """Where each day's training set starts and stops in `rows`."""
         days = self.moments(days)
         stop = np.searchsorted(self.joins, days, "right")
-        return (
-            0 * stop if self.leaves is None else np.searchsorted(self.leaves, days, "right")
-        ), stop
+        if self.leaves is None:
+            return np.zeros_like(stop), stop
+        return np.searchsorted(self.leaves, days, "right"), stop
 
     def defaults(self, days: Array) -> Array:
         """How many known defaults each day's training set has."""
-        days, bad = self.moments(days), self.event == DEFAULT
-        counted = np.maximum(self.joins[bad], self.known[bad])
-        count: Array = np.searchsorted(np.sort(counted), days, "right")
+        days = self.moments(days)
+        defaulted = self.event == DEFAULT
+        counted_from = np.maximum(self.joins[defaulted], self.known[defaulted])
+        count = np.searchsorted(np.sort(counted_from), days, "right")
         if self.leaves is not None:
-            count -= np.searchsorted(np.sort(np.maximum(self.leaves[bad], counted)), days, "right")
+            counted_until = np.maximum(self.leaves[defaulted], counted_from)
+            count -= np.searchsorted(np.sort(counted_until), days, "right")
         return count
 
     def at(self, day: date) -> TrainingSet:
+        """The training set as this day began."""
+        tape = self.tape
         days = np.array([day], "datetime64[D]")
         (start,), (stop,) = self.bounds(days)
-        own, tape = slice(start, stop), self.tape
+        own = slice(start, stop)
         event = self.event[own]
-        exposure = horizon = np.ones(len(event), np.int8)
         if self.survival:
             horizon = month_of(day) - self.blind_months - self.issued[own]
             exposure = np.minimum(self.lifetime[own], horizon)
-            event = event * (
-                (self.known[own] <= self.moments(days)[0]) & (self.lifetime[own] <= horizon)
-            )
+            is_known = self.known[own] <= self.moments(days)[0]
+            event = np.where(is_known & (self.lifetime[own] <= horizon), event, CENSORED)
+        else:
+            exposure = horizon = np.ones(len(event), np.int8)
         listings = tape.listings.head(tape.issued_before(day))
         return TrainingSet(day, listings, tape.terms, self.rows[own], event, exposure, horizon)
 
 
 def _days(months: Array) -> Array:
     return first_days(months).to_numpy()
+
+
+def _order_of_days(days: Array) -> Array:
+    """A stable argsort. Days span few values, and numpy sorts 16-bit numbers in linear time."""
+    numbers = days.astype(np.int64)
+    numbers -= numbers.min(initial=0)
+    narrowest = np.min_scalar_type(numbers.max(initial=0))
+    return np.argsort(numbers.astype(narrowest), kind="stable")

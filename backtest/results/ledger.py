@@ -10,10 +10,10 @@ from typing import Any
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
+from backtest import models
 from backtest.disk import digest, write_atomically
 from backtest.errors import LedgerError
-from backtest.models.classifiers import Classifier
-from backtest.models.hazard import Hazards
+from backtest.models.protocol import Model
 from backtest.results import roster
 from backtest.results.folder import (
     FORMAT_VERSION,
@@ -61,8 +61,18 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Latest:
+    """The model of a ledger's last step."""
+
     step: StepRecord
-    model: Classifier | Hazards
+    model: Model
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A `Latest` as it is stored. Only `models` can read its model."""
+
+    step: StepRecord
+    model: Any
 
 
 @dataclass(frozen=True)
@@ -198,21 +208,22 @@ class Ledger:
         self.manifest, self._unwritten, self._flushed = manifest, {}, time.monotonic()
 
     def _model_file(self, walked: Walked) -> dict[str, bytes]:
-        """A built-in model is stored as JSON if it is the newest so far."""
-        if not isinstance(walked.model, Classifier | Hazards):
-            return {}
+        """A model is stored as JSON if it is the newest so far, and of a kind that can be."""
         step = walked.record.steps[-1]
-        if any(epoch.steps[-1].as_of >= step.as_of for epoch in self.epochs):
+        if walked.model is None or any(each.steps[-1].as_of >= step.as_of for each in self.epochs):
             return {}
-        return {
-            f"model-{step.as_of}.json": TypeAdapter(Latest).dump_json(Latest(step, walked.model))
-        }
+        stored = models.as_stored(self.manifest.spec["model.kind"], walked.model)
+        if stored is None:
+            return {}
+        content = TypeAdapter(ModelFile).dump_json(ModelFile(step, stored))
+        return {f"model-{step.as_of}.json": content}
 
     def model_of(self, step: date) -> Latest | None:
         name = f"model-{step}.json"
         if name not in self.manifest.checksums:
             return None
-        return TypeAdapter(Latest).validate_json(self._verified(name))
+        stored = TypeAdapter(ModelFile).validate_json(self._verified(name))
+        return Latest(stored.step, models.restored(self.manifest.spec["model.kind"], stored.model))
 
     def _write_manifest(self, manifest: Manifest) -> None:
         assert self.folder is not None

@@ -183,7 +183,7 @@ def _retired_columns(model: Model, offered: Tape) -> list[str]:
     """A stored model's columns that a model may no longer use."""
     terms = offered.terms
     barred = {*terms.known_later, *offered.listings.columns} - set(terms.features)
-    return [name for name in model.cleaning.names if name in barred]
+    return [name for name in model.columns if name in barred]
 
 
 def _refitted(
@@ -208,15 +208,9 @@ def _refitted(
 
 def _check_columns(model: Model, tape: Tape) -> dict[str, int]:
     """Refuse listings that lack a column of the model's, and count categories new to it."""
-    if missing := [name for name in model.cleaning.names if name not in tape.listings.columns]:
+    if missing := [name for name in model.columns if name not in tape.listings.columns]:
         raise DataError(
             f"The listings lack columns that the model needs: {', '.join(missing)}. Add them (or "
             "those they are derived from), or run again with them in features.exclude."
         )
-    counts = {
-        column.name: int(np.isnan(column.read(cells := tape.listings[column.name])).sum())
-        - cells.null_count()
-        for column in model.cleaning.columns
-        if column.levels
-    }
-    return {name: count for name, count in counts.items() if count}
+    return model.unseen(tape.listings)

@@ -34,6 +34,8 @@ PREDICTIONS = pl.Schema(
 
 @dataclass(frozen=True)
 class StepRecord:
+    """Which model served a step, its cut-off, and its share of the time to fit and score."""
+
     as_of: date
     model_id: str
     cutoff: float
@@ -53,6 +55,8 @@ class EpochRecord:
 
 @dataclass(frozen=True)
 class Walked:
+    """A finished epoch, ready for the ledger."""
+
     predictions: pl.DataFrame
     record: EpochRecord
     model: Model | None  # the last step's
@@ -60,37 +64,45 @@ class Walked:
 
 @dataclass(frozen=True)
 class Walk:
+    """A learner on a tape. Its epochs can be run in any order, and on any worker."""
+
     labels: Labels
     learner: Learner
     config: Config
 
     def tune(self, day: date) -> dict[str, Any]:
+        """The best parameters of `tuning.grid`, judged on what was known as this day began."""
         with _fitting(day):
             return tuning.best_params(self.learner, self.labels.at(day), self.config)
 
     def run(self, epoch: Epoch, params: Params) -> Walked:
+        """Fit the epoch's base, then update it and score the loans of each step in turn."""
         started = time.perf_counter()
         with _fitting(epoch.start):
             training = self.labels.at(epoch.start)
             base = self.learner.prepare(training, params)
             fixed = tuning.cutoff(self.learner, training, params, self.config)
-        frozen, records = [], []
+        frozen = []
+        records = []
         for model, steps in self._models(base, epoch):
             cutoff = model.mean_p_default if fixed is None else fixed
             frozen.append(freeze(model, cutoff, steps, self.labels.tape))
-            seconds, started = (time.perf_counter() - started) / len(steps), time.perf_counter()
+            finished = time.perf_counter()
+            seconds = (finished - started) / len(steps)
+            started = finished
             records += [StepRecord(step.as_of, step.model_id, cutoff, seconds) for step in steps]
-        record = EpochRecord(
-            epoch.start, dict(params), model.cleaning.dropped, model.importance, records
-        )
+        record = EpochRecord(epoch.start, dict(params), model.dropped, model.importance, records)
         return Walked(pl.concat(frozen, rechunk=True), record, model)
 
     def _models(self, base: Base, epoch: Epoch) -> Iterator[tuple[Model, list[Step]]]:
         """Each model, with the steps that it serves: those at which it has nothing new to learn."""
-        model, fitted, steps = base.model, epoch.start, list[Step]()
+        model = base.model
+        fitted = epoch.start
+        steps: list[Step] = []
         for step in epoch.steps:
             if step.fitted != fitted:
-                with _failing_at(fitted := step.fitted):
+                fitted = step.fitted
+                with _failing_at(fitted):
                     newer = base.update(self.labels.at(fitted))
                 if steps and newer is not model:
                     yield model, steps
@@ -101,6 +113,7 @@ class Walk:
 
 
 def freeze(model: Model, cutoff: float, steps: list[Step], tape: Tape) -> pl.DataFrame:
+    """The model's `PREDICTIONS` for the loans of these steps."""
     rows = np.concatenate([step.rows for step in steps])
     together = rows[-1] - rows[0] + 1 == len(rows)
     listings = tape.listings.slice(int(rows[0]), len(rows)) if together else tape.listings[rows]
@@ -108,12 +121,12 @@ def freeze(model: Model, cutoff: float, steps: list[Step], tape: Tape) -> pl.Dat
         forecast = model.predict(listings, tape.terms)
         if not np.isfinite(forecast.p_default).all():
             raise ValueError("its scores are not numbers")
-    step = np.repeat(np.arange(len(steps)), [len(step.rows) for step in steps])
+    step_of_loan = np.repeat(np.arange(len(steps)), [len(step.rows) for step in steps])
     columns = {
         "loan_id": listings["loan_id"],
         "issued": listings["issued"],
-        "as_of": pl.Series([step.as_of for step in steps]).gather(step),
-        "model_id": pl.Series([step.model_id for step in steps]).gather(step),
+        "as_of": pl.Series([step.as_of for step in steps]).gather(step_of_loan),
+        "model_id": pl.Series([step.model_id for step in steps]).gather(step_of_loan),
         "p_default": forecast.p_default,
         "predicted_default": (forecast.p_default > cutoff).astype(np.int8),
         "expected_return": forecast.expected_return,
@@ -129,6 +142,7 @@ def _fitting(day: date) -> AbstractContextManager[None]:
 
 @contextmanager
 def _failing_at(day: date) -> Iterator[None]:
+    """Turn whatever a model raises into an error that names the date."""
     try:
         yield
     except (BacktestError, MemoryError):

@@ -12,11 +12,14 @@ from backtest.models.training import Labels
 from backtest.months import Array
 from backtest.walk.clock import period_number, ticks
 
-EPOCH_GROWTH = 0.5
+EPOCH_GROWTH = 0.5  # a new base is fitted once the training set has grown by this share
+NOT_YET = -1  # in place of a step's number, during the warm-up
 
 
 @dataclass(frozen=True)
 class Step:
+    """One tick of the clock, and the loans that its model is to score."""
+
     as_of: date
     fitted: date  # the last step at which something new was known
     model_id: str
@@ -28,7 +31,7 @@ class Epoch:
     """Steps that share a base model. Epochs are independent: the unit of parallel work."""
 
     start: date
-    tuned: date
+    tuned: date  # when its parameters were chosen
     steps: list[Step] = field(default_factory=list)
 
 
@@ -38,48 +41,82 @@ def plan(labels: Labels, learner: Learner, config: Config) -> pl.DataFrame:
     `fitted`, `epoch` and `tuned` are null during the warm-up.
     """
     edges = ticks(labels.tape.issue_days, config.walk.step)
-    days, rows = edges[:-1], np.searchsorted(labels.tape.issue_days, edges)
-    (left, joined), defaults = labels.bounds(days), labels.defaults(days)
-    loans, months = joined - left, period_number(days, "1mo")
-    knowledge = np.stack([left, joined, months * learner.survival], axis=1).tolist()
-    seasons = period_number(days, config.tuning.every) * bool(config.tuning.grid)
+    days = edges[:-1]
+    rows = np.searchsorted(labels.tape.issue_days, edges)
+    known = _Known(days, *labels.bounds(days), defaults=labels.defaults(days))
+    fitted, epoch, tuned = np.array(_model_steps(known, learner, config)).T
+    calendar = np.append(days, np.datetime64("NaT", "D"))  # NOT_YET reads the last
+    columns = {
+        "as_of": days,
+        "train_loans": known.loans,
+        "train_defaults": known.defaults,
+        "first_row": rows[:-1],
+        "stop_row": rows[1:],
+        "fitted_loans": known.loans[fitted],
+        "fitted": calendar[fitted],
+        "epoch": calendar[epoch],
+        "tuned": calendar[tuned],
+    }
+    return pl.DataFrame(columns).with_columns(model_id=pl.format("{}/{}", "fitted", "fitted_loans"))
+
+
+@dataclass(frozen=True)
+class _Known:
+    """The training set at each step, in numbers of loans."""
+
+    days: Array
+    left: Array  # a rolling window, so far
+    joined: Array  # so far
+    defaults: Array
+
+    @property
+    def loans(self) -> Array:
+        """How many are in the set."""
+        return self.joined - self.left
+
+
+def _model_steps(known: _Known, learner: Learner, config: Config) -> list[tuple[int, int, int]]:
+    """For each step, the steps at which its model was last fitted, given a base, and tuned."""
+    loans = known.loans
+    months = period_number(known.days, "1mo")
+    seasons = period_number(known.days, config.tuning.every)
+    both_classes = (known.defaults > 0) & (known.defaults < loans)
+    enough = (loans >= config.model.min_loans) & (known.defaults >= config.model.min_defaults)
     # A top-up cannot forget the loans that leave a rolling window.
     always = config.walk.refit == "always" or config.model.window is not None
 
-    dates: list[tuple[int, int, int]] = []
-    fitted = epoch = tuned = -1
-    for step in range(len(days)):
-        both_classes = 0 < defaults[step] < loans[step]
-        if fitted < 0:
-            enough = (
-                loans[step] >= config.model.min_loans
-                and defaults[step] >= config.model.min_defaults
-            )
-            if enough and both_classes:
-                fitted = epoch = tuned = step
-        elif both_classes and knowledge[step] != knowledge[fitted]:
-            fitted = step
-            tuned = step if seasons[step] != seasons[tuned] else tuned
-            grown = joined[step] - joined[epoch] >= EPOCH_GROWTH * loans[epoch]
-            small = loans[step] < learner.refit_below and months[step] != months[epoch]
-            epoch = step if always or grown or small or tuned == step else epoch
-        dates.append((fitted, epoch, tuned))
+    def has_news(step: int, since: int) -> bool:
+        if learner.survival and months[step] != months[since]:  # open loans have aged
+            return True
+        return known.joined[step] != known.joined[since] or known.left[step] != known.left[since]
 
-    at = np.array(dates).T
-    calendar = np.append(days, np.datetime64("NaT", "D"))
-    return pl.DataFrame(
-        {"as_of": days, "train_loans": loans, "train_defaults": defaults}
-        | {"first_row": rows[:-1], "stop_row": rows[1:], "fitted_loans": loans[at[0]]}
-        | {"fitted": calendar[at[0]], "epoch": calendar[at[1]], "tuned": calendar[at[2]]}
-    ).with_columns(model_id=pl.format("{}/{}", "fitted", "fitted_loans"))
+    def outgrows_base(step: int, epoch: int) -> bool:
+        grown = known.joined[step] - known.joined[epoch] >= EPOCH_GROWTH * loans[epoch]
+        small = loans[step] < learner.refit_below
+        return grown or (small and months[step] != months[epoch])
+
+    found = []
+    fitted = epoch = tuned = NOT_YET
+    for step in range(len(known.days)):
+        if fitted == NOT_YET:
+            if enough[step] and both_classes[step]:
+                fitted = epoch = tuned = step
+        elif both_classes[step] and has_news(step, since=fitted):
+            fitted = step
+            if config.tuning.grid and seasons[step] != seasons[tuned]:
+                tuned = step
+            if always or tuned == step or outgrows_base(step, epoch):
+                epoch = step
+        found.append((fitted, epoch, tuned))
+    return found
 
 
 def epochs(steps: pl.DataFrame, unscored: Array) -> list[Epoch]:
     """The work that would score the loans marked `unscored`, in order of date."""
+    has_model = pl.col("fitted").is_not_null()
+    has_loans = pl.col("stop_row") > pl.col("first_row")
     found: dict[date, Epoch] = {}
-    for step in steps.filter(
-        pl.col("fitted").is_not_null(), pl.col("stop_row") > pl.col("first_row")
-    ).iter_rows(named=True):
+    for step in steps.filter(has_model, has_loans).iter_rows(named=True):
         rows = step["first_row"] + np.flatnonzero(unscored[step["first_row"] : step["stop_row"]])
         if len(rows):
             epoch = found.setdefault(step["epoch"], Epoch(step["epoch"], step["tuned"]))

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import backtest
-from backtest.models import classifiers, hazard
+from backtest.models import classifiers, hazard, lightgbm, logistic
 from backtest.publishers.fannie_mae import layout
 from backtest.tape import rebuilding
 from tests import tapes
@@ -58,7 +58,7 @@ MOMENTS = st.builds(date, st.integers(2016, 2018), st.sampled_from([1, 7]), st.j
 
 @pytest.fixture(autouse=True)
 def top_up_small_tapes(monkeypatch):
-    for learner in (classifiers.LightGBMLearner, classifiers.LogisticLearner, hazard.HazardLearner):
+    for learner in (lightgbm.LightGBMLearner, logistic.LogisticLearner, hazard.HazardLearner):
         monkeypatch.setattr(learner, "refit_below", 0)
     monkeypatch.setattr(classifiers, "LEAST_REPAID", 300)
     monkeypatch.setattr(hazard, "LEAST_OTHERS", 1000)
