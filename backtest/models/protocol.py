@@ -30,7 +30,10 @@ class Model(Protocol):
 
     @property
     def columns(self) -> Sequence[str]:
-        """The listing columns that it reads, besides `annual_rate` and `term_months`."""
+        """The listing columns that it reads, besides `annual_rate` and `term_months`.
+
+        A learner chooses them from its terms' `features` and `description`.
+        """
 
     @property
     def dropped(self) -> dict[str, str]:

@@ -182,7 +182,8 @@ def _latest(
 def _retired_columns(model: Model, offered: Tape) -> list[str]:
     """A stored model's columns that a model may no longer use."""
     terms = offered.terms
-    barred = {*terms.known_later, *offered.listings.columns} - set(terms.features)
+    usable = {*terms.features, terms.description}
+    barred = {*terms.known_later, *offered.listings.columns} - usable
     return [name for name in model.columns if name in barred]
 
 

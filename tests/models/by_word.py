@@ -8,7 +8,7 @@ import numpy as np
 from backtest.models.protocol import Base
 from backtest.models.timing import forecast_from
 
-COLUMN = "emp_title"
+COLUMN = "desc"
 
 
 def mentions(listings, word):

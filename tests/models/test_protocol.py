@@ -32,13 +32,13 @@ def plugged_in(monkeypatch):
 
 @pytest.fixture(scope="module")
 def loans(rows):
-    """Every job title differs, so cleaning would drop the column. Jugglers default more."""
+    """Free text, which no cleaning reads. Jugglers default more."""
     draws = np.random.default_rng(0).random((2, len(rows)))
     bad = (rows["loan_status"] == "Charged Off").to_numpy()
     shift = np.where(draws[0] < 0.5, "night", "day")
     job = np.where(draws[1] < np.where(bad, 0.7, 0.2), "juggler", "clerk")
-    titles = [f"{when} {what} {at}" for at, (when, what) in enumerate(zip(shift, job, strict=True))]
-    return rows.with_columns(emp_title=pl.Series(titles))
+    texts = [f"{when} {what} {at}" for at, (when, what) in enumerate(zip(shift, job, strict=True))]
+    return rows.with_columns(desc=pl.Series(texts))
 
 
 @pytest.mark.parametrize("stored_as", [by_word.ByWord, None])
@@ -50,7 +50,7 @@ def test_a_learner_of_raw_text_is_tuned_walked_and_scored(
 
     records = loans.to_dicts()
     known = oracle.resolved_by(records, date(2018, 7, 1))
-    is_juggler = {str(row["id"]): "juggler" in row["emp_title"] for row in records}
+    is_juggler = {str(row["id"]): "juggler" in row["desc"] for row in records}
     rate = {
         job: np.mean([bad for id, bad in known.items() if is_juggler[id] == job])
         for job in (False, True)
@@ -66,10 +66,11 @@ def test_a_learner_of_raw_text_is_tuned_walked_and_scored(
     # Only a model that cannot be stored needs its loans again.
     data = None if stored_as else loans
     listings = loans.tail(50).drop(*KNOWN_LATER, strict=False)
-    scored = backtest.score(tmp_path, listings, data=data).table
-    assert scored["p_default"].to_list() == expected(scored["loan_id"])
-    with pytest.raises(DataError, match=r"lack columns.*emp_title"):
-        backtest.score(tmp_path, listings.drop("emp_title"), data=data)
+    scored = backtest.score(tmp_path, listings, data=data)
+    assert scored.table["p_default"].to_list() == expected(scored.table["loan_id"])
+    assert not scored.notes
+    with pytest.raises(DataError, match=r"lack columns.*desc"):
+        backtest.score(tmp_path, listings.drop("desc"), data=data)
 
 
 def test_models_stored_by_the_first_release_forecast_as_worked_by_hand():
