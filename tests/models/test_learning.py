@@ -1,5 +1,6 @@
 """Learners on made-up training sets, whose default rates are known by counting."""
 
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 import backtest
 from backtest import Config
-from backtest.models import hazard, learner_for
+from backtest.models import classifiers, hazard, learner_for
 from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT, TrainingSet
 from backtest.tape.core import Terms
 from tests import tapes
@@ -98,6 +99,23 @@ def test_sampling_down_the_repaid_loans_leaves_forecasts_at_the_real_rates(kind)
     assert p_default(later) == pytest.approx([0.04, 0.08], rel=0.06)
 
 
+@pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
+def test_sampling_down_the_defaults_too_leaves_forecasts_at_the_real_rates(kind, monkeypatch):
+    monkeypatch.setattr(classifiers, "MOST_DEFAULTS", 4000)
+    model = prepared(kind, resolved((40_000, 20, 40))).model
+    assert p_default(model) == pytest.approx([0.20, 0.40], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("most_defaults", "least_others", "kept"),
+    [(9000, 9000, [8000, 2000]), (9000, 4000, [4000, 2000]), (1000, 10, [1000, 1000])],
+)
+def test_a_sample_has_about_as_many_loans_as_were_asked_for(most_defaults, least_others, kept):
+    loans = resolved((10_000, 20, 20))
+    sample = loans.sample(loans.shares_to_keep(most_defaults, least_others), seed=0)
+    assert np.bincount(sample.defaulted) == pytest.approx(kept, rel=0.08)
+
+
 def test_the_hazard_model_finds_competing_risks_in_a_sample(monkeypatch):
     monkeypatch.setattr(hazard, "LEAST_OTHERS", 5000)
     monthly = np.array([0.005, 0.015])
@@ -131,3 +149,47 @@ def test_an_excluded_column_has_no_say_in_the_forecasts(rows):
     without = forecasts(rows, ["dti"])
     assert without.equals(forecasts(reversed_dti, ["dti"]))
     assert not without.equals(forecasts(rows, []))
+
+
+def with_columns(training, terms, **columns):
+    terms = replace(TERMS, features=("risky", *columns), **terms)
+    return replace(training, listings=training.listings.with_columns(**columns), terms=terms)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "lightgbm",
+        "logistic",
+        "sklearn.linear_model.LogisticRegression",
+        "sklearn.ensemble.GradientBoostingClassifier",
+    ],
+)
+def test_importance_goes_to_the_column_that_tells(kind):
+    noise = pl.Series(np.random.default_rng(1).choice(["a", "b", "c"], 4000))
+    importance = prepared(
+        kind, with_columns(resolved((4000, 5, 30)), {}, noise=noise)
+    ).model.importance
+    assert next(iter(importance)) == "risky" and importance["risky"] > 0.95
+    assert sum(importance.values()) == pytest.approx(1, abs=1e-4)
+
+
+def test_the_hazard_model_trusts_the_lenders_ranking_and_doubts_other_columns():
+    # About 100 defaults, three times as common among the risky loans.
+    loans = watched(np.repeat([0.004, 0.012], 550), horizon=12)
+
+    def relative_risk(**terms):
+        safe, risky = p_default(prepared("hazard", with_columns(loans, terms)).model)
+        return risky / safe
+
+    counted = loans.defaulted[550:].sum() / loans.defaulted[:550].sum()
+    assert relative_risk(risk_rank="risky") == pytest.approx(counted, rel=0.1)
+    assert relative_risk(directions={"risky": -1}) < relative_risk() < 0.9 * counted
+
+
+@pytest.mark.parametrize(
+    "kind", ["sklearn.linear_model.LogisticRegression", "sklearn.tree.DecisionTreeClassifier"]
+)
+def test_balancing_a_scikit_learn_model_leaves_its_forecasts_at_the_real_rates(kind):
+    model = prepared(kind, resolved((9000, 5, 20)), balanced=True).model
+    assert p_default(model) == pytest.approx([0.05, 0.20], rel=0.05)

@@ -1,0 +1,77 @@
+"""The parts that models are made of, against arithmetic done by hand or by a library."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn import metrics as sklearn_metrics
+from sklearn.linear_model import PoissonRegressor
+
+from backtest.models import curves, linear
+from backtest.models.metrics import Ranking, confusion
+from backtest.models.timing import forecast_from
+from backtest.tape.core import Terms
+from tests import oracle
+
+
+@pytest.mark.parametrize("term", [12, 60, 180])
+def test_a_classifiers_return_is_the_irr_of_defaults_timed_by_a_beta_distribution(term):
+    p_default, rates = np.array([0, 0.013, 0.2, 0.37]), [0.05, 0.12, 0.2, 0.12]
+    listings = pl.DataFrame({"annual_rate": rates}).with_columns(term_months=term)
+    terms = Terms(source="made up", features=(), service_fee=0.01, annual_fee=0.006)
+    found = forecast_from(p_default, listings, terms).expected_return
+
+    for p, rate, ours in zip(p_default, rates, found, strict=True):
+        paying = 1 - p * stats.beta(2, 3).cdf(np.arange(term + 1) / min(term, 120))
+        level = rate / 12 / (1 - (1 + rate / 12) ** -term)
+        flows = np.zeros(term + 11)
+        flows[0] = -1
+        owed = 1
+        for age in range(1, term + 1):
+            flows[age] += paying[age] * (0.99 * level - 0.006 / 12 * owed)
+            flows[age + 10] += 0.08 * (paying[age - 1] - paying[age]) * owed
+            owed = owed * (1 + rate / 12) - level
+        assert ours == pytest.approx(oracle.irr(flows), abs=5e-5)
+
+
+def test_our_poisson_regression_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(3, 5000)).astype(np.float32)
+    exposure = rng.uniform(0.5, 2, 5000)
+    counts = rng.poisson(exposure * np.exp(0.5 * design[0] - 2))
+    prior = linear.ridge(np.full(3, 100))
+    ours = linear.fit(design, counts, np.log(exposure), np.ones(5000), linear.poisson, prior).mean
+    theirs = PoissonRegressor(alpha=100 / exposure.sum(), tol=1e-8)
+    theirs.fit(design.T, counts / exposure, exposure)
+    assert ours == pytest.approx([*theirs.coef_, theirs.intercept_], abs=1e-3)
+
+
+def test_a_curve_gives_each_terms_events_over_its_months_at_risk():
+    # So many loans that the priors count for nothing. The first band is a three-year loan's first
+    # two months and a six-year loan's first four, and the second band is as long again.
+    term = np.array([36, 36, 36, 72, 72, 72])
+    exposure = np.array([1, 3, 4, 4, 5, 8])
+    event = np.array([True, True, False, True, True, False])
+    lives = curves.Lives(term, exposure, event, weight=np.full(6, 1e9))
+    risk = np.array([1, 1, 2, 1, 1, 1])
+
+    assert curves.baseline(lives, risk)[36, :3] == pytest.approx([2 / 19, 2 / 10, 2 / 10])
+    curve = curves.calibrated(lives, risk, horizon=exposure)
+    assert curves.monthly(curve, 36, np.arange(4)) == pytest.approx([1 / 7] * 2 + [1 / 5] * 2)
+    assert curves.monthly(curve, 72, np.arange(8)) == pytest.approx([1 / 12] * 4 + [1 / 5] * 4)
+    assert curves.cumulative(curve, term[2:4], np.array([3, 0])) == pytest.approx([2 / 7 + 0.2, 0])
+
+
+def test_the_roc_curve_and_the_confusion_rates_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    bad = rng.random(200) < 0.3
+    scores = rng.normal(size=200) + bad
+    false, true, _ = sklearn_metrics.roc_curve(bad, scores, drop_intermediate=False)
+    points = Ranking.of(scores, bad).roc()
+    assert set(points) <= set(zip(false.round(4), true.round(4), strict=True))
+    assert len(points) == 52 and points == sorted(points)
+
+    rates = confusion(scores > 0.5, bad)
+    names = ("specificity", "false_positive_rate", "false_negative_rate", "sensitivity")
+    theirs = sklearn_metrics.confusion_matrix(bad, scores > 0.5, normalize="true")
+    assert [rates[name] for name in names] == pytest.approx(theirs.ravel())

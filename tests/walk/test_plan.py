@@ -1,0 +1,76 @@
+"""When the walk fits, starts an epoch and tunes, on a tape whose counts are set by hand."""
+
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+
+import backtest
+from backtest import Config
+from backtest.models.training import Labels
+from backtest.walk.plan import plan
+from tests.contracts import contract, first_of
+from tests.tapes import frame
+
+# Two defaults are known by month 7. From then on this many repaid loans join in each month.
+JOINING = {7: 8, 8: 2, 9: 0, 10: 2, 11: 1, 12: 1, 13: 1}
+
+
+@pytest.fixture(scope="module")
+def small_tape():
+    ends = [month - 1 for month, loans in JOINING.items() for _ in range(loans)]
+    loans = [contract(at, 0, "Fully Paid", end, 40) for at, end in enumerate(ends)]
+    loans += [contract(50 + at, 0, "Charged Off", 1, 40) for at in range(2)]
+    loans.append(contract(99, 13, "Fully Paid", 12, 40))
+    return backtest.load(frame(*loans))
+
+
+def planned(tape, settings, refit_below=0, survival=False):
+    warm_up = {"model.min_loans": 10, "model.min_defaults": 2}
+    config = Config.load("safe-high-yield", warm_up | settings)
+    learner = SimpleNamespace(survival=survival, refit_below=refit_below)
+    steps = plan(Labels(tape, config.model, survival), learner, config)
+    assert steps.drop_nulls("fitted")["as_of"][0] == first_of(7)
+    return steps.filter(pl.col("as_of") >= first_of(7))
+
+
+def months(*numbers):
+    return list(map(first_of, numbers))
+
+
+@pytest.mark.parametrize(
+    ("settings", "refit_below", "epochs"),
+    [
+        ({}, 0, [7, 7, 7, 7, 11, 11, 11]),  # 15 loans are half as many again as 10
+        ({}, 14, [7, 8, 8, 8, 8, 8, 8]),
+        ({"walk.refit": "always"}, 0, [7, 8, 8, 10, 11, 12, 13]),
+        ({"model.window": "5y"}, 0, [7, 8, 8, 10, 11, 12, 13]),
+        ({"tuning.grid": {"num_leaves": [2, 3]}}, 0, [7, 7, 7, 7, 11, 12, 12]),  # a new year
+    ],
+)
+def test_a_new_base_is_fitted_when_due(settings, refit_below, epochs, small_tape):
+    steps = planned(small_tape, settings, refit_below)
+    assert steps["train_loans"].to_list() == [10, 12, 12, 14, 15, 16, 17]
+    assert steps["fitted"].to_list() == months(7, 8, 8, 10, 11, 12, 13)
+    assert steps["epoch"].to_list() == months(*epochs)
+    retuned = 12 if "tuning.grid" in settings else 7
+    assert steps["tuned"].to_list() == months(7, 7, 7, 7, 7, retuned, retuned)
+
+
+def test_a_survival_model_learns_each_month_as_its_loans_age(small_tape):
+    steps = planned(small_tape, {}, survival=True)
+    assert steps["train_loans"].to_list() == [17] * 7
+    assert steps["fitted"].to_list() == months(7, 8, 9, 10, 11, 12, 13)
+
+
+def test_defaults_leave_a_rolling_window_with_their_loans(small_tape):
+    steps = planned(small_tape, {"model.window": "3mo"})
+    assert steps["train_loans"].to_list() == [10, 12, 12, 4, 3, 4, 3]
+    assert steps["train_defaults"].to_list() == [2, 2, 2, 0, 0, 0, 0]
+
+
+def test_a_loan_trains_only_once_it_has_been_observed_for_long_enough(small_tape):
+    model = Config.load("safe-high-yield", {"model.min_performance_count": 10}).model
+    labels = Labels(small_tape, model, survival=False)
+    # A loan that ends at the age of 9 is observed in ten calendar months.
+    assert [len(labels.at(day)) for day in months(9, 10, 11, 13)] == [0, 2, 3, 5]
