@@ -155,16 +155,15 @@ def _inflation(p_default: Array, default_rate: float) -> float:
     """The factor on the odds whose removal brings these forecasts' mean to the real rate."""
     from scipy.optimize import bisect
 
-    def excess(log_inflation: float) -> float:
-        return _deflated(p_default, math.exp(log_inflation)).mean() - default_rate
+    def side(log_inflation: float) -> int:
+        too_high = _deflated(p_default, math.exp(log_inflation)).mean() > default_rate
+        return 1 if too_high else -1
 
     # Forecasts of exactly 0 or 1 do not move, so the real rate can be out of reach.
     furthest = WIDEST_LOG_INFLATION - LOG_INFLATION_STEP
-    if excess(-furthest) <= 0:
-        return math.exp(-furthest)
-    if excess(furthest) > 0:
-        return math.exp(furthest)
-    root = bisect(excess, -WIDEST_LOG_INFLATION, WIDEST_LOG_INFLATION, xtol=LOG_INFLATION_STEP)
+    if side(-furthest) == side(furthest):
+        return math.exp(side(furthest) * furthest)
+    root = bisect(side, -WIDEST_LOG_INFLATION, WIDEST_LOG_INFLATION, xtol=LOG_INFLATION_STEP)
     return math.exp(root)
 
 
