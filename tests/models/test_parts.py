@@ -7,9 +7,10 @@ from scipy import stats
 from sklearn import metrics as sklearn_metrics
 from sklearn.linear_model import PoissonRegressor
 
-from backtest.models import curves, linear
+from backtest.models import boosting, curves, linear
 from backtest.models.metrics import Ranking, confusion
 from backtest.models.timing import forecast_from
+from backtest.models.trees import Forest
 from backtest.tape.core import Terms
 from tests import oracle
 
@@ -75,3 +76,12 @@ def test_the_roc_curve_and_the_confusion_rates_are_scikit_learns():
     names = ("specificity", "false_positive_rate", "false_negative_rate", "sensitivity")
     theirs = sklearn_metrics.confusion_matrix(bad, scores > 0.5, normalize="true")
     assert [rates[name] for name in names] == pytest.approx(theirs.ravel())
+
+
+def test_a_gap_in_a_column_that_had_none_in_training_reads_as_zero():
+    values = np.linspace(-1, 1, 400, dtype=np.float32)[None, :]
+    label = (np.abs(values[0]) < 0.5).astype(np.float32)
+    params = {"objective": "binary", "num_leaves": 3, "n_estimators": 1}
+    forest = Forest(boosting.boost(values, label, np.zeros(400), params).trees)
+    gap, zero, low, high = forest.score(np.array([[np.nan, 0, -1, 1]], np.float32))
+    assert gap == zero > max(low, high)

@@ -124,3 +124,9 @@ def test_limits_on_forecasts_keep_a_loan_that_just_meets_them(tmp_path):
     safest = positions(max_p_default=0.2)
     assert safest["loan_id"].to_list() == ["1", "2"]
     assert positions(min_expected_return=safest["expected_return"][1]).equals(safest)
+
+
+def test_a_rule_may_return_every_id_of_its_batch():
+    loans = frame(*(contract(id, 0, "Fully Paid", 12, SNAPSHOT) for id in (1, 2)))
+    result = backtest.run("buy-all", loans, rule=lambda batch, history: batch["loan_id"])
+    assert result.positions["loan_id"].to_list() == ["1", "2"]
