@@ -130,3 +130,13 @@ def test_a_rule_may_return_every_id_of_its_batch():
     loans = frame(*(contract(id, 0, "Fully Paid", 12, SNAPSHOT) for id in (1, 2)))
     result = backtest.run("buy-all", loans, rule=lambda batch, history: batch["loan_id"])
     assert result.positions["loan_id"].to_list() == ["1", "2"]
+
+
+def test_batches_of_one_month_share_its_cash():
+    loans = [
+        contract(day, 0, "Fully Paid", 12, SNAPSHOT, issue_d=f"2010-01-{day}")
+        for day in (13, 14, 15)
+    ]
+    settings = {"account": {"starting_cash": 250, "note_size": 100}}
+    result = backtest.run("buy-all", frame(*loans), overrides=settings)
+    assert result.positions["loan_id"].to_list() == ["13", "14"]
