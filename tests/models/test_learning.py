@@ -143,3 +143,8 @@ def test_the_hazard_model_trusts_the_lenders_ranking_and_doubts_other_columns():
 def test_balancing_a_scikit_learn_model_leaves_its_forecasts_at_the_real_rates(kind):
     model = prepared(kind, resolved((9000, 5, 20)), balanced=True).model
     assert p_default(model) == pytest.approx([0.05, 0.20], rel=0.05)
+
+
+def test_a_column_of_no_known_direction_may_lower_the_hazard():
+    safe, risky = p_default(prepared("hazard", watched(np.repeat([0.02, 0.01], 6000), 12)).model)
+    assert risky / safe == pytest.approx((1 - 0.99**12) / (1 - 0.98**12), rel=0.1)
