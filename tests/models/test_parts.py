@@ -85,3 +85,9 @@ def test_a_gap_in_a_column_that_had_none_in_training_reads_as_zero():
     forest = Forest(boosting.boost(values, label, np.zeros(400), params).trees)
     gap, zero, low, high = forest.score(np.array([[np.nan, 0, -1, 1]], np.float32))
     assert gap == zero > max(low, high)
+
+
+def test_a_curve_from_few_loans_stays_at_their_mean_hazard():
+    # One default in 20 months at risk, all of them in the first band.
+    lives = curves.Lives(np.full(10, 36), np.full(10, 2), np.arange(10) == 0, np.ones(10))
+    assert curves.baseline(lives, risk=np.ones(10)) == pytest.approx(1 / 20)

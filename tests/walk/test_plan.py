@@ -2,13 +2,16 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
 
 import backtest
 from backtest import Config
+from backtest.models.protocol import Forecast
 from backtest.models.training import Labels
-from backtest.walk.plan import plan
+from backtest.walk.loop import freeze
+from backtest.walk.plan import Step, plan
 from tests.contracts import contract, first_of
 from tests.tapes import frame
 
@@ -74,3 +77,27 @@ def test_a_loan_trains_only_once_it_has_been_observed_for_long_enough(small_tape
     labels = Labels(small_tape, model, survival=False)
     # A loan that ends at the age of 9 is observed in ten calendar months.
     assert [len(labels.at(day)) for day in months(9, 10, 11, 13)] == [0, 2, 3, 5]
+
+
+@pytest.mark.parametrize(("survival", "expected"), [(False, [0, 1, 1, 1]), (True, [0, 0, 0, 1])])
+def test_a_default_counts_from_the_next_day_or_for_survival_the_next_month(survival, expected):
+    dates = {"issue_d": "2010-01-15", "last_pymnt_d": "2010-03-15"}  # charged off on 15 August
+    tape = backtest.load(frame(contract(1, 0, "Charged Off", 2, 40, **dates)))
+    days = np.array(["2010-08-15", "2010-08-16", "2010-08-31", "2010-09-01"], "datetime64[D]")
+    assert Labels(tape, Config().model, survival).defaults(days).tolist() == expected
+
+
+def test_a_seasoned_label_waits_for_the_term_and_then_the_publication_lag():
+    config = Config.load("safe-high-yield", {"model.labels": "seasoned"})
+    tape = backtest.load(frame(contract(1, 0, "Fully Paid", 2, 40))).assuming(config.costs, 3)
+    labels = Labels(tape, config.model, survival=False)
+    assert [len(labels.at(day)) for day in months(15, 16)] == [0, 1]
+
+
+def test_only_the_loans_that_lack_a_prediction_are_frozen(small_tape):
+    def predict(listings, terms):
+        return Forecast(np.full(len(listings), 0.1), np.zeros(len(listings)))
+
+    step = Step(first_of(0), first_of(0), "a model", rows=np.array([1, 4, 5]))
+    frozen = freeze(SimpleNamespace(predict=predict), 0.5, [step], small_tape)
+    assert frozen["loan_id"].equals(small_tape.listings["loan_id"][[1, 4, 5]])
