@@ -97,16 +97,8 @@ def test_a_daily_clock_over_monthly_data_fits_the_same_models(tape):
 
 @pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
 def test_a_window_with_one_class_keeps_the_last_model(kind):
-    early = [
-        loan(
-            at,
-            "Jan-2010",
-            "Charged Off" if at < 3 else "Fully Paid",
-            "Feb-2010" if at < 3 else "Jul-2010",
-            100,
-        )
-        for at in range(9)
-    ]
+    early = [loan(at, "Jan-2010", "Charged Off", "Feb-2010", 106.62) for at in range(3)]
+    early += [loan(at, "Jan-2010", last="Jul-2010", total=1257.6) for at in range(3, 9)]
     later = [
         loan(10 + at, f"{month}-2010", last=f"{month}-2010", total=1200)
         for at, month in enumerate(["Aug", "Sep", "Oct", "Nov"])
