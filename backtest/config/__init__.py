@@ -1,6 +1,5 @@
 """One frozen, validated model of a TOML file. Every default is written once, in its section."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +11,9 @@ from backtest.config import reading
 from backtest.config.data import Data
 from backtest.config.fields import FilePath, Section
 from backtest.config.learning import Cleaning, Costs, Features, Model, Tuning, Walk
+from backtest.config.specs import Strategy, WalkSpec
 from backtest.config.strategy import Account, Market, Report, Selection, Stress, Valuation
-from backtest.disk import file_digest
-from backtest.errors import DataError
 
-WALK_SECTIONS = {"data", "features", "cleaning", "model", "tuning", "walk", "costs"}
 SAFE_HIGH_YIELD = Selection(filter="predicted_default = 0", rank="annual_rate", share=0.2)
 
 
@@ -48,7 +45,8 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        model, selection = self.model, self.selection
+        model = self.model
+        selection = self.selection
         ranked = model.scores and model.score_kind == "rank"
         limits = selection.min_expected_return, selection.max_p_default
         if ranked and ("expected_return" in selection.words or limits != (None, None)):
@@ -94,22 +92,30 @@ class Config(Section):
         """The config as a TOML file that `load` reads back."""
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
 
-    def walk_spec(self) -> dict[str, Any]:
-        """The settings that decide the predictions. With the tape, they identify a ledger."""
-        outside = {"data": {"paths", "as_of", "snapshot", "unfinished"}, "walk": {"start", "end"}}
-        table = self.model_dump(
-            mode="json", include=WALK_SECTIONS, exclude=outside, exclude_none=True
+    @property
+    def walk_spec(self) -> WalkSpec:
+        """The half that decides the predictions."""
+        return WalkSpec(
+            data=self.data,
+            features=self.features,
+            cleaning=self.cleaning,
+            model=self.model,
+            tuning=self.tuning,
+            walk=self.walk,
+            costs=self.costs,
+            shuffled_check=self.report.shuffled_check,
         )
-        reading.change_paths(table, _by_content)
-        # Columns are fitted in the order written, which a comparison of tables would miss.
-        table["features"]["sql"] = list(table["features"]["sql"].items())
-        spec: dict[str, Any] = json.loads(json.dumps(reading.dotted(table)))
-        return spec
 
-
-def _by_content(key: str, path: str) -> str:
-    if key == "data.payments":  # part of the tape, which a later download may extend
-        return "given"
-    if not Path(path).is_file():
-        raise DataError(f"{key}: there is no file {path}.")
-    return f"content {file_digest(Path(path))}"
+    @property
+    def strategy(self) -> Strategy:
+        """The half that decides picks and money."""
+        return Strategy(
+            selection=self.selection,
+            account=self.account,
+            market=self.market,
+            valuation=self.valuation,
+            stress=self.stress,
+            report=self.report,
+            as_of=self.data.as_of,
+            keeps_unfinished=self.data.unfinished == "keep",
+        )

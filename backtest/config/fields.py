@@ -11,7 +11,16 @@ NONE = "None"  # TOML has no null, so a parameter's None is written as text
 
 
 class Section(BaseModel):
+    """A table of settings. It is a value: two with the same settings are equal, and hash alike."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __eq__(self, other: object) -> bool:
+        # As text, since the order of a table's keys can matter, and `1` is not `1.0` to a model.
+        return isinstance(other, type(self)) and self.model_dump_json() == other.model_dump_json()
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
 
 def _period(text: str) -> str:

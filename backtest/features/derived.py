@@ -1,6 +1,6 @@
 """The features that a config adds to a tape. Each comes from a loan's own listing."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import polars as pl
@@ -17,9 +17,9 @@ from backtest.tape.core import Tape
 ISSUE_DAY = "issue_day"
 
 
-def with_features(tape: Tape, features: Features, published: Sequence[series.Published]) -> Tape:
+def with_features(tape: Tape, features: Features) -> Tape:
     """The tape with the derived columns in its listings and among its features."""
-    columns = [*_affordability(tape), *(series.join(each, tape) for each in published)]
+    columns = [*_affordability(tape), *(series.join(each, tape) for each in tape.series)]
     if features.issue_date:
         columns.append(tape.listings["issued"].to_physical().cast(pl.Float32).alias(ISSUE_DAY))
     if features.text and tape.terms.description:
@@ -31,6 +31,13 @@ def with_features(tape: Tape, features: Features, published: Sequence[series.Pub
         value = sql.evaluate(expression, key, tape)
         tape = _add(tape, _as_feature(value.cells, key).alias(name), value.order)
     return _without(tape, features.exclude)
+
+
+def with_features_for(names: Set[str], tape: Tape, features: Features) -> Tape:
+    """As `with_features`, but without the slow text features unless they may be among `names`."""
+    if not features.sql and names.isdisjoint(text.NAMES):
+        features = features.model_copy(update={"text": False})
+    return with_features(tape, features)
 
 
 def check_features(tape: Tape, features: Features) -> None:

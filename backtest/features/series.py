@@ -1,17 +1,15 @@
 """Economic series, joined as they had been published by each loan's decision date."""
 
-from dataclasses import dataclass, replace
-from datetime import date
-from typing import Self
+from dataclasses import replace
 
 import polars as pl
 
 from backtest.config.learning import Features, Series
 from backtest.errors import ConfigError, DataError
 from backtest.features.sql import column
-from backtest.months import month_of
 from backtest.tables.series import read_series
-from backtest.tape.core import Tape, Terms
+from backtest.tape.core import Tape
+from backtest.tape.series import Published
 
 # A month's rate comes out about three weeks after it ends, too late for the 1st of the next.
 UNEMPLOYMENT_DELAY_MONTHS = 1
@@ -20,33 +18,9 @@ JANUARY_EXTRA_MONTHS = 1
 STALE_AFTER_MONTHS = 12
 
 
-@dataclass(frozen=True)
-class Published:
-    settings: Series
-    values: pl.DataFrame  # key, month, value
-    january_extra_months: int = 0
-
-    @property
-    def usable(self) -> pl.Expr:
-        """The first month in which a value could be used."""
-        month = pl.col("month")
-        extra = pl.when(month % 12 == 0).then(self.january_extra_months).otherwise(0)
-        return month + 1 + self.settings.delay_months + extra
-
-    def known_on(self, day: date) -> Self:
-        """The series as it had been published by a day."""
-        return replace(self, values=self.values.filter(self.usable <= month_of(day)))
-
-    def rewritten_after(self, day: date) -> Self:
-        """The series with other values for all that was published after a day."""
-        value = (
-            pl.when(self.usable > month_of(day)).then(3 - 2 * pl.col("value")).otherwise("value")
-        )
-        return replace(self, values=self.values.with_columns(value=value))
-
-
-def load(features: Features, terms: Terms) -> list[Published]:
-    """Read each series that a config names."""
+def with_series(tape: Tape, features: Features) -> Tape:
+    """The tape with each series that a config names."""
+    terms = tape.terms
     published = [
         Published(series, read_series(series.path, keyed=series.on is not None))
         for series in features.series
@@ -62,7 +36,7 @@ def load(features: Features, terms: Terms) -> list[Published]:
         )
         rates = read_series(settings.path, keyed=True)
         published.append(Published(settings, rates, JANUARY_EXTRA_MONTHS))
-    return published
+    return replace(tape, series=tuple(published))
 
 
 def check_covers(series: Published, tape: Tape) -> None:

@@ -9,16 +9,17 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from backtest.config import Config, learning
+from backtest.config import learning
+from backtest.config.specs import WalkSpec
 from backtest.models.estimator import EstimatorLearner
 from backtest.models.protocol import Learner, Model
 
 
-def learner_for(config: Config, estimator: Any = None) -> Learner:
+def learner_for(spec: WalkSpec, estimator: Any = None) -> Learner:
     """The learner that a config names, or the one that wraps a scikit-learn classifier."""
     if estimator is not None:
-        return EstimatorLearner(config, estimator)
-    return _learner_class(str(config.model.kind))(config)
+        return EstimatorLearner(spec, estimator)
+    return _learner_class(str(spec.model.kind))(spec)
 
 
 def as_stored(kind: str, model: Model) -> Any | None:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.features.cleaning import Cleaning
 from backtest.models import linear
 from backtest.models.cleaned import CleanedModel
@@ -64,17 +64,17 @@ class Sampling:
     seed: int
 
     @classmethod
-    def of(cls, training: TrainingSet, config: Config) -> Self:
+    def of(cls, training: TrainingSet, spec: WalkSpec) -> Self:
         """The sampling for a base's training set. Its top-ups are sampled in the same way."""
         keep = training.shares_to_keep(MOST_DEFAULTS, LEAST_REPAID)
         weights = ByClass(others=1.0, defaults=1.0)
-        if config.model.balanced:
+        if spec.model.balanced:
             defaults = int(training.defaulted.sum())
             kept_defaults = defaults * keep.defaults
             kept_others = (len(training) - defaults) * keep.others
             half = (kept_others + kept_defaults) / 2
             weights = ByClass(others=half / kept_others, defaults=half / kept_defaults)
-        return cls(keep, weights, config.model.seed)
+        return cls(keep, weights, spec.model.seed)
 
     @property
     def log_odds(self) -> float:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.errors import ConfigError, did_you_mean
 from backtest.features.cleaning import Cleaning
 from backtest.models.cleaned import CleanedModel
@@ -52,7 +52,7 @@ class FittedEstimator(CleanedModel):
 class EstimatorLearner:
     """Fits `estimator`, or else the class that `model.kind` names, from scratch at every step."""
 
-    config: Config
+    spec: WalkSpec
     estimator: Any = None
     survival: ClassVar[bool] = False
     refit_below: ClassVar[float] = math.inf
@@ -64,7 +64,7 @@ class EstimatorLearner:
 
     def prepare(self, training: TrainingSet, params: Params) -> Base:
         """Fit a copy of the estimator on the cleaned design, with loans in canonical order."""
-        cleaning = training.cleaning(self.config.cleaning)
+        cleaning = training.cleaning(self.spec.cleaning)
         ordered = training.take(np.argsort(training.rows))
         design = cleaning.design(cleaning.matrix(ordered.listings, ordered.rows))
         features = _by_loan(design)
@@ -72,7 +72,7 @@ class EstimatorLearner:
         estimator = self._fit(features, label, params)
 
         inflation = 1.0
-        weighted = self.config.model.balanced or _weighs_classes(estimator)
+        weighted = self.spec.model.balanced or _weighs_classes(estimator)
         if weighted and np.bincount(label).min() > 1:
             inflation = self._measured_inflation(features, label, params)
         importance = shares(cleaning, _strength(cleaning, estimator, design))
@@ -95,7 +95,7 @@ class EstimatorLearner:
             if name.endswith("class_weight") and isinstance(value, dict):  # TOML's keys are text
                 estimator.set_params(**{name: {int(key): each for key, each in value.items()}})
             if name.endswith("random_state") and value is None:
-                estimator.set_params(**{name: self.config.model.seed})
+                estimator.set_params(**{name: self.spec.model.seed})
         if hasattr(estimator, "predict_proba"):
             return estimator
         return CalibratedClassifierCV(estimator, cv=CALIBRATION_FOLDS)
@@ -104,7 +104,7 @@ class EstimatorLearner:
         from sklearn.base import clone
 
         if self.estimator is None:
-            estimator = _named(str(self.config.model.kind))()
+            estimator = _named(str(self.spec.model.kind))()
         else:
             estimator = clone(self.estimator, safe=False)
         for name in params:
@@ -117,7 +117,7 @@ class EstimatorLearner:
 
         estimator = self._new(params)
         class_weights = len(label) / (2 * np.bincount(label))
-        if not self.config.model.balanced or _weighs_classes(estimator):
+        if not self.spec.model.balanced or _weighs_classes(estimator):
             estimator.fit(features, label)
         elif has_fit_parameter(estimator, "sample_weight"):
             estimator.fit(features, label, sample_weight=class_weights[label])

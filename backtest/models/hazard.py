@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.models import curves, relative_risk
 from backtest.models import params as allowed
 from backtest.models.cleaned import CleanedModel
@@ -88,7 +88,7 @@ class Hazards(CleanedModel):
 class HazardLearner:
     """Relative risks fitted once for each base, and curves drawn again at each update."""
 
-    config: Config
+    spec: WalkSpec
     survival: ClassVar[bool] = True
     refit_below: ClassVar[float] = REFIT_BELOW_LOANS
     stored_as: ClassVar[type[Model] | None] = Hazards
@@ -100,8 +100,8 @@ class HazardLearner:
     def prepare(self, training: TrainingSet, params: Params) -> Base:
         """Fit the relative risks of default and of prepayment, then their curves."""
         params = allowed.given(params)
-        seed = self.config.model.seed
-        cleaning = training.cleaning(self.config.cleaning)
+        seed = self.spec.model.seed
+        cleaning = training.cleaning(self.spec.cleaning)
         keep = training.shares_to_keep(MOST_DEFAULTS, LEAST_OTHERS)
         sample = _exposed(training).sample(keep, seed)
         matrix = cleaning.matrix(sample.listings, sample.rows)

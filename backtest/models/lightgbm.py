@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.models import classifiers
 from backtest.models import params as allowed
 from backtest.models.classifiers import Classifier, Sampling
@@ -25,7 +25,7 @@ BINNED_LOANS = 5_000  # about this many of the base's loans set the top-ups' bin
 class LightGBMLearner:
     """A base of many trees, topped up with a few that read only its strongest columns."""
 
-    config: Config
+    spec: WalkSpec
     survival: ClassVar[bool] = False
     refit_below: ClassVar[float] = classifiers.REFIT_BELOW_LOANS
     stored_as: ClassVar[type[Model] | None] = Classifier
@@ -38,8 +38,8 @@ class LightGBMLearner:
         """Grow trees from the training set's default rate."""
         from backtest.models import boosting
 
-        cleaning = training.cleaning(self.config.cleaning)
-        sampling = Sampling.of(training, self.config)
+        cleaning = training.cleaning(self.spec.cleaning)
+        sampling = Sampling.of(training, self.spec)
         sample = sampling.draw(training, cleaning)
 
         defaults = sample.label.sum()

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.models import classifiers, linear
 from backtest.models import params as allowed
 from backtest.models.classifiers import Classifier, Sample, Sampling
@@ -21,7 +21,7 @@ DEFAULT_C = 0.02  # the inverse of the ridge penalty, as in scikit-learn
 class LogisticLearner:
     """A ridge regression, topped up by carrying on from its posterior."""
 
-    config: Config
+    spec: WalkSpec
     survival: ClassVar[bool] = False
     refit_below: ClassVar[float] = classifiers.REFIT_BELOW_LOANS
     stored_as: ClassVar[type[Model] | None] = Classifier
@@ -32,8 +32,8 @@ class LogisticLearner:
 
     def prepare(self, training: TrainingSet, params: Params) -> Base:
         """Fit the weights, starting from the training set's default rate."""
-        cleaning = training.cleaning(self.config.cleaning)
-        sampling = Sampling.of(training, self.config)
+        cleaning = training.cleaning(self.spec.cleaning)
+        sampling = Sampling.of(training, self.spec)
 
         def fit(sample: Sample, design: Array, prior: linear.Gaussian) -> linear.Gaussian:
             offset = np.full(len(sample), sampling.log_odds)

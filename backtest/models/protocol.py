@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 
 import polars as pl
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.models.training import TrainingSet
 from backtest.months import Array
 from backtest.tape.core import Terms
@@ -79,7 +79,7 @@ class Learner(Protocol):
     # as JSON. With None, `score` fits the model again.
     stored_as: ClassVar[type[Model] | None]
 
-    def __init__(self, config: Config) -> None: ...
+    def __init__(self, spec: WalkSpec) -> None: ...
 
     def check(self, params: Params) -> None:
         """Raise a ConfigError for a parameter that it does not have, or a value out of range."""

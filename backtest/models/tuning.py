@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.models.metrics import Ranking, confusion
 from backtest.models.protocol import Learner, Params
 from backtest.models.training import ByClass, TrainingSet
@@ -29,40 +29,40 @@ class HeldOut:
     cutoff: float
 
 
-def candidates(config: Config) -> list[dict[str, Any]]:
+def candidates(spec: WalkSpec) -> list[dict[str, Any]]:
     """`model.params` under each combination of `tuning.grid`."""
-    if not config.tuning.grid:  # spares most runs a slow import
-        return [dict(config.model.params)]
+    if not spec.tuning.grid:  # spares most runs a slow import
+        return [dict(spec.model.params)]
 
     from sklearn.model_selection import ParameterGrid
 
-    return [config.model.params | point for point in ParameterGrid(config.tuning.grid)]
+    return [spec.model.params | point for point in ParameterGrid(spec.tuning.grid)]
 
 
-def best_params(learner: Learner, training: TrainingSet, config: Config) -> dict[str, Any]:
+def best_params(learner: Learner, training: TrainingSet, spec: WalkSpec) -> dict[str, Any]:
     """The grid's best; the first of equals, and so the first if there are too few loans to tell."""
 
     def total_merit(params: Params) -> float:
-        return sum(_merit(fold, config) for fold in _held_out(learner, training, params, config))
+        return sum(_merit(fold, spec) for fold in _held_out(learner, training, params, spec))
 
-    return max(candidates(config), key=total_merit)
+    return max(candidates(spec), key=total_merit)
 
 
-def cutoff(learner: Learner, training: TrainingSet, params: Params, config: Config) -> float | None:
+def cutoff(learner: Learner, training: TrainingSet, params: Params, spec: WalkSpec) -> float | None:
     """The probability above which to predict a default, as the config fixes it or aims at it.
 
     None leaves it to the model's mean.
     """
-    tuning = config.tuning
-    folds = _held_out(learner, training, params, config) if tuning.cutoff_targets else []
+    tuning = spec.tuning
+    folds = _held_out(learner, training, params, spec) if tuning.cutoff_targets else []
     if not folds:
-        return config.model.cutoff
+        return spec.model.cutoff
     p_default = np.concatenate([fold.p_default for fold in folds])
 
     if tuning.cutoff_sensitivity:
         of_defaults = p_default[np.concatenate([fold.loans.defaulted for fold in folds])]
         if not len(of_defaults):
-            return config.model.cutoff
+            return spec.model.cutoff
         last_caught = -np.quantile(-of_defaults, tuning.cutoff_sensitivity, method="inverted_cdf")
         return float(np.nextafter(last_caught, -1))
 
@@ -84,18 +84,18 @@ def _monthly_dollars(training: TrainingSet) -> float:
     return max(last_year["amount"].to_numpy().sum() / months, LEAST_MONTHLY_DOLLARS)
 
 
-def _folds(training: TrainingSet, config: Config) -> Iterator[tuple[TrainingSet, TrainingSet]]:
+def _folds(training: TrainingSet, spec: WalkSpec) -> Iterator[tuple[TrainingSet, TrainingSet]]:
     """Pairs to fit and to score. A fold that would be fitted on one class is left out."""
     from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 
-    folds = config.tuning.folds
-    seed = config.model.seed
+    folds = spec.tuning.folds
+    seed = spec.model.seed
     share = min(1.0, MOST_LOANS / len(training))
     # Under the learner's own seed, its sampling would keep the very loans that this one kept.
     loans = training.sample(ByClass(others=share, defaults=share), seed + 1)
     if np.bincount(loans.defaulted, minlength=2).min() < folds:
         return
-    if config.tuning.split == "time":
+    if spec.tuning.split == "time":
         splitter = TimeSeriesSplit(folds)
     else:
         splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
@@ -105,24 +105,24 @@ def _folds(training: TrainingSet, config: Config) -> Iterator[tuple[TrainingSet,
 
 
 def _held_out(
-    learner: Learner, training: TrainingSet, params: Params, config: Config
+    learner: Learner, training: TrainingSet, params: Params, spec: WalkSpec
 ) -> list[HeldOut]:
     results = []
-    for fitted, scored in _folds(training, config):
+    for fitted, scored in _folds(training, spec):
         model = learner.prepare(fitted, params).model
         names = dict.fromkeys(["annual_rate", "term_months", *model.columns])
         listings = scored.listings.select(*names)[scored.rows]
         # These scores are never frozen, so the fold can be scored as one batch.
         forecast = model.predict(listings.with_columns(issued=pl.lit(training.as_of)), scored.terms)
-        cutoff = model.mean_p_default if config.model.cutoff is None else config.model.cutoff
+        cutoff = model.mean_p_default if spec.model.cutoff is None else spec.model.cutoff
         results.append(HeldOut(scored, forecast.p_default, cutoff))
     return results
 
 
-def _merit(fold: HeldOut, config: Config) -> float:
+def _merit(fold: HeldOut, spec: WalkSpec) -> float:
     """A fold's `tuning.objective`, from 0 to 1."""
-    if config.tuning.objective == "auc":
+    if spec.tuning.objective == "auc":
         return Ranking.of(fold.p_default, fold.loans.defaulted).auc or 0.0
     rates = confusion(fold.p_default > fold.cutoff, fold.loans.defaulted)
-    weight = config.tuning.sensitivity_weight
+    weight = spec.tuning.sensitivity_weight
     return weight * (rates["sensitivity"] or 0) + (1 - weight) * (rates["specificity"] or 0)

@@ -1,148 +1,129 @@
 """Every loan's cash and standing on the valuation date, from which any picks are priced."""
 
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from backtest.money.amortisation import mean_principal_delay
-from backtest.months import Array, first_day, month_of, months_of
+from backtest.months import Array, first_day, month_of
 from backtest.portfolio import groups, modifications, projection
+from backtest.portfolio.cash import Cash
 from backtest.tape.core import Tape
 
-SLICE_RUNS = 1_000_000
-FEE_CAP_MONTHS = 12
-
-
-@dataclass(frozen=True)
-class Runs:
-    """Some loans' runs of equal monthly payments, and how many each loan has."""
-
-    counts: Array
-    start: Array
-    months: Array
-    cents: Array
-    fee: Array
+# Open loans are projected together if their rates and deferred shares agree to these many steps.
+RATE_STEPS = 1e8
+SHARE_STEPS = 1e6
+SPARE_MONTHS = 2
 
 
 class Book:
-    """Amounts are whole loans' cents. Months are counted from the tape's first issue month."""
+    """Amounts are whole loans' cents. Months are counted from `origin`, the first issue month.
+
+    For each loan:
+        issued, closed      its months of issue and of closing; 0 for `closed` while it is open
+        unseen              the first month whose cash its file does not show
+        valued_in           the month in which its value at par, or written down, is booked
+        unpaid, owed        the principal that has not come back, and the part that is still owed
+    `width` is how many months hold every flow, the projected ones included.
+    """
 
     def __init__(self, tape: Tape, as_of: date | None, method: str) -> None:
         """`tape` is already cut at `as_of`, if there is one."""
-        self.tape, self.as_of = tape, as_of
-        outcomes, runs, terms = tape.outcomes, tape.payments, tape.terms
+        self.tape = tape
+        self.as_of = as_of
         self.origin = int(tape.issue_months[0])
         self.issued = tape.issue_months - self.origin
-        self.funded = outcomes["funded"].to_numpy()
-        self.is_open = outcomes["closed"].is_null().to_numpy()
-        self.closed = outcomes["closed"].fill_null(self.origin).to_numpy() - self.origin
-        self.vintage, self.grade, self.term = (
-            groups.by_vintage(tape),
-            groups.by_grade(tape),
-            groups.by_term(tape),
-        )
+        self.funded = tape.outcomes["funded"].to_numpy()
+        self.is_open = tape.outcomes["closed"].is_null().to_numpy()
+        self.closed = tape.outcomes["closed"].fill_null(self.origin).to_numpy() - self.origin
+        self.vintage = groups.by_vintage(tape)
+        self.grade = groups.by_grade(tape)
+        self.term = groups.by_term(tape)
 
-        self._runs = {column.name: column.to_numpy() for column in runs}
-        self._fee_share = (
-            outcomes["fee_share"].to_numpy() if outcomes["fee_share"].count() else None
-        )
-        self._fee_cap = outcomes["fee_cap"].to_numpy() if "fee_cap" in outcomes.columns else None
-        loan = self._runs["loan"]
-        firsts = np.flatnonzero(np.append(len(loan) > 0, loan[1:] != loan[:-1]))
-        self._first_run, self._run_counts = np.zeros((2, len(tape)), np.int64)
-        self._first_run[loan[firsts]], self._run_counts[loan[firsts]] = (
-            firsts,
-            np.diff(firsts, append=len(loan)),
-        )
-        repaid, self._repaid_months = self._principal()
+        self.cash = Cash(tape)
+        repaid, self._repaid_months = self.cash.principal_repaid()
         self.unpaid = self.funded - repaid
-
-        # The first month whose cash an open loan's file does not show.
-        self.unseen = (
-            months_of((outcomes["seen"].to_physical() - 1).cast(pl.Date)) + 1 - self.origin
-        )
-        if "paid_to" in outcomes.columns:  # a current loan's next payment follows its last one
-            after_last = (outcomes["paid_to"] + 1 - self.origin).fill_null(pl.Series(self.unseen))
-            self.unseen = np.minimum(self.unseen, after_last.to_numpy())
-        self.valued_in = self.unseen - 1
-        if as_of:
-            now = month_of(as_of) - tape.lag_months - self.origin
-            self.valued_in = np.where(
-                outcomes["seen"].to_numpy() >= np.datetime64(first_day(now + self.origin)),
-                np.minimum(now, self.unseen),
-                self.valued_in,
-            )
-            self.unseen = np.minimum(self.unseen, now)
-        self.unseen = np.maximum(self.unseen, self.issued + 1)
-        self.valued_in = np.maximum(self.valued_in, self.issued)
+        self.unseen, self.valued_in = self._last_sight()
         self.standing = modifications.standing_before(tape, self.unseen + self.origin)
         self.owed = np.where(self.is_open, self.unpaid - self.standing.forgiven, 0)
-        wait = terms.default_delay_months + terms.recovery_delay_months
-        last = max(
-            month_of(tape.snapshot) - self.origin, int(self.unseen.max()), int(self.closed.max())
-        )
-        self.width = last + int(tape.listings["term_months"].to_numpy().max()) + wait + 2
+        self.width = self._width()
         self.method = "write-down" if method == "projected" and self.too_young else method
 
-    def _principal(self) -> Array:
-        """Two rows: each loan's principal repaid, and the same weighted by its age in months."""
-        sums, rate = np.zeros((2, len(self.tape))), self.tape.listings["annual_rate"].to_numpy()
-        for start in range(0, len(self._runs["loan"]), SLICE_RUNS):
-            loan, month, months, principal = (
-                self._runs[name][start : start + SLICE_RUNS]
-                for name in ("loan", "month", "months", "principal")
-            )
-            age, long = (month - self.tape.issue_months[loan]).astype(np.float64), months > 1
-            age[long] += mean_principal_delay(rate[loan[long]], months[long])
-            sums += [
-                np.bincount(loan, each, len(self.tape)) for each in (principal, age * principal)
-            ]
-        return sums
+    @classmethod
+    def of(cls, tape: Tape, as_of: date | None, method: str) -> "Book":
+        """The book as `as_of` began, if the tape goes past that. `method` values open loans."""
+        if as_of and (tape.published(tape.outcomes["seen"]) > as_of).any():
+            return cls(tape.cut(as_of), as_of, method)
+        return cls(tape, None, method)
+
+    def _month_of(self, as_of: date) -> int:
+        """The month that an investor has not yet seen on a day."""
+        return month_of(as_of) - self.tape.lag_months - self.origin
+
+    def _last_sight(self) -> tuple[Array, Array]:
+        """`unseen` and `valued_in`."""
+        outcomes = self.tape.outcomes
+        last_seen = self.tape.last_seen_months
+        if "paid_to" in outcomes.columns:  # a current loan's next payment follows its last one
+            last_seen = np.fmin(last_seen, outcomes["paid_to"].to_numpy()).astype(np.int32)
+        valued_in = last_seen - self.origin
+        unseen = valued_in + 1
+        if self.as_of:
+            now = self._month_of(self.as_of)
+            unseen = np.minimum(unseen, now)
+            seen_until_now = outcomes["seen"] >= first_day(now + self.origin)
+            valued_in = np.where(seen_until_now.to_numpy(), unseen, valued_in)
+        return np.maximum(unseen, self.issued + 1), np.maximum(valued_in, self.issued)
+
+    def _width(self) -> int:
+        terms = self.tape.terms
+        snapshot = month_of(self.tape.snapshot) - self.origin
+        last = max(snapshot, int(self.unseen.max()), int(self.closed.max()))
+        longest_term = int(self.tape.listings["term_months"].to_numpy().max())
+        wait = terms.default_delay_months + terms.recovery_delay_months
+        return last + longest_term + wait + SPARE_MONTHS
 
     @cached_property
     def projection(self) -> projection.Projection | None:
+        """The curves that open loans are projected by, if there are any and the tape gives them."""
         if not self.is_open.any():
             return None
         day = first_day(month_of(self.tape.snapshot) + 1 + self.tape.lag_months)
-        return projection.learn(
-            self.tape, min(day, self.as_of or day), self.grade.of_loan, self.term.of_loan
-        )
+        day = min(day, self.as_of or day)
+        return projection.learn(self.tape, day, self.grade.of_loan, self.term.of_loan)
 
     @property
     def too_young(self) -> bool:
+        """Whether the tape has open loans, but too little history to project them by."""
         return bool(self.is_open.any()) and self.projection is None
 
     @cached_property
     def write_down(self) -> Array:
         """The share of each open loan's principal that its lateness writes off."""
-        shares: Array = np.array(self.tape.terms.write_downs)[self.tape.outcomes["late"].to_numpy()]
-        return shares
+        return np.array(self.tape.terms.write_downs)[self.tape.outcomes["late"].to_numpy()]
 
     @cached_property
     def deferred_share(self) -> Array:
         """The share of what each open loan owes that bears no interest."""
-        shares: Array = np.minimum(self.standing.deferred / np.maximum(self.owed, 1), 1)
-        return shares
+        return np.minimum(self.standing.deferred / np.maximum(self.owed, 1), 1)
 
     @cached_property
     def alike(self) -> Array:
         """Open loans with the same number here have the same projection for each dollar owed."""
-        outcomes, listings, rows = (
-            self.tape.outcomes,
-            self.tape.listings,
-            np.flatnonzero(self.is_open),
-        )
+        outcomes = self.tape.outcomes
         traits = (
-            *(self.issued, self.unseen, self.grade.of_loan, listings["term_months"].to_numpy()),
-            *(outcomes["late"].to_numpy(), outcomes["stopped"].is_null().to_numpy().view(np.int8)),
-            (self.standing.annual_rate * 1e8).round().astype(np.int64),
-            (self.deferred_share * 1e6).round().astype(np.int64),
+            self.issued,
+            self.unseen,
+            self.grade.of_loan,
+            self.tape.listings["term_months"].to_numpy(),
+            outcomes["late"].to_numpy(),
+            outcomes["stopped"].is_null().to_numpy().view(np.int8),
+            (self.standing.annual_rate * RATE_STEPS).round().astype(np.int64),
+            (self.deferred_share * SHARE_STEPS).round().astype(np.int64),
         )
+        rows = np.flatnonzero(self.is_open)
         alike = np.zeros(len(self.tape), np.int64)
-        alike[rows] = groups.crossed(*(trait[rows] for trait in traits))[1]
+        _, alike[rows] = groups.crossed(*(trait[rows] for trait in traits))
         return alike
 
     @cached_property
@@ -150,9 +131,9 @@ class Book:
         """Charged off so shortly before `as_of` that the assumed recovery date had not come."""
         if self.as_of is None:
             return np.zeros(len(self.tape), bool)
-        now = month_of(self.as_of) - self.tape.lag_months - self.origin
-        due = self.closed + self.tape.terms.recovery_delay_months >= now
-        waiting: Array = due & ~self.is_open & self.tape.outcomes["rebuilt"].to_numpy()
+        due = self.closed + self.tape.terms.recovery_delay_months
+        waiting = (due >= self._month_of(self.as_of)) & ~self.is_open
+        waiting &= self.tape.outcomes["rebuilt"].to_numpy()
         waiting[self.tape.recoveries["loan"].to_numpy()] = False
         return waiting
 
@@ -161,24 +142,3 @@ class Book:
         """The sum of each month's opening principal, until the loan closed or was valued."""
         held = np.where(self.is_open, self.unseen - 1, self.closed) - self.issued
         return self._repaid_months + self.unpaid * held
-
-    def runs_of(self, rows: Array) -> Runs:
-        counts, terms = self._run_counts[rows], self.tape.terms
-        before = np.cumsum(counts) - counts
-        at = np.repeat(self._first_run[rows] - before, counts) + np.arange(counts.sum())
-        cents = self._runs["cents"][at]
-        month = self._runs["month"][at] - self.origin
-        if self._fee_share is not None:
-            fee = cents * np.repeat(self._fee_share[rows], counts)
-        else:
-            fee = self._bearing_the_fee(cents, month, np.repeat(rows, counts)) * terms.service_fee
-            if terms.annual_fee:
-                fee += self._runs["balance"][at].astype(np.float64) * (terms.annual_fee / 12)
-        return Runs(counts, month, self._runs["months"][at], cents, fee)
-
-    def _bearing_the_fee(self, cents: Array, month: Array, loan: Array) -> Array:
-        """Where the fee is capped, a payment in a loan's first year bears it only up to the cap."""
-        if self._fee_cap is None:
-            return cents
-        first_year = month - self.issued[loan] <= FEE_CAP_MONTHS
-        return np.where(first_year, np.fmin(cents, self._fee_cap[loan]), cents)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.picks import Picks
 
-CELLS, SLICE_PICKS = 300_000, 40_000
+CELLS = 300_000  # of loans times months that are projected at once, to stay in the cache
+ROUNDING_NOISE = 1e-11  # what a running sum leaves behind, as a share of its largest value
 
 
 @dataclass(frozen=True)
 class Projected:
+    """What open loans have still to pay and to lose."""
+
     payments: Array
     fees: Array
     charged_off: Array
@@ -23,8 +27,8 @@ class Projected:
 
     @property
     def net(self) -> Array:
-        net: Array = self.payments - self.fees + self.recoveries
-        return net
+        """The cash that is expected, after fees."""
+        return self.payments - self.fees + self.recoveries
 
 
 class Pool:
@@ -34,12 +38,16 @@ class Pool:
         self, book: Book, picks: Picks, group: Array | None = None, groups: int = 1
     ) -> None:
         """`group` numbers each pick's group."""
-        self.book, self.rows, self.dollars, self.groups = book, picks.rows, picks.dollars, groups
+        self.book = book
+        self.rows = picks.rows
+        self.dollars = picks.dollars
+        self.groups = groups
         self.group = np.zeros(len(self.rows), np.int64) if group is None else group.astype(np.int64)
-        self.per_cent = picks.dollars / book.funded[self.rows]
+        self.per_cent = picks.dollars / book.funded[self.rows]  # dollars for each cent of its loan
 
     @classmethod
     def by_issue_month(cls, book: Book, picks: Picks) -> "Pool":
+        """A pool with a group for each of the book's months of issue."""
         return cls(book, picks, book.issued[picks.rows], int(book.issued[-1]) + 1)
 
     def total(self, values: Array | None = None) -> Array:
@@ -47,133 +55,150 @@ class Pool:
         return np.bincount(self.group, values, self.groups)
 
     def _dated(self, group: Array, month: Array, dollars: Array) -> Array:
+        """Flows from amounts that each have a group and a month."""
         width = self.book.width
         flows = np.bincount((group * width + month).ravel(), dollars.ravel(), self.groups * width)
         return flows.astype(np.float64, copy=False).reshape(self.groups, width)
 
     @cached_property
     def _paid(self) -> Array:
-        """Payments and fees. A run switches its payment on and off, so needs no row a month."""
-        book, size = self.book, self.groups * self.book.width
+        """Payments and fees, summed over the partitions of the tape.
+
+        A run switches its payment on in its first month and off after its last. A running sum of
+        those changes gives the flows, with no row for each loan and month.
+        """
+        book = self.book
+        size = self.groups * book.width
         changes = np.zeros((2, size))
-        for start in range(0, len(self.rows), SLICE_PICKS):
-            own = slice(start, start + SLICE_PICKS)
-            runs = book.runs_of(self.rows[own])
-            first = np.repeat(self.group[own] * book.width, runs.counts) + runs.start
-            stop, per_cent = first + runs.months, np.repeat(self.per_cent[own], runs.counts)
+        for runs in book.cash.runs_of(self.rows):
+            on = self.group[runs.owner] * book.width + runs.month - book.origin
+            off = on + runs.months
+            per_cent = self.per_cent[runs.owner]
             for total, cents in zip(changes, (runs.cents, runs.fee), strict=True):
                 dollars = cents * per_cent
-                total += np.bincount(first, dollars, size) - np.bincount(stop, dollars, size)
+                total += np.bincount(on, dollars, size) - np.bincount(off, dollars, size)
         flows = np.cumsum(changes.reshape(2, self.groups, -1), axis=2)
-        flows[np.abs(flows) <= 1e-11 * np.abs(flows).max(axis=2, keepdims=True)] = 0
+        flows[np.abs(flows) <= ROUNDING_NOISE * np.abs(flows).max(axis=2, keepdims=True)] = 0
         return flows
 
     @cached_property
     def invested(self) -> Array:
+        """What was paid for the picks, in their months of issue."""
         return self._dated(self.group, self.book.issued[self.rows], self.dollars)
 
     @property
     def payments(self) -> Array:
+        """What borrowers paid, before fees."""
         return self._paid[0]
 
     @property
     def fees(self) -> Array:
+        """Service fees on those payments."""
         return self._paid[1]
 
     @cached_property
     def recoveries(self) -> Array:
-        """Net of collection fees."""
-        table, book = self.book.tape.recoveries, self.book
+        """What came back after charge-offs, net of collection fees."""
+        table = self.book.tape.recoveries
         loan = table["loan"].to_numpy()
-        first, stop = self.rows.min(initial=len(book.tape)), self.rows.max(initial=0) + 1
+        # An account pools one month's picks at a time, so look only among the picks' own rows.
+        first = self.rows.min(initial=len(self.book.tape))
+        stop = self.rows.max(initial=0) + 1
         near = slice(*np.searchsorted(loan, [first, stop]))
-        pick = np.full(max(stop - first, 0), -1)
-        pick[self.rows - first] = np.arange(len(self.rows))
-        pick, table = pick[loan[near] - first], table[near]
-        held = pick >= 0
-        cents, month = (
-            (table["cents"] - table["fee"]).to_numpy()[held],
-            table["month"].to_numpy()[held],
-        )
-        return self._dated(
-            self.group[pick[held]], month - book.origin, cents * self.per_cent[pick[held]]
-        )
+        pick_in_row = np.full(max(stop - first, 0), -1)
+        pick_in_row[self.rows - first] = np.arange(len(self.rows))
+        pick = pick_in_row[loan[near] - first]
+        held = table[near].filter(pick >= 0)
+        pick = pick[pick >= 0]
+        cents = (held["cents"] - held["fee"]).to_numpy()
+        month = held["month"].to_numpy() - self.book.origin
+        return self._dated(self.group[pick], month, cents * self.per_cent[pick])
 
     @cached_property
     def unpaid(self) -> Array:
         """Each pick's principal that has not come back: still owed, or charged off."""
-        unpaid: Array = self.book.unpaid[self.rows] * self.per_cent
-        return unpaid
+        return self.book.unpaid[self.rows] * self.per_cent
 
     @cached_property
     def owed(self) -> Array:
         """What each open pick still owes. The rest of `unpaid` was charged off or forgiven."""
-        owed: Array = self.book.owed[self.rows] * self.per_cent
-        return owed
+        return self.book.owed[self.rows] * self.per_cent
 
     @cached_property
     def is_open(self) -> Array:
+        """Which picks are still to be valued."""
         return self.book.is_open[self.rows]
 
     @cached_property
     def charged_off(self) -> Array:
+        """Principal lost, in the month that its loan closed or was valued."""
         month = np.where(self.is_open, self.book.valued_in[self.rows], self.book.closed[self.rows])
         return self._dated(self.group, month, self.unpaid - self.owed)
 
     @cached_property
     def received(self) -> Array:
-        received: Array = self.payments - self.fees + self.recoveries
-        return received
+        """Realised cash, after fees."""
+        return self.payments - self.fees + self.recoveries
 
     @cached_property
     def projected(self) -> Projected:
-        book, terms = self.book, self.book.tape.terms
-        flows, defaults = np.zeros((4, self.groups, book.width)), np.zeros(self.groups)
-        rows, group = self.rows[self.is_open], self.group[self.is_open]
-        if book.projection and len(rows):
-            example, cell = crossed(book.alike[rows], group)
-            owed, loans = np.bincount(cell, self.owed[self.is_open]), np.bincount(cell)
-            size = CELLS // book.width
-            for own in (slice(start, start + size) for start in range(0, len(example), size)):
-                row, at = rows[example[own]], group[example[own]]
-                age = book.unseen[row] - 1 - book.issued[row]
-                rate = book.standing.annual_rate[row]
-                expected = book.projection.expect(row, age, rate, book.deferred_share[row])
-                month = book.unseen[row] + np.arange(len(expected.payments))[:, None]
-                flows[0] += self._dated(at, month, expected.payments * owed[own])
-                flows[1] += self._dated(at, month, expected.fees * owed[own])
-                lost_in = month + max(terms.default_delay_months - 1, 0)
-                flows[2] += self._dated(at, lost_in, expected.abandoned * owed[own])
-                defaults += np.bincount(at, expected.p_default * loans[own], self.groups)
-        if book.projection:
-            waiting = self.unpaid * book.awaits_recovery[self.rows]
-            lost = flows[2] + self._dated(self.group, book.closed[self.rows], waiting)
-            flows[3] = terms.recovery_rate * np.roll(lost, terms.recovery_delay_months, axis=1)
-        return Projected(flows[0], flows[1], flows[2], flows[3], defaults)
+        """The open picks' cash by the book's curves, and the recoveries still awaited."""
+        book = self.book
+        terms = book.tape.terms
+        payments, fees, charged_off, recoveries = np.zeros((4, self.groups, book.width))
+        defaults = np.zeros(self.groups)
+        if book.projection is None:
+            return Projected(payments, fees, charged_off, recoveries, defaults)
+
+        # Picks that are alike and in one group make a cell, which is projected once.
+        rows = self.rows[self.is_open]
+        groups = self.group[self.is_open]
+        examples, cell = crossed(book.alike[rows], groups)
+        owed = np.bincount(cell, self.owed[self.is_open])
+        loans = np.bincount(cell)
+        size = CELLS // book.width
+        for start in range(0, len(examples), size):
+            own = slice(start, start + size)
+            row = rows[examples[own]]
+            group = groups[examples[own]]
+            age = book.unseen[row] - 1 - book.issued[row]
+            rate = book.standing.annual_rate[row]
+            expected = book.projection.expect(row, age, rate, book.deferred_share[row])
+            month = book.unseen[row] + np.arange(len(expected.payments))[:, None]
+            lost_in = month + max(terms.default_delay_months - 1, 0)
+            payments += self._dated(group, month, expected.payments * owed[own])
+            fees += self._dated(group, month, expected.fees * owed[own])
+            charged_off += self._dated(group, lost_in, expected.abandoned * owed[own])
+            defaults += np.bincount(group, expected.p_default * loans[own], self.groups)
+
+        waiting = np.where(book.awaits_recovery[self.rows], self.unpaid, 0)
+        lost = charged_off + self._dated(self.group, book.closed[self.rows], waiting)
+        recoveries = terms.recovery_rate * np.roll(lost, terms.recovery_delay_months, axis=1)
+        return Projected(payments, fees, charged_off, recoveries, defaults)
 
     def valued(self, method: str | None = None) -> Array:
         """Projected cash falls in its own month; a par or written-down value, on the as-of date."""
-        method, book = method or self.book.method, self.book
+        method = method or self.book.method
         if method == "projected":
             return self.projected.net
-        worth = self.owed * (1 - book.write_down[self.rows] * (method != "par"))
-        return self._dated(self.group, book.valued_in[self.rows], worth)
+        worth = self.owed
+        if method == "write-down":
+            worth = worth * (1 - self.book.write_down[self.rows])
+        return self._dated(self.group, self.book.valued_in[self.rows], worth)
 
     @cached_property
     def net(self) -> Array:
-        net: Array = self.received + self.valued() - self.invested
-        return net
+        """All that came back or is valued, less all that was invested."""
+        return self.received + self.valued() - self.invested
 
     @cached_property
     def losses(self) -> Array:
         """Principal charged off, and that which the valuation expects to lose."""
         if self.book.method == "projected":
-            losses: Array = self.charged_off + self.projected.charged_off
-        else:
-            losses = self.charged_off + self.valued("par") - self.valued()
-        return losses
+            return self.charged_off + self.projected.charged_off
+        return self.charged_off + self.valued("par") - self.valued()
 
-    def with_projected(self, name: str) -> Array:
-        """Realised `fees` or `recoveries`, plus those projected if the valuation counts them."""
+    def with_projected(self, name: Literal["fees", "recoveries"]) -> Array:
+        """Realised fees or recoveries, plus those projected if the valuation counts them."""
         flows: Array = getattr(self, name)
         return flows + getattr(self.projected, name) if self.book.method == "projected" else flows

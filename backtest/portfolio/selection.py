@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from backtest.config.learning import Features
 from backtest.config.strategy import Market, Selection
 from backtest.errors import ConfigError
 from backtest.features import sql
+from backtest.features.derived import with_features, with_features_for
 from backtest.months import Array
 from backtest.portfolio.picks import Batch, Shortlist
 from backtest.tables.base import plain
-from backtest.tape.core import History, Tape, as_text
+from backtest.tape.core import FIRST_COLUMNS, History, Tape, as_text
 from backtest.tape.hashing import scramble
 
 Rule = Callable[[pl.DataFrame, History], Any]
@@ -49,6 +51,7 @@ class Offer:
 
     @cached_property
     def batches(self) -> list[Array]:
+        """The rows on offer, split by issue date."""
         changes = np.flatnonzero(np.diff(self.tape.issue_days[self.rows])) + 1
         return np.split(self.rows, [] if self.all_at_once else changes) if len(self.rows) else []
 
@@ -69,6 +72,23 @@ class Offer:
 def named_by(selection: Selection) -> set[str]:
     """Every name under which the selection could read a column."""
     return selection.words | {plain(word) for word in selection.words}
+
+
+def for_selecting(
+    tape: Tape, features: Features, selections: Iterable[Selection], rule: Rule | None = None
+) -> Tape:
+    """The tape with the listing columns and features that pricing reads, and no others.
+
+    The others are most of a run's memory. A Python rule may read any column, so it gets them all.
+    """
+    if rule:
+        return with_features(tape, features)
+    names = {name for selection in selections for name in named_by(selection)}
+    tape = with_features_for(names, tape, features)
+    terms = tape.terms
+    wanted = {*FIRST_COLUMNS, terms.risk_band, terms.risk_rank, terms.whole_loan, *names}
+    kept = [name for name in tape.listings.columns if name in wanted]
+    return replace(tape, listings=tape.listings.select(kept))
 
 
 def check_selection(offer: Offer, selection: Selection) -> None:

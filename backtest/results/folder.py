@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -92,7 +93,11 @@ def _recorded(folder: Path) -> dict[str, str]:
 
 @contextmanager
 def claimed(folder: Path, kind: str) -> Iterator[None]:
-    """Hold a folder that has passed `check_claim`, unless it is in use."""
+    """Hold a folder that has passed `check_claim`, unless it is in use.
+
+    A new folder that nothing was written to is removed again.
+    """
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / LOCK, timeout=0).acquire()
@@ -104,7 +109,11 @@ def claimed(folder: Path, kind: str) -> Iterator[None]:
         with suppress(OSError, ValueError):
             check_version(json.loads((folder / SUMMARY).read_bytes()), folder)
         (folder / LEDGER_FOLDERS[kind]).mkdir(exist_ok=True)
-        yield
+        try:
+            yield
+        finally:
+            if is_new and not any(map(Path.is_file, folder.rglob("[!.]*"))):
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def check_version(stored: Any, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -167,14 +168,18 @@ class Ledger:
                 f"{evidence}. {WAY_FORWARD}"
             )
 
-    @property
-    def has_waiting(self) -> bool:
-        return bool(self._waiting)
-
-    def append(self, walked: Walked) -> None:
-        self._waiting.append(walked)
-        if time.monotonic() - self._flushed > FLUSH_SECONDS:
-            self.flush()
+    def freeze(self, work: Iterable[Walked]) -> None:
+        """Append epochs as they finish. Those that finish before a failure or Ctrl-C are kept."""
+        try:
+            for walked in work:
+                self._waiting.append(walked)
+                if time.monotonic() - self._flushed > FLUSH_SECONDS:
+                    self.flush()
+        except BaseException:
+            if self._waiting:
+                self.flush()
+            raise
+        self.flush()
 
     def flush(self) -> None:
         """New files first and the manifest last, so that a crash loses only unfinished work."""

@@ -1,14 +1,22 @@
 """What a command reads, and the results folder that it may write to without harming that."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import Literal
 
 from backtest.config import Config, reading
+from backtest.disk import digest
 from backtest.results import folder as stored
 from backtest.study.loading import ConfigSource, DataSource
 from backtest.tables import find
 from backtest.tape.core import Tape
+
+NAME_LENGTH = 60
+TAG_LENGTH = 6
 
 
 def files_named(data: DataSource) -> Iterator[Path]:
@@ -46,11 +54,48 @@ def edited_configs(folder: Path, sources: Sequence[ConfigSource]) -> Iterator[Pa
                 yield path
 
 
-@contextmanager
-def holding(folder: Path | None, kind: str) -> Iterator[None]:
-    """Be the only writer to a results folder, if there is one."""
-    if folder is None:
-        yield
-    else:
-        with stored.claimed(folder, kind):
-            yield
+def folder_name(name: str, *identity: str) -> str:
+    """A safe file name, with a tag that differs where the identity does."""
+    safe = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip("-.")[:NAME_LENGTH] or "strategy"
+    return f"{safe}-{digest(' '.join(identity).encode())[:TAG_LENGTH]}"
+
+
+def place_of_strategy(name: str) -> str:
+    """Where a comparison keeps one strategy's files."""
+    return f"strategies/{folder_name(name, name)}"
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a run or a comparison is stored. `out` is checked at once, before any loan is read."""
+
+    kind: Literal["run", "comparison"]
+    out: str | Path | None
+    under: Path | None  # where a folder is named for it, if there is no `out`
+    sources: Sequence[ConfigSource]
+    configs: Sequence[Config]
+    data: DataSource
+
+    def __post_init__(self) -> None:
+        if self.out:
+            self._check(Path(self.out))
+
+    @contextmanager
+    def held(self, name: str, *identity: str) -> Iterator[Path | None]:
+        """Be the folder's only writer. Gives None if nothing is to be stored."""
+        if self.out:
+            folder = Path(self.out)
+        elif self.under:
+            folder = self.under / folder_name(name, *identity)
+            self._check(folder)
+        else:
+            yield None
+            return
+        with stored.claimed(folder, self.kind):
+            yield folder
+
+    def _check(self, folder: Path) -> None:
+        inputs = chain(files_read(self.configs, self.data), edited_configs(folder, self.sources))
+        compared = self.configs if self.kind == "comparison" else ()
+        subfolders = [place_of_strategy(config.name) for config in compared]
+        stored.check_claim(folder, self.kind, inputs, subfolders)

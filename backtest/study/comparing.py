@@ -1,32 +1,62 @@
-"""Several strategies over the same months, with each distinct ledger computed once."""
+"""Several strategies over the same months, with each distinct walk made once."""
 
-import itertools
 import json
-import math
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from backtest import workers as pools
 from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.errors import ConfigError, DataError
 from backtest.portfolio import measures
-from backtest.portfolio.pool import Pool
+from backtest.portfolio.desk import Desk
+from backtest.portfolio.pricing import desks_for, price_at
+from backtest.portfolio.selection import for_selecting
 from backtest.results import folder as stored
-from backtest.results import ledger_summary
+from backtest.results import ledger_summary, summarising
 from backtest.results.comparison_summary import Entry, ranking, with_holdout
+from backtest.results.ledger import Ledger, place_in_comparison
 from backtest.results.portfolio_summary import cashflows
-from backtest.study import summarising
-from backtest.study.claiming import edited_configs, files_read, holding
-from backtest.study.loading import ConfigSource, DataSource, Overrides
+from backtest.results.spec import spec_digest
+from backtest.study.checking import check
+from backtest.study.claiming import Destination, place_of_strategy
+from backtest.study.forecasting import forecast
+from backtest.study.loading import ConfigSource, DataSource, Overrides, filled, load_each
 from backtest.study.result import Comparison
-from backtest.study.running import folder_name
-from backtest.study.sharing import Runner, Shared
+from backtest.study.sweeping import expanded
+from backtest.tape.core import Tape
+from backtest.walk.forecasts import Forecasts
 
-MAX_STRATEGIES = 500
+NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The strategies with one walk spec, and what they share."""
+
+    configs: list[Config]
+    tape: Tape
+    forecasts: Forecasts
+    ledger: Ledger
+    ledger_name: str | None  # under `ledgers/`, if it has predictions
+
+    @property
+    def span(self) -> tuple[date, date]:
+        """The first and last issue date that its strategies could buy."""
+        issued = self.tape.listings["issued"]
+        return issued[self.forecasts.rows[0]], issued[self.forecasts.rows[-1]]
+
+
+@dataclass(frozen=True)
+class _Seat:
+    """A strategy, and the desk that it buys at."""
+
+    config: Config
+    desk: Desk
+    ledger_name: str | None
 
 
 def compare(
@@ -50,36 +80,26 @@ def compare(
     """
     sources = [configs] if isinstance(configs, str | Path | Config) else configs
     given = [Config.load(source, overrides) for source in sources]
-    strategies, split = _expanded(given), _holdout_date(holdout_from)
+    strategies = expanded(given)
+    split = _holdout_date(holdout_from)
     if data is None and len({config.data.paths for config in strategies}) > 1:
         raise ConfigError(
             "The configs name different loan files. Compare them on one tape, with --data."
         )
     names = [config.name for config in strategies]
-
-    def checked(place: str | Path) -> Path:
-        inputs = itertools.chain(files_read(strategies, data), edited_configs(Path(place), sources))
-        stored.check_claim(Path(place), "comparison", inputs, list(map(_place_of, names)))
-        return Path(place)
-
-    folder = checked(place) if (place := out or given[0].out) else None
+    destination = Destination("comparison", out or given[0].out, under, sources, strategies, data)
     with pools.start(jobs, scheduler) as workers:
-        shared = Shared(data, workers)
-        settings = [shared.setting(config) for config in strategies]
-        if under and not folder:
-            fingerprint = settings[0].plain.fingerprint
-            folder = checked(under / folder_name("comparison", *names, fingerprint))
-        with holding(folder, "comparison"):
-            runners = [shared.runner(setting, folder) for setting in settings]
-            comparison = _compared(runners, shared, split)
-            comparison.summary["sweep"] = list(given[0].sweep) if len(given) == 1 else []
+        tapes = load_each(strategies, data, workers)
+        walks = _by_walk_spec(strategies, tapes)
+        for tape, sharing in walks.values():
+            check(tape, sharing)
+        with destination.held("comparison", *names, tapes[0].fingerprint) as folder:
+            groups = _forecast(walks, folder, workers)
+            sweep = list(given[0].sweep) if len(given) == 1 else []
+            comparison = _compared(groups, names, split, sweep)
             if folder:
                 comparison.save(folder)
     return replace(comparison, folder=folder)
-
-
-def _place_of(strategy: str) -> str:
-    return f"strategies/{folder_name(strategy, strategy)}"
 
 
 def _holdout_date(given: date | str | None) -> date | None:
@@ -89,31 +109,40 @@ def _holdout_date(given: date | str | None) -> date | None:
         raise ConfigError(f"The holdout date is {given!r}. Write it as 2011-01-01.") from None
 
 
-def _expanded(given: list[Config]) -> list[Config]:
-    count = sum(math.prod(map(len, config.sweep.values())) for config in given)
-    if count > MAX_STRATEGIES:
-        raise ConfigError(
-            f"That is {count:,} strategies, past the limit of {MAX_STRATEGIES}. Narrow the sweep."
-        )
-    if not given or not all(values for config in given for values in config.sweep.values()):
-        raise ConfigError(
-            "There is nothing to compare: give a config, and values for each key of a sweep."
-        )
-    strategies, used = [], Counter[str]()
-    for config in given:
-        for values in itertools.product(*config.sweep.values()):
-            point = dict(zip(config.sweep, values, strict=True))
-            parts = [f"{key.rpartition('.')[2]}={value}" for key, value in point.items()]
-            name = ", ".join(parts if parts and len(given) == 1 else [config.name, *parts])
-            used[name] += 1
-            name += f" ({used[name]})" if used[name] > 1 else ""
-            strategies.append(Config.load(config, point | {"name": name, "sweep": {}}))
-    return strategies
+def _by_walk_spec(
+    strategies: list[Config], tapes: list[Tape]
+) -> dict[WalkSpec, tuple[Tape, list[Config]]]:
+    walks: dict[WalkSpec, tuple[Tape, list[Config]]] = {}
+    for given, tape in zip(strategies, tapes, strict=True):
+        config = filled(given, tape)
+        spec = config.walk_spec.model_copy(update={"shuffled_check": False})
+        _, sharing = walks.setdefault(spec, (tape, []))
+        sharing.append(config)
+    return walks
 
 
-def _compared(runners: list[Runner], shared: Shared, split: date | None) -> Comparison:
-    spans = [runner.span for runner in runners]
-    first, last = max(span[0] for span in spans), min(span[1] for span in spans)
+def _forecast(
+    walks: dict[WalkSpec, tuple[Tape, list[Config]]], folder: Path | None, workers: pools.Workers
+) -> list[_Group]:
+    """One forecast for each walk spec. Specs that differ only in their dates share a ledger."""
+    ledgers: dict[str, Ledger] = {}
+    groups = []
+    for spec, (tape, configs) in walks.items():
+        name = spec_digest(spec.identity())
+        if name not in ledgers:
+            ledgers[name] = Ledger(folder and place_in_comparison(folder, name))
+        ledger = ledgers[name]
+        forecasts = forecast(tape, spec, ledger, workers)
+        selectable = for_selecting(tape, spec.features, [each.selection for each in configs])
+        stored_as = ledger.folder.name if ledger.folder else name
+        ledger_name = stored_as if forecasts.predicts else None
+        groups.append(_Group(configs, selectable, forecasts, ledger, ledger_name))
+    return groups
+
+
+def _shared_dates(groups: list[_Group], split: date | None) -> tuple[date, date]:
+    first = max(group.span[0] for group in groups)
+    last = min(group.span[1] for group in groups)
     if first > last:
         raise DataError(
             "The strategies have no month in common. Check their warm-ups, walk.start and walk.end."
@@ -123,50 +152,78 @@ def _compared(runners: list[Runner], shared: Shared, split: date | None) -> Comp
             f"The holdout date must be after {first} and no later than {last}, the loans' shared "
             "dates."
         )
-    lead, dates = runners[0].setting, (first, last)
-    seed, desk = lead.config.selection.seed, shared.desk(runners[0], dates, split)
-    entries = _entries(runners, shared, dates, split)
+    return first, last
+
+
+def _seats(
+    groups: list[_Group], names: list[str], dates: tuple[date, date], as_of: date | None
+) -> list[_Seat]:
+    """A seat for each name, at the loans issued between `dates` as they stood on `as_of`."""
+    seats = {}
+    for group in groups:
+        forecasts = replace(group.forecasts, rows=group.tape.rows_between(*dates))
+        strategies = [config.strategy.seen_by(as_of) for config in group.configs]
+        desks = desks_for(group.tape, forecasts, strategies)
+        for config, desk in zip(group.configs, desks, strict=True):
+            seats[config.name] = _Seat(config, desk, group.ledger_name)
+    return [seats[name] for name in names]
+
+
+def _entries(seats: list[_Seat]) -> list[Entry]:
+    """Each strategy priced, beside its desk's yardsticks, over the months that any desk has."""
+    desks = dict.fromkeys(seat.desk for seat in seats)
+    months = sorted({month for desk in desks for month in desk.month_names})
+    buy_all = {desk: desk.by_month(desk.buy_all, months) for desk in desks}
+    highest_rate = {desk: desk.by_month(desk.highest_rate, months) for desk in desks}
+
+    def entry(seat: _Seat) -> Entry:
+        desk = seat.desk
+        priced = price_at(desk, seat.config.strategy)
+        facts = measures.brief(priced.pool) | {"ledger": seat.ledger_name}
+        if statement := priced.statement:
+            facts |= {"account_irr": statement.irr, "ending_value": statement.ending_value}
+        flows = desk.rows_of(priced.pool.net, months)
+        monthly = cashflows(priced.pool, statement)
+        return Entry(
+            seat.config.name, facts, flows, buy_all[desk], highest_rate[desk], monthly, months
+        )
+
+    return pools.in_threads(entry, seats)
+
+
+def _compared(
+    groups: list[_Group], names: list[str], split: date | None, sweep: list[str]
+) -> Comparison:
+    first, last = dates = _shared_dates(groups, split)
+    seats = _seats(groups, names, dates, split)
+    entries = _entries(seats)
     if not any(entry.facts["loans"] for entry in entries):
         raise DataError(
             "No strategy bought a loan, so there is nothing to rank. Check their selections."
         )
-    summary = summarising.provenance(lead, desk) | ranking(entries, seed)
+    lead = seats[0]
+    tape = groups[0].tape
+    seed = lead.config.selection.seed
+    summary = summarising.provenance(lead.config, tape, lead.desk) | ranking(entries, seed)
     if split:
-        later = _entries(runners, shared, (split, last), None)
+        later = _entries(_seats(groups, names, (split, last), None))
         summary = with_holdout(summary, later, seed) | {"holdout_from": str(split)}
 
-    configs = {runner.setting.config.name: runner.setting.config for runner in runners}
-    summary["ledger"] = ledger_summary.outdated({runner.ledger for runner in runners})
-    summary["notes"] = summarising.data_notes(lead, desk)
+    configs = {seat.config.name: seat.config for seat in seats}
+    summary["ledger"] = ledger_summary.outdated({group.ledger for group in groups})
+    summary["notes"] = summarising.data_notes(lead.config, tape, groups[0].forecasts, lead.desk)
     summary["notes"] += ledger_summary.outdated_notes(summary["ledger"])
-    if shortened := [name for name, span in zip(configs, spans, strict=True) if span != dates]:
-        names = ", ".join(shortened[:5]) + f" and {len(shortened) - 5} more" * bool(shortened[5:])
+    spans = {config.name: group.span for group in groups for config in group.configs}
+    if shortened := [name for name in names if spans[name] != dates]:
+        listed = ", ".join(shortened[:NAMES_SHOWN])
+        if len(shortened) > NAMES_SHOWN:
+            listed += f" and {len(shortened) - NAMES_SHOWN} more"
         summary["notes"].append(
-            f"All are compared on loans issued from {first} to {last}, which shortens {names}."
+            f"All are compared on loans issued from {first} to {last}, which shortens {listed}."
         )
     summary["configs"] = {name: summarising.shareable(config) for name, config in configs.items()}
+    summary["sweep"] = sweep
     for row in summary["strategies"]:
-        row["folder"] = _place_of(row["name"])
+        row["folder"] = place_of_strategy(row["name"])
     flows = {entry.name: entry.cashflows for entry in entries}
     return Comparison(json.loads(stored.as_json(summary)), configs, flows)
-
-
-def _entries(
-    runners: list[Runner], shared: Shared, dates: tuple[date, date], as_of: date | None
-) -> list[Entry]:
-    """Each strategy priced on the loans issued between `dates`, as they stood on `as_of`."""
-    desks = [shared.desk(runner, dates, as_of) for runner in runners]
-    months = sorted({month for desk in desks for month in desk.month_names})
-    yardsticks = [shared.yardsticks(desk, months) for desk in desks]
-
-    def entry(at: int) -> Entry:
-        setting, desk, (buy_all, highest_rate) = runners[at].setting, desks[at], yardsticks[at]
-        held = desk.hold(setting.config.selection)
-        pool, statement = Pool.by_issue_month(desk.book, held.picks), held.statement
-        facts = measures.brief(pool) | {"ledger": runners[at].ledger_name}
-        if statement:
-            facts |= {"account_irr": statement.irr, "ending_value": statement.ending_value}
-        flows, monthly = desk.rows_of(pool.net, months), cashflows(pool, statement)
-        return Entry(setting.config.name, facts, flows, buy_all, highest_rate, monthly, months)
-
-    return pools.in_threads(entry, range(len(runners)))

@@ -72,7 +72,7 @@ def inspect(
         if not tape.issued_before(as_of):
             raise DataError(f"No loan was issued before data.as_of, {as_of}.")
         tape = tape.cut(as_of)
-    tape = with_features(tape, settings.features, series.load(settings.features, tape.terms))
+    tape = with_features(series.with_series(tape, settings.features), settings.features)
     inspection = Inspection(_counts(tape) | _default_rates(tape) | _columns(tape, settings), tape)
     if out:
         write_atomically(Path(out) / LOANS, as_parquet(inspection.loans))

@@ -1,6 +1,6 @@
 """From what a caller passes as data and config to a Tape and a Config."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,10 @@ import polars as pl
 
 from backtest import workers as pools
 from backtest.config import Config
+from backtest.config.data import Data
+from backtest.config.learning import Costs, Features
 from backtest.errors import ConfigError, DataError
+from backtest.features import series
 from backtest.publishers.reading import APPLIED_LATER, read_files, read_frame
 from backtest.tape.core import Tape
 
@@ -35,7 +38,55 @@ def load(
         return tape_for(data, Config.load(config, overrides), workers)
 
 
+def load_for(config: Config, data: DataSource, workers: pools.Workers) -> Tape:
+    """The load stage: a tape that can be priced, under the config's costs and with its series."""
+    return _prepared(tape_for(data, config, workers), config)
+
+
+def load_each(configs: Sequence[Config], data: DataSource, workers: pools.Workers) -> list[Tape]:
+    """As `load_for`, for several configs. Files are read once for each way of reading them."""
+    read: dict[str, Tape] = {}
+    prepared: dict[tuple[Data, Costs, Features], Tape] = {}
+    for config in configs:
+        options = config.data.model_dump_json(exclude=APPLIED_LATER)
+        if options not in read:
+            read[options] = tape_for(data, config, workers)
+        if (key := (config.data, config.costs, config.features)) not in prepared:
+            prepared[key] = _prepared(read[options], config)
+    return [prepared[config.data, config.costs, config.features] for config in configs]
+
+
+def _prepared(tape: Tape, config: Config) -> Tape:
+    if not tape.terms.has_outcomes:
+        raise DataError(
+            "This is a file of loans on offer, with no outcomes. `backtest score` reads those."
+        )
+    if tape.terms.lacks:
+        raise DataError(tape.terms.why_not_priced)
+    tape = tape.assuming(config.costs, config.data.publication_lag)
+    tape = series.with_series(tape, config.features)
+    for each in tape.series:
+        series.check_covers(each, tape)
+    return tape
+
+
+def filled(config: Config, tape: Tape) -> Config:
+    """The config with what it left to the tape, or to its selection, written out."""
+    later = {name: getattr(config.data, name) for name in APPLIED_LATER - {"paths"}}
+    costs = {name: getattr(tape.terms, name) for name in Costs.model_fields}
+    implied = "lightgbm" if config.selection.reads_forecasts else "none"
+    kind = "none" if config.model.scores else config.model.kind or implied
+    return config.model_copy(
+        update={
+            "data": tape.read_with.model_copy(update=later),
+            "costs": Costs(**costs),
+            "model": config.model.model_copy(update={"kind": kind}),
+        }
+    )
+
+
 def tape_for(data: DataSource, config: Config, workers: pools.Workers) -> Tape:
+    """The tape as the config's [data] section reads it. A Tape must have been read that way."""
     if isinstance(data, Tape):
         asked = config.data.model_dump(exclude=APPLIED_LATER, exclude_defaults=True)
         had = data.read_with.model_dump(exclude_defaults=True)
@@ -53,6 +104,7 @@ def tape_for(data: DataSource, config: Config, workers: pools.Workers) -> Tape:
 
 
 def as_frame(data: DataSource) -> pl.DataFrame | None:
+    """A polars or pandas frame as a polars one, or None for anything else."""
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
     if type(data).__module__.partition(".")[0] != "pandas":

@@ -20,15 +20,15 @@ from backtest.publishers.reading import read_offered
 from backtest.results import folder as stored
 from backtest.results import recognising
 from backtest.results.ledger import Ledger
+from backtest.study import forecasting
 from backtest.study.claiming import files_named
-from backtest.study.loading import DataSource, as_frame, tape_for
-from backtest.study.predicting import walk_of
-from backtest.study.pricing import no_forecasts
+from backtest.study.loading import DataSource, as_frame, filled, load_for
 from backtest.study.result import open_run
-from backtest.study.setting import Setting
 from backtest.tape.core import Tape
 from backtest.walk import plan
+from backtest.walk.forecasts import no_forecasts
 from backtest.walk.loop import StepRecord, freeze
+from backtest.walk.steps import dated_rows
 
 LISTED = ("loan_id", "amount", "annual_rate", "term_months")
 
@@ -82,7 +82,7 @@ def score(
             f"These are {tape.terms.source} listings, but {path} is of "
             f"{summary['data']['source']} loans."
         )
-    tape = with_features(tape, config.features, series.load(config.features, tape.terms))
+    tape = with_features(series.with_series(tape, config.features), config.features)
     forecasts = no_forecasts(len(tape))
     unseen: dict[str, int] = {}
     notes: tuple[str, ...] = ()
@@ -192,17 +192,16 @@ def _refitted(
 ) -> _Chosen:
     """The last step's model, fitted by the walk's own code on the loans that the run had."""
     with pools.start() as workers:
-        setting = Setting.of(config, tape_for(data, config, workers), estimator)
-        if not ledger.trained_on(fingerprint, setting.plain):
+        tape = load_for(config, data, workers)
+        if not ledger.trained_on(fingerprint, tape):
             raise DataError(
                 f"The loan files have changed since {ledger.folder} was made, and the model can be "
                 "refitted only on the same loans."
             )
-        last = np.arange(len(setting.plain)) == setting.scored.stop - 1
-        (epoch,), walk = plan.epochs(setting.schedule, last), walk_of(setting)
-        walked = walk.run(
-            epoch, walk.tune(epoch.tuned) if config.tuning.grid else config.model.params
-        )
+        spec = filled(config, tape).walk_spec
+        last_loan = np.arange(len(tape)) == dated_rows(tape, spec)[-1]
+        epochs = plan.epochs(forecasting.schedule_of(tape, spec, estimator), last_loan)
+        (walked,) = forecasting.walked(tape, spec, epochs, workers, estimator)
     assert walked.model is not None
     return _Chosen(walked.model, walked.record.steps[-1])
 

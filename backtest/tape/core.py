@@ -13,6 +13,7 @@ from backtest.config.data import Data
 from backtest.config.learning import Costs
 from backtest.money.amortisation import accumulated
 from backtest.months import Array, first_day, month_number, month_of, months_of
+from backtest.tape.series import Published
 
 STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
 OPEN, PAID, DEFAULTED, REMOVED = range(4)
@@ -113,6 +114,7 @@ class Tape:
     set_aside: dict[str, int] = field(default_factory=dict)  # loans, by reason
     notes: tuple[str, ...] = ()
     fingerprint: str = ""
+    series: tuple[Published, ...] = ()  # economic series, to join as features
     read_with: Data = field(default_factory=Data)
     lag_months: int = 0
 
@@ -133,6 +135,16 @@ class Tape:
     @cached_property
     def status(self) -> Array:
         return self.outcomes["status"].to_physical().to_numpy()
+
+    @cached_property
+    def resolved(self) -> Array:
+        """Which loans were repaid or defaulted. A removed loan was neither."""
+        return (self.status == PAID) | (self.status == DEFAULTED)
+
+    @property
+    def last_seen_months(self) -> Array:
+        """For each loan, the last month that its file says anything about."""
+        return months_of((self.outcomes["seen"].to_physical() - 1).cast(pl.Date))
 
     @cached_property
     def cents_paid(self) -> Array:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from backtest.months import Array, month_of, months_of
+from backtest.months import Array, month_of
 from backtest.tape.core import Late, Tape
 
 # The prior: loans end faster than most do, so that it errs toward expecting too few to be open.
@@ -68,8 +67,8 @@ def judge(tape: Tape) -> Verdict:
     ended = outcomes["closed"].is_not_null().to_numpy()
     ending = outcomes.get_column("ending", default=outcomes["status"])
     current = ((ending == "open") & (outcomes["late"] == Late.CURRENT)).to_numpy()
-    last_seen = months_of((outcomes["seen"].to_physical() - 1).cast(pl.Date))
-    age = np.maximum(np.where(ended, month_of(tape.snapshot), last_seen) - tape.issue_months, 0)
+    now = np.where(ended, month_of(tape.snapshot), tape.last_seen_months)
+    age = np.maximum(now - tape.issue_months, 0)
     # A loan that misses its last payments is open until it is charged off.
     could_be_open = age < term + tape.terms.default_delay_months
     lived = np.where(ended, outcomes["closed"].fill_null(0).to_numpy() - tape.issue_months, age + 1)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.errors import BacktestError, FitError
 from backtest.models import tuning
 from backtest.models.protocol import Base, Learner, Model, Params
@@ -68,12 +68,12 @@ class Walk:
 
     labels: Labels
     learner: Learner
-    config: Config
+    spec: WalkSpec
 
     def tune(self, day: date) -> dict[str, Any]:
         """The best parameters of `tuning.grid`, judged on what was known as this day began."""
         with _fitting(day):
-            return tuning.best_params(self.learner, self.labels.at(day), self.config)
+            return tuning.best_params(self.learner, self.labels.at(day), self.spec)
 
     def run(self, epoch: Epoch, params: Params) -> Walked:
         """Fit the epoch's base, then update it and score the loans of each step in turn."""
@@ -81,7 +81,7 @@ class Walk:
         with _fitting(epoch.start):
             training = self.labels.at(epoch.start)
             base = self.learner.prepare(training, params)
-            fixed = tuning.cutoff(self.learner, training, params, self.config)
+            fixed = tuning.cutoff(self.learner, training, params, self.spec)
         frozen = []
         records = []
         for model, steps in self._models(base, epoch):

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.errors import DataError, LookAheadError
 from backtest.models.timing import forecast_from
 from backtest.tables import one_table
@@ -21,12 +21,12 @@ KINDS: dict[str, type[pl.DataType]] = {
 }
 
 
-def outside_predictions(tape: Tape, config: Config) -> pl.DataFrame:
+def outside_predictions(tape: Tape, spec: WalkSpec) -> pl.DataFrame:
     """The predictions for the tape's loans that the file scores, each with its `row`."""
-    model = config.model
+    model = spec.model
     table = one_table(str(model.scores))
     loans = tape.listings.select("loan_id", "issued", "annual_rate", "term_months")
-    scores = _read(table, config)
+    scores = _read(table, spec)
     scores = loans.with_row_index("row").join(scores, "loan_id", maintain_order="left")
     if scores.is_empty():
         raise DataError(
@@ -48,7 +48,7 @@ def outside_predictions(tape: Tape, config: Config) -> pl.DataFrame:
     ).select(*PREDICTIONS, "row")
 
 
-def _read(table: Table, config: Config) -> pl.DataFrame:
+def _read(table: Table, spec: WalkSpec) -> pl.DataFrame:
     """The `loan_id`, `p_default` and `as_of` of each row that has a score."""
     header = table.header(KINDS)
     table.require(header, KINDS)
@@ -56,12 +56,12 @@ def _read(table: Table, config: Config) -> pl.DataFrame:
     cells = cells.filter(cells["score"].is_not_null())
     ids = cells.ids("loan_id")
     score = cells["score"]
-    (as_of,) = cells.dates(["as_of"], config.data.date_order)
+    (as_of,) = cells.dates(["as_of"], spec.data.date_order)
     cells.refuse(as_of.is_null(), "as_of", "Every score needs the date on which it could be made.")
     cells.refuse(
         ~ids.is_first_distinct(), "loan_id", "An earlier row scores this loan. Give one score each."
     )
-    if config.model.score_kind == "probability":
+    if spec.model.score_kind == "probability":
         problem = 'A probability is from 0 to 1. For other scores set model.score_kind = "rank".'
         cells.refuse(~score.is_between(0, 1), "score", problem)
     return pl.DataFrame({"loan_id": ids, "p_default": score, "as_of": as_of})

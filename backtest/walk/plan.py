@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from backtest.config import Config
+from backtest.config.specs import WalkSpec
 from backtest.models.protocol import Learner
 from backtest.models.training import Labels
 from backtest.months import Array
@@ -35,16 +35,16 @@ class Epoch:
     steps: list[Step] = field(default_factory=list)
 
 
-def plan(labels: Labels, learner: Learner, config: Config) -> pl.DataFrame:
+def plan(labels: Labels, learner: Learner, spec: WalkSpec) -> pl.DataFrame:
     """A row for each step: its training counts, its rows, and the dates its model comes from.
 
     `fitted`, `epoch` and `tuned` are null during the warm-up.
     """
-    edges = ticks(labels.tape.issue_days, config.walk.step)
+    edges = ticks(labels.tape.issue_days, spec.walk.step)
     days = edges[:-1]
     rows = np.searchsorted(labels.tape.issue_days, edges)
     known = _Known(days, *labels.bounds(days), defaults=labels.defaults(days))
-    fitted, epoch, tuned = np.array(_model_steps(known, learner, config)).T
+    fitted, epoch, tuned = np.array(_model_steps(known, learner, spec)).T
     calendar = np.append(days, np.datetime64("NaT", "D"))  # NOT_YET reads the last
     columns = {
         "as_of": days,
@@ -75,15 +75,15 @@ class _Known:
         return self.joined - self.left
 
 
-def _model_steps(known: _Known, learner: Learner, config: Config) -> list[tuple[int, int, int]]:
+def _model_steps(known: _Known, learner: Learner, spec: WalkSpec) -> list[tuple[int, int, int]]:
     """For each step, the steps at which its model was last fitted, given a base, and tuned."""
     loans = known.loans
     months = period_number(known.days, "1mo")
-    seasons = period_number(known.days, config.tuning.every)
+    seasons = period_number(known.days, spec.tuning.every)
     both_classes = (known.defaults > 0) & (known.defaults < loans)
-    enough = (loans >= config.model.min_loans) & (known.defaults >= config.model.min_defaults)
+    enough = (loans >= spec.model.min_loans) & (known.defaults >= spec.model.min_defaults)
     # A top-up cannot forget the loans that leave a rolling window.
-    always = config.walk.refit == "always" or config.model.window is not None
+    always = spec.walk.refit == "always" or spec.model.window is not None
 
     def has_news(step: int, since: int) -> bool:
         if learner.survival and months[step] != months[since]:  # open loans have aged
@@ -103,7 +103,7 @@ def _model_steps(known: _Known, learner: Learner, config: Config) -> list[tuple[
                 fitted = epoch = tuned = step
         elif both_classes[step] and has_news(step, since=fitted):
             fitted = step
-            if config.tuning.grid and seasons[step] != seasons[tuned]:
+            if spec.tuning.grid and seasons[step] != seasons[tuned]:
                 tuned = step
             if always or tuned == step or outgrows_base(step, epoch):
                 epoch = step

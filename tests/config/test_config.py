@@ -64,7 +64,7 @@ def test_the_walk_spec_counts_files_by_content_and_leaves_out_pricing(tmp_path):
     def spec(name, others=()):
         return Config.load(
             "safe-high-yield", {"features.unemployment": tmp_path / name, **dict(others)}
-        ).walk_spec()
+        ).walk_spec.identity()
 
     pricing = {
         "selection.share": 0.5,

@@ -47,4 +47,7 @@ def test_a_parameter_may_be_none():
     assert config.tuning.grid == {"max_depth": [3, None]}
     assert Config.model_validate(tomllib.loads(config.to_toml())) == config == Config.load(config)
     assert load(config, "model.params.max_features=None") == config
-    assert load(config, "model.params.max_features=").walk_spec() != config.walk_spec()
+    assert (
+        load(config, "model.params.max_features=").walk_spec.identity()
+        != config.walk_spec.identity()
+    )

@@ -29,7 +29,7 @@ def test_settings_added_at_their_defaults_change_no_spec(monkeypatch, tmp_path):
         columns = names | {"rate_unit": "percent"} | dict(column)
         one = {"name": "s", "path": tmp_path / "series.csv", "delay_months": 1} | dict(series)
         table = {"data": {"columns": columns} | dict(data), "features": {"series": [one]}}
-        return model.model_validate(table).walk_spec()
+        return model.model_validate(table).walk_spec.identity()
 
     old = spec_of(Config)
     old_digest = spec.spec_digest(old)

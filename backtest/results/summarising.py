@@ -1,8 +1,8 @@
 """Assembles a run's `summary.json` and its tables from the priced strategy."""
 
+import json
 import platform
-from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
@@ -12,19 +12,22 @@ import numpy as np
 import polars as pl
 
 from backtest.config import Config, reading
+from backtest.errors import LedgerError
 from backtest.models.metrics import Ranking
 from backtest.portfolio import measures, yardsticks
+from backtest.portfolio.desk import Desk
 from backtest.portfolio.pool import Pool
-from backtest.portfolio.selection import Rule
+from backtest.portfolio.pricing import Priced
 from backtest.portfolio.uncertainty import Bootstrap
-from backtest.results import portfolio_summary
+from backtest.results import folder as stored
+from backtest.results import ledger_summary, portfolio_summary
 from backtest.results.folder import FORMAT_VERSION
+from backtest.results.ledger import Ledger
 from backtest.results.model_summary import ModelSummary
-from backtest.study.predicting import shuffled_forecasts
-from backtest.study.pricing import Desk, Holding
-from backtest.study.setting import Setting
-from backtest.tape.core import DEFAULTED, PAID
-from backtest.walk.loop import EpochRecord
+from backtest.tables.series import read_series
+from backtest.tape.core import DEFAULTED, Tape
+from backtest.walk.forecasts import Forecasts
+from backtest.workers import in_threads
 
 LIBRARIES = (
     "loan-backtest",
@@ -37,9 +40,10 @@ LIBRARIES = (
 )
 
 
-def provenance(setting: Setting, desk: Desk) -> dict[str, Any]:
+def provenance(config: Config, tape: Tape, desk: Desk) -> dict[str, Any]:
     """What a run and a comparison both record: the data, the dates and the assumptions."""
-    tape, terms, (first, last) = setting.plain, setting.plain.terms, desk.dates
+    terms = tape.terms
+    first, last = desk.dates
     return {
         "format_version": FORMAT_VERSION,
         "data": {
@@ -49,7 +53,7 @@ def provenance(setting: Setting, desk: Desk) -> dict[str, Any]:
             "fingerprint": tape.fingerprint,
             "loans": len(tape),
             "snapshot": str(tape.snapshot),
-            "as_of": setting.config.data.as_of and str(setting.config.data.as_of),
+            "as_of": config.data.as_of and str(config.data.as_of),
             "set_aside": tape.set_aside,
         },
         "period": {
@@ -59,7 +63,7 @@ def provenance(setting: Setting, desk: Desk) -> dict[str, Any]:
             "offered_loans": len(desk.offer.rows),
         },
         "assumptions": {
-            **setting.config.costs.model_dump(),
+            **config.costs.model_dump(),
             "recorded_fees": bool(tape.outcomes["fee_share"].count()),
             "default_delay_months": terms.default_delay_months,
             "publication_lag": tape.lag_months,
@@ -81,9 +85,9 @@ def shareable(config: Config) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value != []}
 
 
-def data_notes(setting: Setting, desk: Desk) -> list[str]:
-    tape, config, book = setting.plain, setting.config, desk.book
-    unfinished = int(tape.outcomes["unfinished"][setting.scored.start : setting.scored.stop].sum())
+def data_notes(config: Config, tape: Tape, forecasts: Forecasts, desk: Desk) -> list[str]:
+    book = desk.book
+    unfinished = int(tape.outcomes["unfinished"][forecasts.rows.start : forecasts.rows.stop].sum())
     notes = [
         "These loans are synthetic: the figures say nothing of real ones."
     ] * tape.terms.synthetic
@@ -105,21 +109,22 @@ def data_notes(setting: Setting, desk: Desk) -> list[str]:
         notes.append(
             "The tape is too young to give curves, so open loans are valued with write-downs."
         )
-    if setting.learns and tape.terms.state and not config.features.unemployment:
+    if forecasts.learned and tape.terms.state and not config.features.unemployment:
         notes.append("The unemployment feature is off: features.unemployment names no file.")
-    if setting.learns and config.features.text and not tape.terms.description:
+    if forecasts.learned and config.features.text and not tape.terms.description:
         notes.append("Text features are off: this tape has no descriptions.")
     return [*notes, *tape.notes]
 
 
-def strategy(
-    setting: Setting, desk: Desk, holding: Holding, ours: portfolio_summary.Breakdown
-) -> dict[str, Any]:
+def strategy(config: Config, priced: Priced) -> dict[str, Any]:
     """The portfolio beside its yardsticks."""
-    book, picks, config = desk.book, holding.picks, setting.config
+    desk = priced.desk
+    book = desk.book
+    picks = priced.picks
+    ours = portfolio_summary.Breakdown(book, picks)
     portfolio, buy_all = ours.summary(), portfolio_summary.Breakdown(book, desk.buy_all).summary()
     mixed = measures.headline(Pool(book, yardsticks.same_mix(book, picks, desk.offer.rows)))
-    flows = desk.by_month(picks), desk.by_month(desk.buy_all)
+    flows = desk.rows_of(priced.pool.net, desk.month_names), desk.by_month(desk.buy_all)
     summary = {
         "portfolio": portfolio,
         "buy_all": buy_all,
@@ -137,15 +142,16 @@ def strategy(
         },
         "loss_curves": measures.loss_curves(ours.pool),
     }
-    if setting.yields is not None:
+    if config.report.yield_series:
+        yields = read_series(config.report.yield_series, keyed=False)
         name = Path(str(config.report.yield_series)).stem
         summary["yardsticks"]["yield_series"] = {
             "name": name,
-            "irr": yardsticks.mean_yield(book, picks, setting.yields),
+            "irr": yardsticks.mean_yield(book, picks, yields),
         }
-    if holding.statement:
-        theirs = desk.lasting_as_long(desk.buy_all_account, holding.statement)
-        summary["account"] = portfolio_summary.account(book, holding.statement)
+    if priced.statement:
+        theirs = desk.lasting_as_long(desk.buy_all_account, priced.statement)
+        summary["account"] = portfolio_summary.account(book, priced.statement)
         summary["account"]["buy_all"] = portfolio_summary.account(book, theirs)
     return summary
 
@@ -160,83 +166,85 @@ def _uncertainty(bootstrap: Bootstrap, ours: np.ndarray, buy_all: np.ndarray) ->
     }
 
 
-def model(
-    setting: Setting, desk: Desk, epochs: Sequence[EpochRecord], rule: Rule | None
-) -> dict[str, Any]:
-    config = setting.config
-    if not setting.predicts:
+def model(config: Config, priced: Priced) -> dict[str, Any]:
+    desk = priced.desk
+    forecasts = desk.forecasts
+    if not forecasts.predicts:
         return {"kind": "none", "auc": None}
-    first, last = desk.dates
-    used = [
-        epoch
-        for epoch in epochs
-        if epoch.start <= last and epoch.steps[-1].as_of >= _step_of(setting, first)
-    ]
     probabilities = not config.model.scores or config.model.score_kind == "probability"
+    epochs = forecasts.epochs_between(*desk.dates)
     summary = {
-        "kind": "outside scores" if config.model.scores else setting.spec["model.kind"],
+        "kind": forecasts.kind,
         "balanced": config.model.balanced,
-        **ModelSummary(desk.offer, desk.book, probabilities).summary(used),
+        **ModelSummary(desk.offer, desk.book, probabilities).summary(epochs),
     }
-    if config.report.shuffled_check and setting.learns:
-        summary["shuffled"] = _shuffled(setting, desk, rule)
+    if forecasts.shuffled is not None and priced.shuffled_picks is not None:
+        tape = desk.book.tape
+        rows = desk.offer.rows[tape.resolved[desk.offer.rows]]
+        p_default = forecasts.shuffled["p_default"].to_numpy()[rows]
+        summary["shuffled"] = {
+            "sees_the_future": True,
+            "auc": Ranking.of(p_default, tape.status[rows] == DEFAULTED).auc,
+            "irr": measures.headline(Pool(desk.book, priced.shuffled_picks))["irr"],
+        }
     return summary
 
 
-def _step_of(setting: Setting, day: date) -> date:
-    if not setting.learns:
-        return day
-    step: date = setting.schedule.filter(pl.col("as_of") <= day)["as_of"][-1]
-    return step
-
-
-def _shuffled(setting: Setting, desk: Desk, rule: Rule | None) -> dict[str, Any]:
-    forecasts = shuffled_forecasts(setting).head(len(desk.book.tape))
-    seer = replace(desk, offer=replace(desk.offer, forecasts=forecasts))
-    status = desk.book.tape.status
-    rows = desk.offer.rows[np.isin(status[desk.offer.rows], (PAID, DEFAULTED))]
-    return {
-        "sees_the_future": True,
-        "auc": Ranking.of(forecasts["p_default"].to_numpy()[rows], status[rows] == DEFAULTED).auc,
-        "irr": measures.headline(Pool(desk.book, seer.hold(setting.config.selection, rule).picks))[
-            "irr"
-        ],
+def summarise(config: Config, priced: Priced, ledger: Ledger) -> dict[str, Any]:
+    """The summarise stage: the content of a run's `summary.json`."""
+    desk = priced.desk
+    forecasts = desk.forecasts
+    earned, judged = in_threads(lambda part: part(config, priced), [strategy, model])
+    summary = {
+        **provenance(config, priced.desk.tape, desk),
+        "name": config.name,
+        **earned,
+        "model": judged,
+        "ledger": _ledger_summary(ledger, priced),
+        "python_rule": priced.by_rule,
+        "config": shareable(config),
     }
+    unscored = desk.offer.forecasts["p_default"].gather(desk.offer.rows).null_count()
+    summary["period"] |= {
+        "warm_up_loans": forecasts.warm_up_loans,
+        "unscored_loans": unscored if forecasts.predicts else 0,
+    }
+    summary["notes"] = data_notes(config, desk.tape, forecasts, desk) + _run_notes(summary)
+    return summary
 
 
-def steps(
-    setting: Setting, predictions: pl.DataFrame, epochs: Sequence[EpochRecord]
-) -> pl.DataFrame:
-    """A row for each step within the run's dates, the warm-up's included."""
-    counts = predictions.group_by("as_of").agg(pl.col("model_id").first(), scored_loans=pl.len())
-    timed = pl.DataFrame(
-        [(step.as_of, step.cutoff, step.seconds) for epoch in epochs for step in epoch.steps],
-        {"as_of": pl.Date, "cutoff": pl.Float64, "seconds": pl.Float64},
-        orient="row",
-    ).unique("as_of", keep="first")
-    if setting.learns:
-        rows, start = setting.dated, setting.config.walk.start
-        days = setting.schedule.filter(pl.col("first_row") < rows.stop)
-        days = (
-            days.filter(pl.col("as_of") >= _step_of(setting, max(start, days["as_of"][0])))
-            if start
-            else days
-        )
-        days = days.select("as_of", "train_loans", "train_defaults", planned="model_id")
-    else:
-        unknown = pl.lit(None, pl.Int64)
-        days = counts.select(
-            "as_of", train_loans=unknown, train_defaults=unknown, planned="model_id"
-        )
-    return (
-        days.join(counts, "as_of", "left")
-        .join(timed, "as_of", "left")
-        .sort("as_of")
-        .select(
-            *("as_of", "train_loans", "train_defaults"),
-            pl.col("scored_loans").fill_null(0).cast(pl.Int64),
-            pl.coalesce("model_id", "planned"),
-            "cutoff",
-            pl.col("seconds").fill_null(0),
-        )
-    )
+def _ledger_summary(ledger: Ledger, priced: Priced) -> dict[str, Any]:
+    predictions = priced.desk.forecasts.predictions
+    snapshots = predictions["snapshot"].value_counts().sort("snapshot")
+    summary: dict[str, Any] = {
+        "new_predictions": ledger.added,
+        "reused_predictions": len(predictions) - ledger.added,
+        "predictions_by_snapshot": {str(day): count for day, count in snapshots.iter_rows()},
+        **ledger_summary.outdated([ledger]),
+    }
+    if ledger.changes and ledger.folder:
+        picks = priced.desk.tape.listings.select("loan_id", "issued")[priced.picks.rows]
+        changed = _picks_changed(ledger.folder.parent, picks)
+        summary |= ledger_summary.changed(ledger.changes, changed)
+    return summary
+
+
+def _picks_changed(folder: Path, positions: pl.DataFrame) -> int | None:
+    """Picks gained or lost within the dates of the folder's earlier result, if it can be read."""
+    with suppress(LedgerError):
+        period = json.loads(stored.read_file(folder, stored.SUMMARY))["period"]
+        before = pl.read_parquet(stored.read_file(folder, "positions.parquet"))["loan_id"]
+        first, last = (date.fromisoformat(period[key]) for key in ("first_issued", "last_issued"))
+        now = positions.filter(pl.col("issued").is_between(first, last))["loan_id"]
+        return int(pl.concat([before, now]).is_unique().sum())
+    return None
+
+
+def _run_notes(summary: dict[str, Any]) -> list[str]:
+    notes = []
+    if unscored := summary["period"]["unscored_loans"]:
+        notes.append(f"{unscored:,} loans on offer have no score, and were not bought.")
+    notes += ledger_summary.run_notes(summary["ledger"])
+    if summary["yardsticks"].get("yield_series", {"irr": 0})["irr"] is None:
+        notes.append("The yield series does not cover every month in which loans were bought.")
+    return notes

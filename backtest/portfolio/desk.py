@@ -1,0 +1,131 @@
+"""A market over a range of issue dates: what is on offer, and what the yardsticks buy of it."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from backtest.config.specs import Strategy
+from backtest.config.strategy import Selection
+from backtest.errors import DataError
+from backtest.months import Array, first_days
+from backtest.portfolio import account
+from backtest.portfolio.account import Statement
+from backtest.portfolio.book import Book
+from backtest.portfolio.picks import Picks, Shortlist
+from backtest.portfolio.pool import Pool
+from backtest.portfolio.selection import (
+    HIGHEST_RATE,
+    Offer,
+    Rule,
+    on_offer,
+    shortlist,
+    shortlist_by_rule,
+)
+from backtest.tape.core import Tape
+from backtest.walk.forecasts import Forecasts
+
+
+@dataclass(frozen=True, eq=False)
+class Desk:
+    """The loans on offer, and the book that prices whatever is bought of them."""
+
+    tape: Tape  # whole, where the book's may be cut at `as_of`
+    market: Strategy  # buy-all, under the account and the market's limits
+    forecasts: Forecasts
+    offer: Offer
+    book: Book
+
+    @classmethod
+    def of(cls, tape: Tape, book: Book, forecasts: Forecasts, market: Strategy) -> "Desk":
+        """The desk for the loans that were forecast, as far as the book goes."""
+        rows = rows_on_offer(book.tape, forecasts.rows, market)
+        by_loan = forecasts.by_loan.head(len(book.tape))
+        offer = Offer(book.tape, by_loan, rows, market.account.note_size, market.market)
+        return cls(tape, market, forecasts, offer, book)
+
+    @cached_property
+    def months(self) -> Array:
+        """The book's months in which any loan was on offer."""
+        return np.flatnonzero(np.bincount(self.book.issued[self.offer.rows]))
+
+    @property
+    def month_names(self) -> list[str]:
+        """The same months, each as its first day."""
+        return first_days(self.months + self.book.origin).cast(pl.String).to_list()
+
+    @property
+    def dates(self) -> tuple[date, date]:
+        """The first and the last issue date on offer."""
+        issued = self.book.tape.listings["issued"]
+        return issued[int(self.offer.rows[0])], issued[int(self.offer.rows[-1])]
+
+    def buy(self, selection: Selection, rule: Rule | None = None) -> tuple[Picks, Statement | None]:
+        """The picks, and the account's statement if its cash limits them."""
+        if rule:
+            wanted = shortlist_by_rule(self.offer, rule, selection, self.forecasts.predicts)
+        else:
+            wanted = shortlist(self.offer, selection, self.forecasts.predicts)
+        if self.market.account.starting_cash is None:
+            return wanted.picks(), None
+        statement = self.lasting_as_long(self._account(wanted), self.buy_all_account)
+        return statement.picks, statement
+
+    @staticmethod
+    def lasting_as_long(one: Statement, other: Statement) -> Statement:
+        """Accounts are compared over one period, or the one that ends first would look better."""
+        return replace(one, last_month=max(one.last_month, other.last_month))
+
+    @cached_property
+    def buy_all(self) -> Picks:
+        """Every loan on offer, with no limit of cash."""
+        cents = self.offer.cents(self.offer.rows, self.market.selection.weight)
+        return Picks(self.offer.rows, cents / 100).take(cents > 0)
+
+    @cached_property
+    def buy_all_account(self) -> Statement:
+        """Loans in a random order, as far as the account's cash goes."""
+        return self._account(shortlist(self.offer, self.market.selection))
+
+    @cached_property
+    def highest_rate(self) -> Picks:
+        """The no-model rule's picks, weighted as the strategy's are."""
+        weighting = self.market.selection.model_dump(include={"weight", "seed"})
+        return shortlist(self.offer, HIGHEST_RATE.model_copy(update=weighting)).picks()
+
+    def by_month(self, picks: Picks, months: list[str] | None = None) -> Array:
+        """Net flows with a row for each issue month: by default, those of the offer."""
+        return self.rows_of(Pool.by_issue_month(self.book, picks).net, months or self.month_names)
+
+    def rows_of(self, flows: Array, months: list[str]) -> Array:
+        """The rows of flows by issue month for these months, with zeros outside the book."""
+        numbers = np.array(months, "datetime64[M]").astype(int) - self.book.origin
+        in_book = (numbers >= 0) & (numbers < len(flows))
+        rows = np.zeros((len(months), flows.shape[1]))
+        rows[in_book] = flows[numbers[in_book]]
+        return rows
+
+    def _account(self, wanted: Shortlist) -> Statement:
+        months = range(int(self.months[0]), int(self.months[-1]) + 1)
+        return account.simulate(self.book, wanted, months, self.market.account)
+
+
+def rows_on_offer(tape: Tape, within: range, strategy: Strategy) -> Array:
+    """The rows in a range that a strategy could buy. Refused if there is none."""
+    last = tape.rows_between(None, strategy.account.reinvest_until).stop
+    within = range(within.start, min(within.stop, last))
+    rows = on_offer(tape, within, strategy.market, strategy.keeps_unfinished)
+    if len(rows):
+        return rows
+    if within and tape.outcomes["unfinished"][within.start : within.stop].all():
+        raise DataError(
+            "The file's open loans were removed, and every loan to buy was still within its term. "
+            "Only those that ended early are left, so any return would be wrong. Get a copy that "
+            "keeps its Current and Late loans or, if this one is whole, set "
+            'data.unfinished = "keep".'
+        )
+    raise DataError(
+        "No loan is left to buy within these dates, under [market] and account.reinvest_until."
+    )

@@ -1,0 +1,33 @@
+"""Faults in a config that can be found before the walk, which may be long."""
+
+from typing import Any
+
+import numpy as np
+
+from backtest.config import Config
+from backtest.errors import ConfigError
+from backtest.features.derived import check_features, with_features_for
+from backtest.portfolio.desk import rows_on_offer
+from backtest.portfolio.selection import Offer, check_selection, named_by
+from backtest.tables.series import read_series
+from backtest.tape.core import Tape
+from backtest.walk.forecasts import no_forecasts
+from backtest.walk.steps import dated_rows
+
+
+def check(tape: Tape, configs: list[Config], estimator: Any = None) -> None:
+    """Refuse faulty SQL, dates or markets. The configs have the same walk spec."""
+    spec = configs[0].walk_spec
+    if estimator is not None and spec.model.scores:
+        raise ConfigError("Give either a model object or model.scores, not both.")
+    dated = dated_rows(tape, spec)
+    names = {name for config in configs for name in named_by(config.selection)}
+    tape = with_features_for(names, tape, spec.features)
+    check_features(tape, spec.features)
+    forecasts = no_forecasts(len(tape))
+    for config in configs:
+        rows_on_offer(tape, dated, config.strategy)
+        offer = Offer(tape, forecasts, np.arange(len(tape)), 1, config.market)
+        check_selection(offer, config.selection)
+        if config.report.yield_series:
+            read_series(config.report.yield_series, keyed=False)

@@ -1,0 +1,60 @@
+"""How a worker gets a walk: from memory, or from the cache folder that a cluster shares."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from backtest.config.learning import Model
+from backtest.config.specs import WalkSpec
+from backtest.errors import DataError
+from backtest.models import learner_for
+from backtest.models.training import Labels
+from backtest.publishers import cache
+from backtest.walk.loop import Walk, Walked
+from backtest.walk.plan import Epoch
+from backtest.workers import Workers
+
+Fetch = Callable[[], Walk]
+
+
+@contextmanager
+def shared(walk: Walk, estimator: Any, workers: Workers) -> Iterator[Fetch]:
+    """A function that gives any worker the walk, and is small enough to send with each task."""
+    if not workers.remote:
+        yield lambda: walk
+        return
+    cache.folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache.folder().absolute(), prefix="shared-") as place:
+        tape = walk.labels.tape
+        cache.save(replace(tape, payments=tape.payments.clear()), Path(place))  # no fit reads cash
+        yield partial(_stored_walk, Path(place), walk.spec, estimator)
+
+
+def tune(fetch: Fetch, day: date) -> dict[str, Any]:
+    """A worker's task: the best parameters on a day."""
+    return fetch().tune(day)
+
+
+def run(fetch: Fetch, piece: tuple[Epoch, dict[str, Any]]) -> Walked:
+    """A worker's task: one epoch, with its parameters."""
+    return fetch().run(*piece)
+
+
+def _stored_walk(place: Path, spec: WalkSpec, estimator: Any) -> Walk:
+    learner = learner_for(spec, estimator)
+    return Walk(_stored_labels(place, spec.model, learner.survival), learner, spec)
+
+
+@lru_cache(maxsize=1)
+def _stored_labels(place: Path, settings: Model, survival: bool) -> Labels:
+    tape = cache.restore(place)
+    if tape is None:
+        raise DataError(
+            f"A worker cannot read {place}. Set BACKTEST_CACHE to a folder that all workers share."
+        )
+    return Labels(tape, settings, survival)

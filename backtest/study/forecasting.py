@@ -1,0 +1,147 @@
+"""The forecast stage: every loan within the dates that has no prediction gets one, and no other."""
+
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from backtest.config.specs import WalkSpec
+from backtest.config.strategy import FORECASTS
+from backtest.errors import DataError
+from backtest.features.derived import with_features
+from backtest.models import learner_for, tuning
+from backtest.models.training import Labels
+from backtest.months import Array
+from backtest.results.ledger import Ledger
+from backtest.study import cluster
+from backtest.tape.core import Tape
+from backtest.walk import outside, plan, steps
+from backtest.walk.forecasts import NO_MODEL, OUTSIDE_SCORES, Forecasts
+from backtest.walk.loop import PREDICTIONS, EpochRecord, StepRecord, Walk, Walked
+from backtest.walk.shuffled import shuffled_forecasts
+from backtest.workers import Workers
+
+
+def forecast(
+    tape: Tape, spec: WalkSpec, ledger: Ledger, workers: Workers, estimator: Any = None
+) -> Forecasts:
+    """Walk forward through the tape, freezing into the ledger the predictions that it lacks."""
+    dated = steps.dated_rows(tape, spec)
+    identity = spec.identity(estimator)
+    ledger.admit(identity, tape)
+    kind = OUTSIDE_SCORES if spec.model.scores else identity["model.kind"]
+    rows = dated
+    planned = None
+    shuffled = None
+    if kind == OUTSIDE_SCORES:
+        ledger.freeze(_outside(tape, spec, _unscored(tape, rows, ledger)))
+    elif kind == NO_MODEL:
+        ledger.freeze([])
+    else:
+        schedule = schedule_of(tape, spec, estimator)
+        rows = steps.after_warm_up(dated, schedule, spec)
+        epochs = plan.epochs(schedule, _unscored(tape, rows, ledger))
+        ledger.freeze(walked(tape, spec, epochs, workers, estimator))
+        planned = steps.within_dates(schedule, dated, spec)
+        if spec.shuffled_check:
+            shuffled = shuffled_forecasts(_walk(tape, spec, estimator))
+
+    frozen = ledger.predictions.with_columns(ledger.rows_on(tape))
+    by_loan = _by_loan(frozen, tape)
+    predictions = _within_dates(frozen, spec)
+    return Forecasts(
+        kind=kind,
+        rows=_scored_outside(tape, rows, by_loan) if kind == OUTSIDE_SCORES else rows,
+        warm_up_loans=rows.start - dated.start,
+        by_loan=by_loan,
+        predictions=predictions,
+        steps=steps.table(planned, predictions, ledger.epochs),
+        epochs=tuple(ledger.epochs),
+        shuffled=shuffled,
+    )
+
+
+def schedule_of(tape: Tape, spec: WalkSpec, estimator: Any) -> pl.DataFrame:
+    """The plan of every step on the tape. It needs outcomes, but no features."""
+    learner = learner_for(spec, estimator)
+    return plan.plan(Labels(tape, spec.model, learner.survival), learner, spec)
+
+
+def walked(
+    tape: Tape, spec: WalkSpec, epochs: list[plan.Epoch], workers: Workers, estimator: Any
+) -> Iterator[Walked]:
+    """Tune and run these epochs on the workers, and give each as it finishes."""
+    if not epochs:
+        return
+    walk = _walk(tape, spec, estimator)
+    for candidate in tuning.candidates(spec):
+        walk.learner.check(candidate)
+    epochs = epochs[::-1]  # the largest first, so that the workers end together
+    with cluster.shared(walk, estimator, workers) as fetch:
+        params = dict.fromkeys((epoch.tuned for epoch in epochs), spec.model.params)
+        if spec.tuning.grid:
+            params = dict(workers.each(partial(cluster.tune, fetch), params, "Tuning"))
+        pieces = [(epoch, params[epoch.tuned]) for epoch in epochs]
+        for _, done in workers.each(partial(cluster.run, fetch), pieces, "Walking"):
+            yield done
+
+
+def _walk(tape: Tape, spec: WalkSpec, estimator: Any) -> Walk:
+    learner = learner_for(spec, estimator)
+    labels = Labels(with_features(tape, spec.features), spec.model, learner.survival)
+    return Walk(labels, learner, spec)
+
+
+def _unscored(tape: Tape, rows: range, ledger: Ledger) -> Array:
+    unscored = np.zeros(len(tape), bool)
+    unscored[rows.start : rows.stop] = True
+    unscored[ledger.rows_on(tape).drop_nulls().to_numpy()] = False
+    return unscored
+
+
+def _outside(tape: Tape, spec: WalkSpec, unscored: Array) -> Iterator[Walked]:
+    """The outside scores that the ledger lacks, as one epoch."""
+    if not unscored.any():
+        return
+    scores = outside.outside_predictions(tape, spec)
+    scores = scores.filter(unscored[scores["row"].to_numpy()])
+    if len(scores):
+        cutoff = spec.model.cutoff or outside.DEFAULT_CUTOFF
+        step = StepRecord(scores["issued"][-1], outside.MODEL_ID, cutoff, 0.0)
+        record = EpochRecord(scores["issued"][0], {}, {}, {}, [step])
+        yield Walked(scores.select(*PREDICTIONS), record, None)
+
+
+def _by_loan(frozen: pl.DataFrame, tape: Tape) -> pl.DataFrame:
+    row = frozen["row"]
+    # A restated issue date can put a loan before its prediction, which then cannot be used.
+    usable = (frozen["as_of"] <= tape.listings["issued"].gather(row)).arg_true()
+    place = pl.repeat(None, len(tape), dtype=pl.UInt32, eager=True)
+    place = place.scatter(row.gather(usable), usable)
+    return pl.DataFrame([frozen[name].rechunk().gather(place) for name in FORECASTS])
+
+
+def _within_dates(frozen: pl.DataFrame, spec: WalkSpec) -> pl.DataFrame:
+    """The predictions in canonical order, those of loans since dropped included."""
+    first = spec.walk.start or date.min
+    last = spec.last_day or date.max
+    predictions = frozen.filter(pl.col("issued").is_between(first, last))
+    if not predictions["row"].has_nulls():  # sorting by row is quicker, and nearly always the same
+        by_row = predictions.sort("row")
+        if by_row["issued"].is_sorted():
+            return by_row.drop("row")
+    return predictions.sort("issued", "loan_id").drop("row")
+
+
+def _scored_outside(tape: Tape, rows: range, by_loan: pl.DataFrame) -> range:
+    """Outside scores cover the issue dates from their first to their last."""
+    scored = by_loan["p_default"][rows.start : rows.stop].is_not_null()
+    issued = tape.listings["issued"][rows.start : rows.stop].filter(scored)
+    if issued.is_empty():
+        raise DataError(
+            "No outside score is for a loan within walk.start, walk.end and data.as_of."
+        )
+    return tape.rows_between(issued[0], issued[-1])

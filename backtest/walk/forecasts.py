@@ -1,0 +1,50 @@
+"""What the forecast stage returns: frozen predictions, lined up with a tape's loans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from backtest.config.strategy import FORECASTS
+from backtest.walk.loop import PREDICTIONS, EpochRecord
+
+NO_MODEL = "none"
+OUTSIDE_SCORES = "outside scores"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Forecasts:
+    """A walk's predictions. They hold no features, so the walk's memory is free again."""
+
+    kind: str  # NO_MODEL, OUTSIDE_SCORES, or the kind of model that learned
+    rows: range  # of the tape: the loans that may be bought
+    warm_up_loans: int  # within the dates, but before the first model
+    by_loan: pl.DataFrame  # FORECASTS for each of the tape's loans; null where it has none
+    predictions: pl.DataFrame  # the ledger's within the dates, each with its download's `snapshot`
+    steps: pl.DataFrame
+    epochs: Sequence[EpochRecord]
+    shuffled: pl.DataFrame | None = None  # like `by_loan`, from a model that saw the future
+
+    @property
+    def predicts(self) -> bool:
+        """Whether only loans with a prediction may be bought."""
+        return self.kind != NO_MODEL
+
+    @property
+    def learned(self) -> bool:
+        """Whether a model was fitted, as opposed to none or to outside scores."""
+        return self.kind not in (NO_MODEL, OUTSIDE_SCORES)
+
+    def epochs_between(self, first: date, last: date) -> list[EpochRecord]:
+        """The epochs that scored the loans issued between these dates."""
+        if self.learned:
+            first = self.steps.filter(pl.col("as_of") <= first)["as_of"][-1]
+        return [
+            epoch for epoch in self.epochs if epoch.start <= last and epoch.steps[-1].as_of >= first
+        ]
+
+
+def no_forecasts(loans: int) -> pl.DataFrame:
+    """FORECASTS for this many loans, all null."""
+    return pl.DataFrame(schema={name: PREDICTIONS[name] for name in FORECASTS}).clear(loans)
