@@ -1,10 +1,12 @@
-"""Return measures of a pool, for any subset of its groups. Rates are yearly fractions."""
+"""Return measures of a pool, for any subset of its groups. Rates are yearly fractions.
 
-from typing import Any
+A ratio with nothing to divide by is None, and so is an IRR that no rate fits.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from backtest.config.strategy import Stress
 from backtest.models.metrics import ratio
 from backtest.money.returns import irr
 from backtest.months import Array
@@ -13,150 +15,191 @@ from backtest.portfolio.pool import Pool
 METHODS = ("projected", "write-down", "par")
 
 
-def returns(net: Array, invested: float) -> dict[str, float | None]:
+@dataclass(frozen=True)
+class Headline:
     """ROI is all that comes back over all that went in, less 1. IRR is of the pooled flows."""
-    return {"roi": ratio(net.sum(), invested), "irr": irr(net)}
+
+    loans: int
+    invested: float
+    roi: float | None
+    irr: float | None
 
 
-def headline(pool: Pool) -> dict[str, Any]:
-    invested = float(pool.dollars.sum())
-    return {
-        "loans": len(pool.rows),
-        "invested": round(invested, 2),
-        **returns(pool.net.sum(axis=0), invested),
-    }
-
-
-def brief(pool: Pool) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Brief(Headline):
     """The few measures that a comparison of many strategies shows."""
-    valued, invested = pool.valued().sum(), pool.dollars.sum()
-    return headline(pool) | {
-        "loss_rate": ratio(pool.losses.sum() - pool.with_projected("recoveries").sum(), invested),
-        "valued_share": ratio(valued, pool.received.sum() + valued),
-    }
+
+    loss_rate: float | None  # with the losses that the valuation expects
+    valued_share: float | None
 
 
-class Measures:
+@dataclass(frozen=True)
+class Bridge:
+    """From the gross rate to the Net Annualized Return, `net`, which is the sum of the rest."""
+
+    interest: float
+    fees: float
+    losses: float
+    recoveries: float
+    compounding: float
+    net: float
+
+
+@dataclass(frozen=True)
+class Measures(Headline):
+    """Every measure of some notes. `valued` is the worth of those still open."""
+
+    received: float
+    valued: float
+    profit: float
+    valued_share: float | None
+    open_loans: int
+    weighted_rate: float | None
+    average_life_years: float | None
+    charge_off_rate: float | None
+    loss_rate: float | None
+    net_annualized_return: float | None
+    adjusted_net_annualized_return: float | None
+    bridge: Bridge | None
+
+
+@dataclass(frozen=True)
+class ValuedReturns:
+    """The open notes' worth by one method, and the returns that follow from it."""
+
+    valued: float
+    roi: float | None
+    irr: float | None
+
+
+def headline(pool: Pool) -> Headline:
+    """The size and the returns of a whole pool."""
+    invested = float(pool.dollars.sum())
+    net = pool.net.sum(axis=0)
+    return Headline(len(pool.rows), round(invested, 2), ratio(net.sum(), invested), irr(net))
+
+
+def brief(pool: Pool) -> Brief:
+    """The headline, with how much was lost and how much is not yet received."""
+    valued = pool.valued().sum()
+    net_losses = pool.losses.sum() - pool.with_projected("recoveries").sum()
+    return Brief(
+        **vars(headline(pool)),
+        loss_rate=ratio(net_losses, pool.dollars.sum()),
+        valued_share=ratio(valued, pool.received.sum() + valued),
+    )
+
+
+def by_valuation(pool: Pool) -> dict[str, ValuedReturns]:
+    """The returns under each way of valuing the open loans that the tape allows."""
+    realised = (pool.received - pool.invested).sum(axis=0)
+    invested = float(pool.dollars.sum())
+    returns = {}
+    for method in METHODS:
+        if method == "projected" and pool.book.too_young:
+            continue
+        valued = pool.valued(method)
+        net = realised + valued.sum(axis=0)
+        worth = round(float(valued.sum()), 2)
+        returns[method] = ValuedReturns(worth, ratio(net.sum(), invested), irr(net))
+    return returns
+
+
+class GroupTotals:
+    """A pool's totals for each group, from which any set of its groups is measured."""
+
     def __init__(self, pool: Pool) -> None:
-        book, rows = pool.book, pool.rows
-        self.pool, self.values = pool, {method: pool.valued(method) for method in METHODS}
-        self.sums = {
-            "loans": pool.total(),
-            "open": pool.total(pool.is_open),
-            "charge_offs": pool.total(
-                ~pool.is_open & book.tape.outcomes["stopped"].is_not_null().to_numpy()[rows]
-            ),
-            "invested": pool.total(pool.dollars),
-            "rate": pool.total(pool.dollars * book.tape.listings["annual_rate"].to_numpy()[rows]),
-            "unpaid": pool.total(pool.unpaid),
-            "written_down": pool.total(pool.owed * book.write_down[rows]),
-            "principal_months": pool.total(book.principal_months[rows] * pool.per_cent),
-            **{
-                name: getattr(pool, name).sum(axis=1)
-                for name in ("payments", "fees", "recoveries", "charged_off")
-            },
-            "valued": self.values[book.method].sum(axis=1),
-        }
+        book = pool.book
+        stopped = book.tape.outcomes["stopped"].is_not_null().to_numpy()[pool.rows]
+        annual_rate = book.tape.listings["annual_rate"].to_numpy()[pool.rows]
+        self._net = pool.net
+        self._loans = pool.total()
+        self._open_loans = pool.total(pool.is_open)
+        self._charge_offs = pool.total(stopped & ~pool.is_open)
+        self._invested = pool.total(pool.dollars)
+        self._yearly_interest = pool.total(pool.dollars * annual_rate)
+        self._unpaid = pool.total(pool.unpaid)
+        self._written_down = pool.total(pool.owed * book.write_down[pool.rows])
+        self._principal_months = pool.total(book.principal_months[pool.rows] * pool.per_cent)
+        self._payments = pool.payments.sum(axis=1)
+        self._fees = pool.fees.sum(axis=1)
+        self._recoveries = pool.recoveries.sum(axis=1)
+        self._charged_off = pool.charged_off.sum(axis=1)
+        self._valued = pool.valued().sum(axis=1)
 
-    def of(self, groups: Array | slice = slice(None)) -> dict[str, Any]:
-        total = {name: float(values[groups].sum()) for name, values in self.sums.items()}
-        invested, net = total["invested"], self.pool.net[groups].sum(axis=0)
-        received = total["payments"] - total["fees"] + total["recoveries"]
-        return {
-            "loans": int(total["loans"]),
-            "invested": round(invested, 2),
-            **returns(net, invested),
-            "received": round(received, 2),
-            "valued": round(total["valued"], 2),
-            "profit": round(float(net.sum()), 2),
-            "valued_share": ratio(total["valued"], received + total["valued"]),
-            "open_loans": int(total["open"]),
-            "weighted_rate": ratio(total["rate"], invested),
-            "average_life_years": ratio(total["principal_months"] / 12, invested),
-            "charge_off_rate": ratio(total["charge_offs"], total["loans"]),
-            "loss_rate": ratio(total["charged_off"] - total["recoveries"], invested),
-            **_annualised(total),
-        }
+    def measures(self, groups: Array | slice = slice(None)) -> Measures:
+        """The measures of these groups together; by default, of the whole pool."""
 
-    def by_valuation(self) -> dict[str, dict[str, float | None]]:
-        """The returns under each way of valuing the open loans."""
-        pool, book = self.pool, self.pool.book
-        realised, invested = (pool.received - pool.invested).sum(axis=0), float(pool.dollars.sum())
-        return {
-            method: {
-                "valued": round(float(value.sum()), 2),
-                **returns(realised + value.sum(axis=0), invested),
-            }
-            for method, value in self.values.items()
-            if method != "projected" or not book.too_young
-        }
+        def total(values: Array) -> float:
+            return float(np.sum(values[groups]))
+
+        net = self._net[groups].sum(axis=0)
+        invested = total(self._invested)
+        valued = total(self._valued)
+        received = total(self._payments) - total(self._fees) + total(self._recoveries)
+        principal_months = total(self._principal_months)
+        bridge = None
+        adjusted = None
+        if principal_months > 0:
+            bridge, adjusted = _annualised(
+                interest=total(self._payments) - (invested - total(self._unpaid)),
+                fees=total(self._fees),
+                charged_off=total(self._charged_off),
+                recoveries=total(self._recoveries),
+                written_down=total(self._written_down),
+                principal_months=principal_months,
+            )
+        return Measures(
+            loans=int(total(self._loans)),
+            invested=round(invested, 2),
+            roi=ratio(net.sum(), invested),
+            irr=irr(net),
+            received=round(received, 2),
+            valued=round(valued, 2),
+            profit=round(float(net.sum()), 2),
+            valued_share=ratio(valued, received + valued),
+            open_loans=int(total(self._open_loans)),
+            weighted_rate=ratio(total(self._yearly_interest), invested),
+            average_life_years=ratio(principal_months / 12, invested),
+            charge_off_rate=ratio(total(self._charge_offs), total(self._loans)),
+            loss_rate=ratio(total(self._charged_off) - total(self._recoveries), invested),
+            net_annualized_return=bridge.net if bridge else None,
+            adjusted_net_annualized_return=adjusted,
+            bridge=bridge,
+        )
 
 
-def _annualised(total: dict[str, float]) -> dict[str, Any]:
-    """Lending Club's Net Annualized Return, (1 + N/D)^12 - 1, and the bridge to it.
+def _annualised(
+    *,
+    interest: float,
+    fees: float,
+    charged_off: float,
+    recoveries: float,
+    written_down: float,
+    principal_months: float,
+) -> tuple[Bridge, float]:
+    """The bridge to Lending Club's Net Annualized Return, (1 + N/D)^12 - 1, and its adjusted form.
 
     N is interest, late fees and net recoveries, less service fees and charged-off principal.
     D sums each month's opening principal. The adjusted form also writes late loans down.
     """
-    if total["principal_months"] <= 0:
-        return {
-            "net_annualized_return": None,
-            "adjusted_net_annualized_return": None,
-            "bridge": None,
-        }
-    interest = total["payments"] - (total["invested"] - total["unpaid"])
-    parts = {
-        "interest": interest,
-        "fees": -total["fees"],
-        "losses": -total["charged_off"],
-        "recoveries": total["recoveries"],
-    }
-    bridge = {name: 12 * dollars / total["principal_months"] for name, dollars in parts.items()}
-    monthly = sum(bridge.values()) / 12
-    plain = max(1 + monthly, 0) ** 12 - 1
-    adjusted = max(1 + monthly - total["written_down"] / total["principal_months"], 0) ** 12 - 1
-    return {
-        "net_annualized_return": plain,
-        "adjusted_net_annualized_return": adjusted,
-        "bridge": bridge | {"compounding": plain - 12 * monthly, "net": plain},
-    }
+
+    def yearly(dollars: float) -> float:
+        return 12 * dollars / principal_months
+
+    monthly = sum(map(yearly, (interest, -fees, -charged_off, recoveries))) / 12
+    net = _compounded(1 + monthly)
+    bridge = Bridge(
+        interest=yearly(interest),
+        fees=yearly(-fees),
+        losses=yearly(-charged_off),
+        recoveries=yearly(recoveries),
+        compounding=net - 12 * monthly,
+        net=net,
+    )
+    return bridge, _compounded(1 + monthly - written_down / principal_months)
 
 
-def stressed(pool: Pool, stress: Stress) -> dict[str, Any]:
-    """The same picks with one thing worse at a time, and with all three.
-
-    Extra losses fall in the months of the real ones. The break-even multiple is that at which
-    net losses would take all the profit.
-    """
-    net, invested = pool.net.sum(axis=0), float(pool.dollars.sum())
-    fees, recoveries = (pool.with_projected(name).sum(axis=0) for name in ("fees", "recoveries"))
-    losses = pool.losses.sum(axis=0)
-
-    def repriced(loss: float = 1, recovery: float = 1, fee: float = 1) -> dict[str, Any]:
-        change = (loss * recovery - 1) * recoveries - (loss - 1) * losses - (fee - 1) * fees
-        multiples = {"loss_multiple": loss, "recovery_multiple": recovery, "fee_multiple": fee}
-        return multiples | returns(net + change, invested)
-
-    spare = ratio(net.sum(), max(losses.sum() - recoveries.sum(), 0))
-    return {
-        "higher_losses": repriced(loss=stress.loss_multiple),
-        "lower_recoveries": repriced(recovery=stress.recovery_multiple),
-        "higher_fees": repriced(fee=stress.fee_multiple),
-        "all_three": repriced(stress.loss_multiple, stress.recovery_multiple, stress.fee_multiple),
-        "break_even_loss_multiple": None if spare is None or spare < -1 else 1 + spare,
-    }
-
-
-def loss_curves(pool: Pool) -> dict[str, list[float]]:
-    """For each vintage, the share of its money charged off by each month of age."""
-    book, rows = pool.book, pool.rows
-    vintage, curves = book.vintage.of_loan[rows], {}
-    age = np.where(pool.is_open, book.unseen[rows] - 1, book.closed[rows]) - book.issued[rows]
-    lost = pool.unpaid * ~pool.is_open
-    for number, label in enumerate(book.vintage.labels):
-        own = slice(*np.searchsorted(vintage, [number, number + 1]))
-        if invested := pool.dollars[own].sum():
-            curves[label] = (
-                (np.cumsum(np.bincount(age[own], lost[own])) / invested).round(5).tolist()
-            )
-    return curves
+def _compounded(monthly_growth: float) -> float:
+    """The yearly rate of a monthly growth factor. No more than everything can be lost."""
+    return max(monthly_growth, 0.0) ** 12 - 1

@@ -4,108 +4,119 @@ import textwrap
 from collections import defaultdict
 
 from backtest.report import plots, words
-from backtest.report.blocks import Chart, Currency, Page, Section, Table, count, share, text
+from backtest.report.blocks import Chart, Page, PageSection, PageTable, TableColumn
+from backtest.report.formats import Currency, count, share, text
 from backtest.report.plots import Axis
-from backtest.report.words import Summary
+from backtest.results.summary.inspection import DefaultRate, InspectionSummary
 
-RATES = [("Loans", "loans", count), ("Paid", "paid", count), ("Defaulted", "defaulted", count)]
-RATES += [("Default rate", "default_rate", share)]
+LEAST_EMPTY_SHOWN = 0.005  # a smaller share would read as 0%
+LONGEST_LIST = 240  # characters of column names in one sentence
+EMPTIEST_CHARTED = 15
+RATES: list[TableColumn[DefaultRate]] = [
+    TableColumn("Loans", lambda row: row.loans, count),
+    TableColumn("Paid", lambda row: row.paid, count),
+    TableColumn("Defaulted", lambda row: row.defaulted, count),
+    TableColumn("Default rate", lambda row: row.default_rate, share),
+]
 
 
-def page(summary: Summary) -> Page:
-    statuses = {status: summary[status] for status in ("paid", "defaulted", "removed", "open")}
-    rates = {name.replace("_", " "): rows for name, rows in summary["default_rates"].items()}
-    aside = [
+def page(summary: InspectionSummary) -> Page:
+    """The page of an inspection, from its summary alone."""
+    statuses = {
+        "paid": summary.paid,
+        "defaulted": summary.defaulted,
+        "removed": summary.removed,
+        "open": summary.open,
+    }
+    rates = {name.replace("_", " "): groups for name, groups in summary.default_rates.items()}
+    set_aside = [
         f"Loans set aside as {reason}: {count(loans)}."
-        for reason, loans in summary["set_aside_by_reason"].items()
+        for reason, loans in summary.set_aside_by_reason.items()
     ]
-    listed = ", ".join(f"{count(loans)} {status}" for status, loans in statuses.items())
+    outcome_charts = [_status_chart(statuses)]
+    outcome_charts += [_rate_chart(name, groups) for name, groups in rates.items()]
     return Page(
-        f"{count(summary['loans'])} {words.loans_of(summary)}",
-        f"Issued from {words.month(summary['first_issued'])} to "
-        f"{words.month(summary['last_issued'])}; snapshot {summary['snapshot']}",
-        [
-            f"{Currency.of(summary).whole(summary['funded'])} was lent: {listed}. "
-            "Default rates are of resolved loans, which overstates them for young vintages.",
-            *_columns_in_words(summary),
-        ],
-        [(count(loans), status) for status, loans in statuses.items()],
-        [
-            Table.of(f"By {name}", rows, [(name.capitalize(), "label", text), *RATES])
-            for name, rows in rates.items()
-        ],
-        [*aside, *summary["notes"]],
-        [
-            Section("Outcomes", _outcome_charts(statuses, rates)),
-            Section("Columns", _column_blocks(summary)),
-        ],
+        title=f"{count(summary.loans)} {words.loans_of(summary.source, summary.synthetic)}",
+        subtitle=f"Issued from {words.month(summary.first_issued)} to "
+        f"{words.month(summary.last_issued)}; snapshot {summary.snapshot}",
+        answers=[_lent(summary, statuses), _used(summary), *_not_used(summary)],
+        figures=[(count(loans), status) for status, loans in statuses.items()],
+        tables=[_rate_table(name, groups) for name, groups in rates.items()],
+        notes=[*set_aside, *summary.notes],
+        sections=[PageSection("Outcomes", outcome_charts), _columns_section(summary)],
     )
 
 
-def _columns_in_words(summary: Summary) -> list[str]:
+def _lent(summary: InspectionSummary, statuses: dict[str, int]) -> str:
+    listed = ", ".join(f"{count(loans)} {status}" for status, loans in statuses.items())
+    return (
+        f"{Currency(summary.currency).whole(summary.funded)} was lent: {listed}. "
+        "Default rates are of resolved loans, which overstates them for young vintages."
+    )
+
+
+def _used(summary: InspectionSummary) -> str:
+    names = []
+    for name in summary.used:
+        empty = summary.missing[name]
+        names.append(f"{name} ({empty:.0%} empty)" if empty >= LEAST_EMPTY_SHOWN else name)
+    return f"Used: {', '.join(names)}"
+
+
+def _not_used(summary: InspectionSummary) -> list[str]:
+    """A sentence for each kind of reason."""
     by_reason = defaultdict(list)
-    for name, reason in summary["not_used"].items():
-        empty, alike = reason.endswith("empty"), reason.startswith("correlated")
-        label = f"{name} {reason.removeprefix('correlated ')}" if alike else name
-        by_reason["too empty" if empty else "correlated" if alike else reason].append(label)
-    used = [
-        f"{name} ({gaps:.0%} empty)" if (gaps := summary["missing"][name]) >= 0.005 else name
-        for name in summary["used"]
-    ]
-    others = (
-        f"Not used, {reason}: {textwrap.shorten(', '.join(names), 240)}"
-        for reason, names in by_reason.items()
-    )
-    return [f"Used: {', '.join(used)}", *others]
-
-
-def _outcome_charts(statuses: dict[str, int], rates: dict[str, list[Summary]]) -> list[Chart]:
-    loans = plots.bars(
-        list(statuses),
-        {"Loans": list(statuses.values())},
-        Axis("Status", "category"),
-        Axis("Loans"),
-    )
-    charts = [Chart("Loans by status", loans)]
-    for name, rows in rates.items():
-        series, axis = (
-            {"Default rate": [row["default_rate"] for row in rows]},
-            Axis(name.capitalize(), "category"),
-        )
-        figure = plots.bars(
-            [row["label"] for row in rows],
-            series,
-            axis,
-            Axis("Defaults among resolved loans", "percent"),
-        )
-        charts.append(Chart(f"Default rate by {name}", figure))
-    return charts
-
-
-def _column_blocks(summary: Summary) -> list[Chart | Table]:
-    names, missing, category = (
-        summary["correlation"]["columns"],
-        summary["missing"],
-        Axis("", "category"),
-    )
-    gaps = dict(
-        sorted(((name, missing[name]) for name in summary["used"]), key=lambda pair: -pair[1])[:15]
-    )
-    rows = [{"name": name, "use": "used"} for name in summary["used"]]
-    rows += [{"name": name, "use": reason} for name, reason in summary["not_used"].items()]
-    columns = [("Column", "name", text), ("Use", "use", text), ("Empty", "missing", share)]
+    for name, reason in summary.not_used.items():
+        label = name
+        kind = reason
+        if reason.startswith("correlated"):
+            label = f"{name} {reason.removeprefix('correlated ')}"
+            kind = "correlated"
+        if reason.endswith("empty"):
+            kind = "too empty"
+        by_reason[kind].append(label)
     return [
-        Chart(
-            "Correlation",
-            plots.heatmap(
-                names, names, summary["correlation"]["matrix"], category, category, Axis("r")
-            ),
-        ),
-        Chart(
-            "Missing values in the columns used",
-            plots.ranked_bars(gaps, Axis("Share empty", "percent")),
-        ),
-        Table.of(
-            "Every column", (row | {"missing": missing.get(row["name"])} for row in rows), columns
-        ),
+        f"Not used, {reason}: {textwrap.shorten(', '.join(names), LONGEST_LIST)}"
+        for reason, names in by_reason.items()
     ]
+
+
+def _rate_table(name: str, groups: list[DefaultRate]) -> PageTable:
+    rows = [(group.label, group) for group in groups]
+    return PageTable.of(f"By {name}", name.capitalize(), rows, RATES)
+
+
+def _status_chart(statuses: dict[str, int]) -> Chart:
+    series = {"Loans": list(statuses.values())}
+    figure = plots.bars(list(statuses), series, Axis("Status", "category"), Axis("Loans"))
+    return Chart("Loans by status", figure)
+
+
+def _rate_chart(name: str, groups: list[DefaultRate]) -> Chart:
+    figure = plots.bars(
+        labels=[group.label for group in groups],
+        series={"Default rate": [group.default_rate for group in groups]},
+        x=Axis(name.capitalize(), "category"),
+        y=Axis("Defaults among resolved loans", "percent"),
+    )
+    return Chart(f"Default rate by {name}", figure)
+
+
+def _columns_section(summary: InspectionSummary) -> PageSection:
+    names = summary.correlation.columns
+    unnamed = Axis("", "category")
+    heatmap = plots.heatmap(names, names, summary.correlation.matrix, unnamed, unnamed, Axis("r"))
+
+    emptiest = sorted(summary.used, key=lambda name: -summary.missing[name])[:EMPTIEST_CHARTED]
+    gaps = {name: summary.missing[name] for name in emptiest}
+    bars = plots.ranked_bars(gaps, Axis("Share empty", "percent"))
+
+    uses = dict.fromkeys(summary.used, "used") | summary.not_used
+    table = PageTable(
+        title="Every column",
+        header=["Column", "Use", "Empty"],
+        rows=[[name, use, summary.missing.get(name)] for name, use in uses.items()],
+        formats=[text, text, share],
+    )
+    charts = Chart("Correlation", heatmap), Chart("Missing values in the columns used", bars)
+    return PageSection("Columns", [*charts, table])

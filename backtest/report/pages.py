@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from backtest.report.blocks import Chart, Page, Table
+from backtest.report.blocks import Chart, Page, PageTable
 from backtest.report.comparison import page as comparison_page
 from backtest.report.inspection import page as inspection_page
 from backtest.report.run import page as run_page
@@ -15,7 +15,7 @@ from backtest.results.folder import as_csv
 __all__ = ["as_html", "comparison_page", "inspection_page", "opening_html", "run_page"]
 
 
-def _csv_link(table: Table) -> str:
+def _csv_link(table: PageTable) -> str:
     return "data:text/csv;base64," + base64.b64encode(as_csv(table.header, table.rows)).decode()
 
 
@@ -30,19 +30,18 @@ def _templates() -> jinja2.Environment:
 
 
 def as_html(page: Page) -> bytes:
-    plotly = find_spec("plotly")  # only its script is needed, and importing it is slow
-    assert plotly is not None and plotly.origin is not None
-    script = (Path(plotly.origin).parent / "package_data" / "plotly.min.js").read_text(
-        encoding="utf-8"
-    )
-    return (
-        _templates()
-        .get_template("page.html")
-        .render(page=page, plotly=script)
-        .encode(errors="replace")
-    )
+    """The whole page, with plotly's script inside it so that it opens offline."""
+    html = _templates().get_template("page.html").render(page=page, plotly=_plotly_script())
+    return html.encode(errors="replace")
 
 
 def opening_html(page: Page) -> str:
     """The first screen alone, for a notebook."""
     return _templates().get_template("opening.html").render(page=page, bare=True)
+
+
+def _plotly_script() -> str:
+    plotly = find_spec("plotly")  # only its script is needed, and importing it is slow
+    assert plotly is not None and plotly.origin is not None
+    script = Path(plotly.origin).parent / "package_data" / "plotly.min.js"
+    return script.read_text(encoding="utf-8")

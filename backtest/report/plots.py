@@ -6,17 +6,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from backtest.report.blocks import Currency
+from backtest.report.formats import Currency
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#B8A800")
 DASHES = ("solid", "dash", "dot", "dashdot")
+MOST_MARKED_POINTS = 15  # on a longer line, points get no markers
+MOST_LABELLED = 6  # dots, or columns of a heatmap, that have room for their text
+LONGEST_NAME = 28  # a longer one keeps only its ends
+NAME_START = 12
+NAME_END = 13
 Figure = dict[str, Any]
 Values = Sequence[Any]
 
 
 @dataclass(frozen=True)
 class Axis:
+    """An axis's title, and the kind of value that sets its number format."""
+
     title: str
     kind: str = "number"  # or percent, dollars, money, date, category
     prefix: str = ""
@@ -29,6 +36,7 @@ class Axis:
         return cls(currency.name, "money", currency.prefix)
 
     def layout(self) -> dict[str, Any]:
+        """The axis as plotly describes one."""
         ticks, hover = {
             "percent": (".1~%", ".2%"),
             "dollars": ("$.3~s", "$,.0f"),
@@ -84,11 +92,12 @@ def _figure(traces: list[dict[str, Any]], x: Axis, y: Axis, **layout: Any) -> Fi
 
 
 def lines(series: Mapping[str, tuple[Values, Values]], x: Axis, y: Axis) -> Figure:
+    """A line for each named series of x and y values."""
     styles = itertools.cycle(itertools.product(DASHES, COLOURS))
     traces = [
         {
             "type": "scatter",
-            "mode": "lines+markers" if len(xs) <= 15 else "lines",
+            "mode": "lines+markers" if len(xs) <= MOST_MARKED_POINTS else "lines",
             "name": _safe(name),
             "x": _all_safe(xs),
             "y": list(ys),
@@ -102,6 +111,7 @@ def lines(series: Mapping[str, tuple[Values, Values]], x: Axis, y: Axis) -> Figu
 def bars(
     labels: Values, series: Mapping[str, Values], x: Axis, y: Axis, stacked: bool = False
 ) -> Figure:
+    """A bar for each series at each label: side by side, or stacked."""
     traces = [
         {
             "type": "bar",
@@ -116,7 +126,9 @@ def bars(
 
 
 def ranked_bars(values: Mapping[str, float], x: Axis) -> Figure:
-    labels, lengths = _all_safe(list(values))[::-1], list(values.values())[::-1]
+    """Horizontal bars, with the first at the top."""
+    labels = _all_safe(list(values))[::-1]
+    lengths = list(values.values())[::-1]
     trace = {
         "type": "bar",
         "name": "",
@@ -130,35 +142,48 @@ def ranked_bars(values: Mapping[str, float], x: Axis) -> Figure:
     return figure
 
 
-def intervals(rows: Sequence[tuple[str, float, float | None, float | None]], x: Axis) -> Figure:
-    """A dot and a bar for each name, value, low and high."""
+@dataclass(frozen=True)
+class Estimate:
+    """A named value, and the ends of its interval where it has one."""
+
+    name: str
+    value: float
+    low: float | None
+    high: float | None
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else f"{name[:NAME_START]}...{name[-NAME_END:]}"
+
+
+def intervals(rows: Sequence[Estimate], x: Axis) -> Figure:
+    """A dot and a bar for each estimate, with the first at the top."""
     rows = rows[::-1]
     trace = {
         "type": "scatter",
         "mode": "markers",
         "name": "",
-        "x": [row[1] for row in rows],
-        "y": [_safe(row[0]) for row in rows],
+        "x": [row.value for row in rows],
+        "y": [_safe(row.name) for row in rows],
         "marker": {"color": COLOURS[0], "size": 9},
         "error_x": {
-            "array": [None if high is None else high - value for _, value, _, high in rows],
-            "arrayminus": [None if low is None else value - low for _, value, low, _ in rows],
+            "array": [None if row.high is None else row.high - row.value for row in rows],
+            "arrayminus": [None if row.low is None else row.value - row.low for row in rows],
             "color": COLOURS[0],
         },
     }
     figure = _figure([trace], x, Axis("", "category"), hovermode="closest")
     figure["layout"]["xaxis"]["rangemode"] = "tozero"
-    short = [
-        _safe(row[0] if len(row[0]) <= 28 else f"{row[0][:12]}...{row[0][-13:]}") for row in rows
-    ]
+    short = [_safe(_shortened(row.name)) for row in rows]
     figure["layout"]["yaxis"] |= {"tickvals": trace["y"], "ticktext": short}
     return figure
 
 
 def dots(names: Values, xs: Values, ys: Values, x: Axis, y: Axis) -> Figure:
+    """A scatter of named points."""
     trace = {
         "type": "scatter",
-        "mode": "markers+text" if len(names) <= 6 else "markers",
+        "mode": "markers+text" if len(names) <= MOST_LABELLED else "markers",
         "name": "",
         "x": list(xs),
         "y": list(ys),
@@ -171,6 +196,7 @@ def dots(names: Values, xs: Values, ys: Values, x: Axis, y: Axis) -> Figure:
 
 
 def waterfall(steps: Mapping[str, float], total: str, y: Axis) -> Figure:
+    """Steps up and down, and then their sum under the name `total`."""
     trace = {
         "type": "waterfall",
         "name": "",
@@ -198,6 +224,7 @@ def waterfall(steps: Mapping[str, float], total: str, y: Axis) -> Figure:
 def heatmap(
     xs: Values, ys: Values, cells: Sequence[Values], x: Axis, y: Axis, value: Axis
 ) -> Figure:
+    """A grid of `cells`, with a row for each of `ys` from the top."""
     spelling = ".1%" if value.kind == "percent" else ",.2~f"
     trace = {
         "type": "heatmap",
@@ -205,9 +232,9 @@ def heatmap(
         "y": _all_safe(ys),
         "z": [list(row) for row in cells],
         "colorscale": "Cividis",
-        "showscale": len(xs) > 6,
+        "showscale": len(xs) > MOST_LABELLED,
         "colorbar": {"title": {"text": value.title}, "tickformat": spelling, "thickness": 10},
-        "texttemplate": f"%{{z:{spelling}}}" if len(xs) <= 6 else "",
+        "texttemplate": f"%{{z:{spelling}}}" if len(xs) <= MOST_LABELLED else "",
         "hovertemplate": f"%{{x}}, %{{y}}<br>{value.title}: %{{z:{spelling}}}<extra></extra>",
     }
     figure = _figure([trace], x, y, hovermode="closest")

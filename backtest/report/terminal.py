@@ -9,33 +9,37 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from backtest.report.blocks import Page, Table
+from backtest.report.blocks import Page, PageTable
+
+SIZE_WITHOUT_A_TERMINAL = (100, 24)
+MOST_COLUMNS = 120
 
 
 def as_text(page: Page) -> str:
-    width = min(shutil.get_terminal_size((100, 24)).columns, 120)
-    parts = [
+    """The title, the answers, their tables and the notes, wrapped to the terminal's width."""
+    width = min(shutil.get_terminal_size(SIZE_WITHOUT_A_TERMINAL).columns, MOST_COLUMNS)
+    notes = (textwrap.fill(f"Note: {note}", width, subsequent_indent="  ") for note in page.notes)
+    paragraphs = [
         f"{page.title}\n{page.subtitle}",
         *(textwrap.fill(answer, width) for answer in page.answers),
+        *(_grid(table, width) for table in page.tables),
+        "\n".join(notes),
     ]
-    parts += [_grid(table, width) for table in page.tables]
-    parts += [
-        "\n".join(
-            textwrap.fill(f"Note: {note}", width, subsequent_indent="  ") for note in page.notes
-        )
-    ]
-    # A name from a file or a config must not reach the terminal as a control code.
-    return "".join(
-        c if c.isprintable() or c == "\n" else " " for c in "\n\n".join(filter(None, parts))
-    )
+    return _printable("\n\n".join(filter(None, paragraphs)))
 
 
-def _grid(table: Table, width: int) -> str:
+def _printable(text: str) -> str:
+    """A name from a file or a config must not reach the terminal as a control code."""
+    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
+
+
+def _grid(table: PageTable, width: int) -> str:
     grid = Grid(box=box.ASCII2, show_edge=False, pad_edge=False)
     for at, heading in enumerate(table.header):
-        grid.add_column(
-            Text(heading), justify="right" if at else "left", overflow="fold", no_wrap=bool(at)
-        )
+        if at == 0:
+            grid.add_column(Text(heading), justify="left", overflow="fold")
+        else:
+            grid.add_column(Text(heading), justify="right", overflow="fold", no_wrap=True)
     for row in table.cells:
         grid.add_row(*map(Text, row))
     buffer = io.StringIO()

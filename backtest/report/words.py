@@ -1,97 +1,47 @@
-"""Sentences and tables that a run's page and a comparison's page share."""
+"""Phrases and sentences that several pages share."""
 
 from datetime import date
-from typing import Any
 
 from backtest.portfolio.uncertainty import LEAST_MONTHS, LEVEL
-from backtest.report.blocks import Table, count, percent, share
+from backtest.results.summary.provenance import Provenance
 
-Summary = dict[str, Any]
 LEFT_OUT = "An interval covers luck among these months. It leaves out a different economy."
 TOO_FEW = f"There are too few months to tell: that takes at least {LEAST_MONTHS}."
+NO_GAP = 1e-9  # a smaller gap between two rates is rounding
+LEAST_P_SHOWN = 0.001
 
 
-def month(day: str) -> str:
-    return f"{date.fromisoformat(day):%B %Y}"
+def month(day: date) -> str:
+    """Such as "March 2015"."""
+    return f"{day:%B %Y}"
 
 
-def loans_of(data: Summary) -> str:
-    source = "" if data["source"] == "mapped" else f"{data['source']} "
-    return f"{'synthetic ' * data['synthetic']}{source}loans"
+def loans_of(source: str, synthetic: bool) -> str:
+    """Such as "synthetic Lending Club loans". A mapped file has no publisher to name."""
+    phrase = "loans" if source == "mapped" else f"{source} loans"
+    return f"synthetic {phrase}" if synthetic else phrase
 
 
-def subtitle(summary: Summary) -> str:
-    data, period = summary["data"], summary["period"]
-    loans, seen = loans_of(data), summary.get("holdout_from") or data["as_of"] or data["snapshot"]
+def subtitle(summary: Provenance, seen: date | None = None) -> str:
+    """Which loans a result is of, and when they were `seen`: by default, as of its own date."""
+    loans = loans_of(summary.data.source, summary.data.synthetic)
+    seen = seen or summary.data.as_of or summary.data.snapshot
     return (
-        f"{loans[0].upper()}{loans[1:]} issued from {month(period['first_issued'])} to "
-        f"{month(period['last_issued'])}, as seen in {month(seen)}"
+        f"{loans[0].upper()}{loans[1:]} issued from {month(summary.period.first_issued)} to "
+        f"{month(summary.period.last_issued)}, as seen in {month(seen)}"
     )
 
 
-def gap(lift: float) -> str:
-    return f"{abs(100 * lift):.2f} points {'above' if lift >= 0 else 'below'}"
-
-
-def told_apart(test: Summary, other: str) -> str:
-    """What a test of one gap in IRR shows."""
-    lift, p_value = test["lift"], test["p_value"]
+def told_apart(lift: float | None, p_value: float | None, other: str) -> str:
+    """What a test of the gap in IRR over some `other` strategy shows."""
     if lift is None:
         return f"It cannot be compared with {other}: one of them has no IRR."
-    if abs(lift) < 1e-9:
+    if abs(lift) < NO_GAP:
         return f"It earns the same as {other}, so it cannot be told apart from it."
+    side = "above" if lift >= 0 else "below"
+    gap = f"It is {abs(100 * lift):.2f} points {side} {other}"
     if p_value is None:
-        return f"It is {gap(lift)} {other}. {TOO_FEW}"
+        return f"{gap}. {TOO_FEW}"
     verdict = "can" if p_value < LEVEL else "cannot"
-    chance = f"p = {max(p_value, 0.001):.3f}"
-    return f"It is {gap(lift)} {other}, a gap that {verdict} be told apart from luck ({chance})."
-
-
-def assumptions(summary: Summary) -> list[str]:
-    given = summary["assumptions"]
-    fees = [
-        f"{percent(given[key])} {base}"
-        for key, base in (("service_fee", "of each payment"), ("annual_fee", "a year on principal"))
-        if given[key]
-    ]
-    charged = (
-        "those recorded in the file" if given["recorded_fees"] else " and ".join(fees) or "none"
-    )
-    downs = ", ".join(f"{value:.0%}" for value in given["write_downs"])
-    valued = {
-        "projected": "by projecting their cash from their age, grade, term and lateness",
-        "write-down": f"at principal less write-downs for lateness ({downs})",
-        "par": "at principal",
-    }
-    words = [
-        "A loan is ranked only against loans issued with it. A model learns only from what was "
-        "known by the loan's issue date; outside scores are taken at their stated dates.",
-        f"Service fees: {charged}. Recoveries are net of collection fees. Taxes are left out.",
-        f"Open loans are never dropped. They are valued {valued[given['valuation']]}.",
-        f"Forecasts expect a default to be known {given['default_delay_months']} months after the "
-        f"last payment, and {share(given['recovery_rate'])} of its principal to be recovered.",
-    ]
-    if given["rebuilt_loans"]:
-        words.append(
-            f"The monthly cash of {count(given['rebuilt_loans'])} loans is rebuilt from totals: "
-            "amounts are exact, timing is approximate, and recoveries come "
-            f"{given['recovery_delay_months']} months after charge-off."
-        )
-    if given.get("fee_capped_loans"):
-        words.append(
-            f"On {count(given['fee_capped_loans'])} loans, taken to be those issued from 2015, a "
-            "prepayment in the first year bears the fee only on the regular instalment."
-        )
-    if given["publication_lag"]:
-        words.append(f"The investor sees every outcome {given['publication_lag']} months late.")
-    return words
-
-
-def provenance(summary: Summary) -> Table:
-    data = summary["data"]
-    facts = {
-        "Loans on the tape": count(data["loans"]),
-        "Snapshot": data["snapshot"],
-        "Fingerprint": data["fingerprint"],
-    }
-    return Table.pairs("Data and versions", ("Item", "Value"), facts | summary["versions"])
+    chance = f"p = {max(p_value, LEAST_P_SHOWN):.3f}"
+    return f"{gap}, a gap that {verdict} be told apart from luck ({chance})."

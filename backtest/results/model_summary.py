@@ -5,152 +5,246 @@ from typing import Any
 
 import numpy as np
 
+from backtest.config import Config
 from backtest.models.metrics import Ranking, confusion, ratio
 from backtest.money.returns import irr
 from backtest.months import Array
+from backtest.portfolio import measures
 from backtest.portfolio.book import Book
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
+from backtest.portfolio.pricing import Priced
 from backtest.portfolio.selection import Offer
+from backtest.results.summary.model import (
+    DecileOutturn,
+    Importance,
+    Metrics,
+    ModelSummary,
+    NoModel,
+    Outturn,
+    ShareOutturn,
+    ShuffledCheck,
+    VintageOutturn,
+)
 from backtest.tables.cells import codes
-from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape
+from backtest.tape.core import DEFAULTED, OPEN, Tape
 from backtest.walk.loop import EpochRecord
 
+DECILES = 10
+DECILES_IN_A_FIFTH = 2
 TOP_FEATURES = 12
+IMPORTANCE_DATES = 100  # a longer history is thinned, to fewer than twice this many
+
+
+def summarise_model(config: Config, priced: Priced) -> ModelSummary | NoModel:
+    """Judge the forecasts of the loans on offer, whether or not they were bought."""
+    desk = priced.desk
+    if not desk.forecasts.predicts:
+        return NoModel(kind="none", auc=None)
+    book = desk.book
+    probabilities = not config.model.scores or config.model.score_kind == "probability"
+    scored = _ScoredOffer(desk.offer, book.tape, probabilities)
+    outturns = _Outturns(scored, book)
+    epochs = sorted(desk.forecasts.epochs_between(*desk.dates), key=lambda epoch: epoch.start)
+    resolved, defaulted = scored.resolved(scored.rows)
+    ours, lenders = scored.rankings(scored.rows)
+    return ModelSummary(
+        kind=desk.forecasts.kind,
+        balanced=config.model.balanced,
+        **vars(scored.metrics(scored.rows, ours, lenders)),
+        roc=ours.roc(),
+        lender_roc=lenders.roc(),
+        auc_within_month=auc_within_month(
+            book.issued[resolved], scored.p_default[resolved], defaulted
+        ),
+        by_vintage=_by_vintage(scored, outturns, book),
+        by_decile=outturns.by_decile(),
+        by_fifth=outturns.by_fifth(),
+        by_share_bought=outturns.by_share_bought(),
+        importance=_importance(epochs),
+        dropped=epochs[-1].dropped if epochs else {},
+        params=epochs[-1].params if epochs else {},
+        shuffled=_shuffled_check(priced),
+    )
 
 
 def lender_ranking(tape: Tape) -> Array:
+    """The lender's own finest ranking of each loan, as a number that is higher for more risk."""
     column = tape.listings[tape.terms.risk_rank]
-    return (column if column.dtype.is_numeric() else codes(column)[1].fill_null(0)).to_numpy()
+    if column.dtype.is_numeric():
+        return column.to_numpy()
+    _, places = codes(column)
+    return places.fill_null(0).to_numpy()
 
 
 def auc_within_month(month: Array, scores: Array, defaulted: Array) -> float | None:
     """The mean of each issue month's AUC, weighted by loans: a vintage's level cannot help it."""
     edges = np.flatnonzero(np.diff(month)) + 1
-    found = [
-        (auc, len(own))
-        for own, bad in zip(np.split(scores, edges), np.split(defaulted, edges), strict=True)
-        if (auc := Ranking.of(own, bad).auc) is not None
-    ]
-    return ratio(sum(auc * loans for auc, loans in found), sum(loans for _, loans in found))
+    weighted = 0.0
+    loans = 0
+    for own, bad in zip(np.split(scores, edges), np.split(defaulted, edges), strict=True):
+        auc = Ranking.of(own, bad).auc
+        if auc is not None:
+            weighted += auc * len(own)
+            loans += len(own)
+    return ratio(weighted, loans)
 
 
-class ModelSummary:
-    def __init__(self, offer: Offer, book: Book, probabilities: bool) -> None:
-        self.book, self.probabilities, forecasts = book, probabilities, offer.forecasts
-        self.p, self.expected = (
-            forecasts["p_default"].to_numpy(),
-            forecasts["expected_return"].to_numpy(),
+class _ScoredOffer:
+    """The loans on offer that have a score. Arrays of forecasts have an entry for every loan."""
+
+    def __init__(self, offer: Offer, tape: Tape, probabilities: bool) -> None:
+        self.tape = tape
+        self.probabilities = probabilities  # or else the scores only rank
+        self.p_default = offer.forecasts["p_default"].to_numpy()
+        self.expected_return = offer.forecasts["expected_return"].to_numpy()
+        self.flagged = offer.forecasts["predicted_default"].fill_null(0).to_numpy()
+        self.lender_rank = lender_ranking(tape)
+        has_score = ~np.isnan(self.p_default)
+        self.rows = offer.rows[has_score[offer.rows]]
+        self._batches = [batch[has_score[batch]] for batch in offer.batches]
+
+    def resolved(self, rows: Array) -> tuple[Array, Array]:
+        """Those of these rows that were paid or defaulted, and whether each defaulted."""
+        rows = rows[self.tape.resolved[rows]]
+        return rows, self.tape.status[rows] == DEFAULTED
+
+    def rankings(self, rows: Array) -> tuple[Ranking, Ranking]:
+        """The model's ranking and the lender's, of those of these rows that are resolved."""
+        resolved, defaulted = self.resolved(rows)
+        ours = Ranking.of(self.p_default[resolved], defaulted)
+        lenders = Ranking.of(self.lender_rank[resolved], defaulted)
+        return ours, lenders
+
+    def metrics(self, rows: Array, ours: Ranking, lenders: Ranking) -> Metrics:
+        """The metrics of some rows, given their `rankings`."""
+        resolved, defaulted = self.resolved(rows)
+        p_default = self.p_default[resolved]
+        brier = None
+        mean_p_default = None
+        if self.probabilities:
+            brier = ratio(((p_default - defaulted) ** 2).sum(), len(resolved))
+            mean_p_default = ratio(p_default.sum(), len(resolved))
+        errors: dict[str, Any] = confusion(self.flagged[resolved], defaulted)
+        return Metrics(
+            auc=ours.auc,
+            lender_auc=lenders.auc,
+            ks=ours.ks,
+            brier=brier,
+            scored_loans=len(rows),
+            resolved_loans=len(resolved),
+            open_loans=int((self.tape.status[rows] == OPEN).sum()),
+            mean_p_default=mean_p_default,
+            default_rate=ratio(defaulted.sum(), len(resolved)),
+            **errors,
         )
-        self.flagged = forecasts["predicted_default"].fill_null(0).to_numpy()
-        self.status, self.lender = book.tape.status, lender_ranking(book.tape)
-        scored = ~np.isnan(self.p)
-        self.batches = [batch[scored[batch]] for batch in offer.batches]
-        self.rows = offer.rows[scored[offer.rows]]
-        self.notes = Picks(self.rows, np.ones(len(self.rows)))
 
-    def _known(self, rows: Array) -> tuple[Array, Array]:
-        status = self.status[rows]
-        rows = rows[(status == PAID) | (status == DEFAULTED)]
-        return rows, self.status[rows] == DEFAULTED
-
-    def _metrics(self, scored: Array, roc: bool = False) -> dict[str, Any]:
-        rows, bad = self._known(scored)
-        p = self.p[rows]
-        model, lender = Ranking.of(p, bad), Ranking.of(self.lender[rows], bad)
-        return {
-            "auc": model.auc,
-            "lender_auc": lender.auc,
-            "ks": model.ks,
-            "brier": ratio(((p - bad) ** 2).sum(), len(p) * self.probabilities),
-            "scored_loans": len(scored),
-            "resolved_loans": len(rows),
-            "open_loans": int((self.status[scored] == OPEN).sum()),
-            "mean_p_default": ratio(p.sum(), len(p) * self.probabilities),
-            "default_rate": ratio(bad.sum(), len(bad)),
-            **confusion(self.flagged[rows], bad),
-            **({"roc": model.roc(), "lender_roc": lender.roc()} if roc else {}),
-        }
-
-    def _deciles(self, values: Array) -> Array:
+    def deciles(self, values: Array) -> Array:
         """Each scored loan's tenth of its own batch, lowest values first."""
-        tenths = [np.empty(0, np.int64)]
-        for batch in self.batches:
-            tenths.append(tenth := np.empty(len(batch), np.int64))
-            tenth[np.argsort(values[batch])] = (
-                (np.arange(len(batch)) + 0.5) * 10 // max(len(batch), 1)
-            )
-        return np.concatenate(tenths)
+        deciles = [np.empty(0, np.int64)]
+        for batch in self._batches:
+            middles = np.arange(len(batch)) + 0.5
+            decile = np.empty(len(batch), np.int64)
+            decile[np.argsort(values[batch])] = middles * DECILES // max(len(batch), 1)
+            deciles.append(decile)
+        return np.concatenate(deciles)
 
-    def _outturn(self, pool: Pool, groups: Array) -> dict[str, Any]:
-        """Predicted against realised. What open loans will do is the valuation's projection."""
-        loans = self._sums["loans"][groups].sum()
-        means = {
-            name: ratio(sums[groups].sum(), loans)
-            for name, sums in self._sums.items()
-            if name != "loans"
-        }
-        means = {
-            name: None if mean is None or np.isnan(mean) else mean for name, mean in means.items()
-        }
-        return {"loans": int(loans), **means, "irr": irr(pool.net[groups].sum(axis=0))}
 
-    def summary(self, epochs: Sequence[EpochRecord]) -> dict[str, Any]:
-        book, rows = self.book, self.rows
-        vintage, vintages = book.vintage.of_loan[rows], len(book.vintage.labels)
-        merit = self.p if np.isnan(self.expected[rows]).all() else -self.expected
-        shape = vintages, 10, 10
-        group = np.ravel_multi_index((vintage, self._deciles(self.p), self._deciles(merit)), shape)
-        pool, cells = (
-            Pool(book, self.notes, group, vintages * 100),
-            np.arange(vintages * 100).reshape(shape),
+class _Outturns:
+    """An equal note in each scored loan, pooled by vintage, decile of risk and decile of merit.
+
+    Merit is the expected return or, where none was forecast, safety.
+    """
+
+    def __init__(self, scored: _ScoredOffer, book: Book) -> None:
+        rows = scored.rows
+        has_returns = not np.isnan(scored.expected_return[rows]).all()
+        best_lowest = -scored.expected_return if has_returns else scored.p_default
+        shape = len(book.vintage.labels), DECILES, DECILES
+        place = (
+            book.vintage.of_loan[rows],
+            scored.deciles(scored.p_default),
+            scored.deciles(best_lowest),
         )
-        self._sums = {
-            "loans": pool.total(),
-            "predicted_defaults": pool.total(self.p[rows] if self.probabilities else rows * np.nan),
-            "realised_defaults": pool.total(self.status[rows] == DEFAULTED),
-            "projected_defaults": pool.projected.defaults,
-            "expected_return": pool.total(self.expected[rows]),
-        }
-        edges = np.searchsorted(vintage, np.arange(vintages + 1))
-        known, bad = self._known(rows)
-        return {
-            **self._metrics(rows, roc=True),
-            "auc_within_month": auc_within_month(book.issued[known], self.p[known], bad),
-            "by_vintage": [
-                {"label": label}
-                | self._metrics(rows[edges[at] : edges[at + 1]])
-                | self._outturn(pool, cells[at].ravel())
-                for at, label in enumerate(book.vintage.labels)
-                if edges[at + 1] > edges[at]
-            ],
-            "by_decile": [
-                {"label": str(at + 1)} | self._outturn(pool, cells[:, at].ravel())
-                for at in range(10)
-            ],
-            "by_fifth": [
-                self._outturn(pool, cells[:, :, at : at + 2].ravel()) for at in range(0, 10, 2)
-            ],
-            "by_share_bought": [
-                {"share": at / 10} | self._outturn(pool, cells[:, :, :at].ravel())
-                for at in range(1, 11)
-            ],
-            **_fits(epochs),
-        }
+        self._cells = np.arange(np.prod(shape)).reshape(shape)
+        pool = Pool(book, Picks(rows, np.ones(len(rows))), self._cells[place], self._cells.size)
+        chances = scored.p_default[rows] if scored.probabilities else np.full(len(rows), np.nan)
+        self._net = pool.net
+        self._loans = pool.total()
+        self._predicted_defaults = pool.total(chances)
+        self._realised_defaults = pool.total(book.tape.status[rows] == DEFAULTED)
+        self._projected_defaults = pool.projected.defaults
+        self._expected_return = pool.total(scored.expected_return[rows])
+
+    def of_vintage(self, number: int) -> Outturn:
+        return self._of(self._cells[number])
+
+    def by_decile(self) -> list[DecileOutturn]:
+        return [
+            DecileOutturn(label=str(decile + 1), **vars(self._of(self._cells[:, decile])))
+            for decile in range(DECILES)
+        ]
+
+    def by_fifth(self) -> list[Outturn]:
+        starts = range(0, DECILES, DECILES_IN_A_FIFTH)
+        return [self._of(self._cells[:, :, at : at + DECILES_IN_A_FIFTH]) for at in starts]
+
+    def by_share_bought(self) -> list[ShareOutturn]:
+        return [
+            ShareOutturn(share=bought / DECILES, **vars(self._of(self._cells[:, :, :bought])))
+            for bought in range(1, DECILES + 1)
+        ]
+
+    def _of(self, cells: Array) -> Outturn:
+        groups = cells.ravel()
+        loans = int(self._loans[groups].sum())
+
+        def mean(sums: Array) -> float | None:
+            total = sums[groups].sum()
+            return None if np.isnan(total) else ratio(total, loans)
+
+        return Outturn(
+            loans=loans,
+            predicted_defaults=mean(self._predicted_defaults),
+            realised_defaults=mean(self._realised_defaults),
+            projected_defaults=mean(self._projected_defaults),
+            expected_return=mean(self._expected_return),
+            irr=irr(self._net[groups].sum(axis=0)),
+        )
 
 
-def _fits(epochs: Sequence[EpochRecord]) -> dict[str, Any]:
-    ordered = sorted(epochs, key=lambda epoch: epoch.start)
-    if not ordered:
-        return {"importance": [], "dropped": {}, "params": {}}
-    return {
-        "importance": [
-            {
-                "as_of": str(epoch.start),
-                "shares": dict(list(epoch.importance.items())[:TOP_FEATURES]),
-            }
-            for epoch in ordered[:: -max(len(ordered) // 100, 1)][::-1]
-        ],
-        "dropped": ordered[-1].dropped,
-        "params": ordered[-1].params,
-    }
+def _by_vintage(scored: _ScoredOffer, outturns: _Outturns, book: Book) -> list[VintageOutturn]:
+    labels = book.vintage.labels
+    edges = np.searchsorted(book.vintage.of_loan[scored.rows], np.arange(len(labels) + 1))
+    vintages = []
+    for number, label in enumerate(labels):
+        rows = scored.rows[edges[number] : edges[number + 1]]
+        if not len(rows):
+            continue
+        metrics = scored.metrics(rows, *scored.rankings(rows))
+        outturn = outturns.of_vintage(number)
+        vintages.append(VintageOutturn(label=label, **vars(metrics), **vars(outturn)))
+    return vintages
+
+
+def _importance(epochs: Sequence[EpochRecord]) -> list[Importance]:
+    """Each base model's leading columns, thinned from the last one back."""
+    stride = max(len(epochs) // IMPORTANCE_DATES, 1)
+    return [
+        Importance(epoch.start, dict(list(epoch.importance.items())[:TOP_FEATURES]))
+        for epoch in reversed(epochs[::-stride])
+    ]
+
+
+def _shuffled_check(priced: Priced) -> ShuffledCheck | None:
+    desk = priced.desk
+    if desk.forecasts.shuffled is None or priced.shuffled_picks is None:
+        return None
+    tape = desk.book.tape
+    rows = desk.offer.rows[tape.resolved[desk.offer.rows]]
+    p_default = desk.forecasts.shuffled["p_default"].to_numpy()[rows]
+    return ShuffledCheck(
+        sees_the_future=True,
+        auc=Ranking.of(p_default, tape.status[rows] == DEFAULTED).auc,
+        irr=measures.headline(Pool(desk.book, priced.shuffled_picks)).irr,
+    )

@@ -1,6 +1,5 @@
 """Several strategies over the same months, with each distinct walk made once."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -15,11 +14,11 @@ from backtest.portfolio import measures
 from backtest.portfolio.desk import Desk
 from backtest.portfolio.pricing import desks_for, price_at
 from backtest.portfolio.selection import for_selecting
-from backtest.results import folder as stored
-from backtest.results import ledger_summary, summarising
-from backtest.results.comparison_summary import Entry, ranking, with_holdout
+from backtest.results import ledger_summary
+from backtest.results.comparison_summary import AccountEnd, Entry, summarise_comparison
 from backtest.results.ledger import Ledger, place_in_comparison
 from backtest.results.portfolio_summary import cashflows
+from backtest.results.provenance_summary import data_notes, provenance, shareable
 from backtest.results.spec import spec_digest
 from backtest.study.checking import check
 from backtest.study.claiming import Destination, place_of_strategy
@@ -179,13 +178,17 @@ def _entries(seats: list[_Seat]) -> list[Entry]:
     def entry(seat: _Seat) -> Entry:
         desk = seat.desk
         priced = price_at(desk, seat.config.strategy)
-        facts = measures.brief(priced.pool) | {"ledger": seat.ledger_name}
-        if statement := priced.statement:
-            facts |= {"account_irr": statement.irr, "ending_value": statement.ending_value}
-        flows = desk.rows_of(priced.pool.net, months)
-        monthly = cashflows(priced.pool, statement)
         return Entry(
-            seat.config.name, facts, flows, buy_all[desk], highest_rate[desk], monthly, months
+            name=seat.config.name,
+            folder=place_of_strategy(seat.config.name),
+            ledger=seat.ledger_name,
+            measures=measures.brief(priced.pool),
+            account=AccountEnd.of(priced.statement) if priced.statement else None,
+            flows=desk.rows_of(priced.pool.net, months),
+            buy_all=buy_all[desk],
+            highest_rate=highest_rate[desk],
+            cashflows=cashflows(priced.pool, priced.statement),
+            months=months,
         )
 
     return pools.in_threads(entry, seats)
@@ -194,36 +197,46 @@ def _entries(seats: list[_Seat]) -> list[Entry]:
 def _compared(
     groups: list[_Group], names: list[str], split: date | None, sweep: list[str]
 ) -> Comparison:
-    first, last = dates = _shared_dates(groups, split)
+    dates = _shared_dates(groups, split)
     seats = _seats(groups, names, dates, split)
     entries = _entries(seats)
-    if not any(entry.facts["loans"] for entry in entries):
+    if not any(entry.measures.loans for entry in entries):
         raise DataError(
             "No strategy bought a loan, so there is nothing to rank. Check their selections."
         )
-    lead = seats[0]
-    tape = groups[0].tape
-    seed = lead.config.selection.seed
-    summary = summarising.provenance(lead.config, tape, lead.desk) | ranking(entries, seed)
+    later = []
     if split:
+        _, last = dates
         later = _entries(_seats(groups, names, (split, last), None))
-        summary = with_holdout(summary, later, seed) | {"holdout_from": str(split)}
-
+    lead = seats[0]
     configs = {seat.config.name: seat.config for seat in seats}
-    summary["ledger"] = ledger_summary.outdated({group.ledger for group in groups})
-    summary["notes"] = summarising.data_notes(lead.config, tape, groups[0].forecasts, lead.desk)
-    summary["notes"] += ledger_summary.outdated_notes(summary["ledger"])
+    frozen = ledger_summary.frozen_counts({group.ledger for group in groups})
+    summary = summarise_comparison(
+        provenance(lead.config, lead.desk),
+        entries,
+        later,
+        holdout_from=split,
+        seed=lead.config.selection.seed,
+        ledger=frozen,
+        notes=[
+            *data_notes(lead.config, groups[0].forecasts, lead.desk),
+            *ledger_summary.outdated_notes(frozen),
+            *_shortened_notes(groups, names, dates),
+        ],
+        configs={name: shareable(config) for name, config in configs.items()},
+        sweep=sweep,
+    )
+    return Comparison(summary, configs, {entry.name: entry.cashflows for entry in entries})
+
+
+def _shortened_notes(groups: list[_Group], names: list[str], dates: tuple[date, date]) -> list[str]:
+    """A note on the strategies that could also have bought outside the shared dates."""
     spans = {config.name: group.span for group in groups for config in group.configs}
-    if shortened := [name for name in names if spans[name] != dates]:
-        listed = ", ".join(shortened[:NAMES_SHOWN])
-        if len(shortened) > NAMES_SHOWN:
-            listed += f" and {len(shortened) - NAMES_SHOWN} more"
-        summary["notes"].append(
-            f"All are compared on loans issued from {first} to {last}, which shortens {listed}."
-        )
-    summary["configs"] = {name: summarising.shareable(config) for name, config in configs.items()}
-    summary["sweep"] = sweep
-    for row in summary["strategies"]:
-        row["folder"] = place_of_strategy(row["name"])
-    flows = {entry.name: entry.cashflows for entry in entries}
-    return Comparison(json.loads(stored.as_json(summary)), configs, flows)
+    shortened = [name for name in names if spans[name] != dates]
+    if not shortened:
+        return []
+    listed = ", ".join(shortened[:NAMES_SHOWN])
+    if len(shortened) > NAMES_SHOWN:
+        listed += f" and {len(shortened) - NAMES_SHOWN} more"
+    first, last = dates
+    return [f"All are compared on loans issued from {first} to {last}, which shortens {listed}."]

@@ -1,8 +1,8 @@
 """What `run` and `compare` return, and how each is stored and opened again."""
 
-import json
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,30 @@ from backtest.results import folder as stored
 from backtest.results import ledger_summary
 from backtest.results.folder import TABLES
 from backtest.results.ledger import Ledger
+from backtest.results.summary.comparison import ComparisonSummary
+from backtest.results.summary.plain import as_plain
+from backtest.results.summary.reading import read_summary
+from backtest.results.summary.run import RunSummary
 
 
 class _Reported:
-    summary: dict[str, Any]
+    """A typed summary, shown as plain data, as text, in a notebook or as charts."""
+
+    typed_summary: RunSummary | ComparisonSummary
 
     def _page(self) -> Page:
         raise NotImplementedError
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of `summary.json`."""
+        return as_plain(self.typed_summary)
+
+    def _write(self, folder: Path, files: dict[str, bytes]) -> None:
+        """Store these files, then the report and the summary."""
+        report = pages.as_html(self._page())
+        summary = stored.as_json(self.summary)
+        stored.write_files(folder, files | {stored.REPORT: report, stored.SUMMARY: summary})
 
     def figures(self) -> dict[str, Any]:
         """The report's charts by title, as plotly figures."""
@@ -43,7 +60,7 @@ class Result(_Reported):
     """One strategy's run. `summary` is the content of `summary.json`; tables are polars frames."""
 
     config: Config
-    summary: dict[str, Any]
+    typed_summary: RunSummary
     predictions: pl.DataFrame
     steps: pl.DataFrame
     positions: pl.DataFrame
@@ -53,29 +70,29 @@ class Result(_Reported):
     @property
     def irr(self) -> float | None:
         """The headline: the account's IRR where there is one, else the portfolio's."""
-        rate: float | None = self.summary.get("account", self.summary["portfolio"])["irr"]
-        return rate
+        account = self.typed_summary.account
+        return account.irr if account else self.typed_summary.portfolio.irr
 
     @property
     def roi(self) -> float | None:
-        rate: float | None = self.summary["portfolio"]["roi"]
-        return rate
+        """All that the picks brought back over all that went into them, less 1."""
+        return self.typed_summary.portfolio.roi
 
     def _page(self) -> Page:
-        return pages.run_page(self.summary, self.cashflows)
+        return pages.run_page(self.typed_summary, self.cashflows)
 
     def save(self, folder: Path) -> None:
+        """Write the tables, the config, the report and the summary."""
         files = {f"{name}.parquet": stored.as_parquet(getattr(self, name)) for name in TABLES}
-        files["config.toml"] = self.config.to_toml().encode()
-        files[stored.REPORT] = pages.as_html(self._page())
-        stored.write_files(folder, files | {stored.SUMMARY: stored.as_json(self.summary)})
+        files[stored.CONFIG] = self.config.to_toml().encode()
+        self._write(folder, files)
 
     @classmethod
     def open(cls, folder: str | Path) -> "Result":
         """A stored run, after checking its ledger and files against their checksums."""
         path = Path(folder)
         summary, config = open_run(path)
-        Ledger(path / "ledger")
+        Ledger(path / "ledger")  # reading it verifies it
         tables = {
             name: pl.read_parquet(stored.read_file(path, f"{name}.parquet")) for name in TABLES
         }
@@ -86,7 +103,7 @@ class Result(_Reported):
 class Comparison(_Reported):
     """Strategies over the same months, best first."""
 
-    summary: dict[str, Any]
+    typed_summary: ComparisonSummary
     configs: dict[str, Config]
     cashflows: dict[str, pl.DataFrame]
     folder: Path | None = None
@@ -97,42 +114,44 @@ class Comparison(_Reported):
         return pl.DataFrame(self.summary["strategies"], infer_schema_length=None)
 
     def _page(self) -> Page:
-        return pages.comparison_page(self.summary)
+        return pages.comparison_page(self.typed_summary)
 
     def save(self, folder: Path) -> None:
-        table, files = self.table, {}
-        for name, place in table.select("name", "folder").iter_rows():
-            files[f"{place}/cashflows.parquet"] = stored.as_parquet(self.cashflows[name])
-            files[f"{place}/config.toml"] = self.configs[name].to_toml().encode()
+        """Write each strategy's cash and config, then the table, the report and the summary."""
+        files = {}
+        for row in self.typed_summary.strategies:
+            files[f"{row.folder}/cashflows.parquet"] = stored.as_parquet(self.cashflows[row.name])
+            files[f"{row.folder}/{stored.CONFIG}"] = self.configs[row.name].to_toml().encode()
+        table = self.table
         files["comparison.csv"] = stored.as_csv(table.columns, table.iter_rows())
-        files[stored.REPORT] = pages.as_html(self._page())
-        stored.write_files(folder, files | {stored.SUMMARY: stored.as_json(self.summary)})
+        self._write(folder, files)
 
 
-def open_run(folder: Path) -> tuple[dict[str, Any], Config]:
-    summary = json.loads(stored.read_file(folder, stored.SUMMARY))
-    if "strategies" in summary:
+def open_run(folder: Path) -> tuple[RunSummary, Config]:
+    """A stored run's summary and config."""
+    summary = read_summary(folder)
+    if isinstance(summary, ComparisonSummary):
         raise LedgerError(
             f"{folder} holds a comparison. Run one of its strategies into a folder of its own."
         )
-    return summary, Config.model_validate(
-        tomllib.loads(stored.read_file(folder, "config.toml").decode())
-    )
+    settings = tomllib.loads(stored.read_file(folder, stored.CONFIG).decode())
+    return summary, Config.model_validate(settings)
 
 
 def rewrite_report(folder: Path) -> Path:
     """Make `report.html` again from a run's or a comparison's stored results."""
-    summary = json.loads(stored.read_file(folder, stored.SUMMARY))
-    kind = "comparison" if "strategies" in summary else "run"
+    summary = read_summary(folder)
+    kind = "run" if isinstance(summary, RunSummary) else "comparison"
     # The summary passed its checksum, so the report beside it is ours, damaged or not.
     check_replaceable([folder / stored.REPORT], Path.is_file, "a report", refusal=LedgerError)
     ledgers = [Ledger(place) for place in stored.ledgers_in(folder, kind)]
-    if "outdated_predictions" not in summary.get("ledger", {}):
-        summary["notes"] += ledger_summary.outdated_notes(ledger_summary.outdated(ledgers))
-    if kind == "comparison":
-        page = pages.comparison_page(summary)
-    else:
+    if isinstance(summary, RunSummary):
         flows = pl.read_parquet(stored.read_file(folder, "cashflows.parquet"))
         page = pages.run_page(summary, flows)
+    else:
+        page = pages.comparison_page(summary)
+    if summary.ledger is None or summary.ledger.outdated_predictions is None:  # stored by 0.1.0
+        outdated = ledger_summary.outdated_notes(ledger_summary.frozen_counts(ledgers))
+        page = replace(page, notes=page.notes + outdated)
     write_atomically(folder / stored.REPORT, pages.as_html(page))
     return folder / stored.REPORT

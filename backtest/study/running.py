@@ -1,6 +1,5 @@
 """One strategy, from the loan files to a stored result."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,11 @@ from backtest.config import Config
 from backtest.errors import ConfigError
 from backtest.portfolio.pricing import Priced, price
 from backtest.portfolio.selection import Rule, for_selecting
-from backtest.results.folder import as_json
 from backtest.results.ledger import Ledger
 from backtest.results.portfolio_summary import cashflows, positions
 from backtest.results.spec import spec_digest
 from backtest.results.summarising import summarise
+from backtest.results.summary.run import RunSummary
 from backtest.study.checking import check
 from backtest.study.claiming import Destination
 from backtest.study.forecasting import forecast
@@ -61,11 +60,11 @@ def run(
     return result
 
 
-def _result(config: Config, summary: dict[str, Any], priced: Priced, folder: Path | None) -> Result:
+def _result(config: Config, summary: RunSummary, priced: Priced, folder: Path | None) -> Result:
     forecasts = priced.desk.forecasts
     return Result(
         config=config,
-        summary=json.loads(as_json(summary)),
+        typed_summary=summary,
         predictions=forecasts.predictions.drop("snapshot"),
         steps=forecasts.steps,
         positions=positions(priced.desk.offer, priced.picks),

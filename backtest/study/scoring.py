@@ -20,6 +20,7 @@ from backtest.publishers.reading import read_offered
 from backtest.results import folder as stored
 from backtest.results import recognising
 from backtest.results.ledger import Ledger
+from backtest.results.summary.run import RunSummary
 from backtest.study import forecasting
 from backtest.study.claiming import files_named
 from backtest.study.loading import DataSource, as_frame, filled, load_for
@@ -71,22 +72,21 @@ def score(
     """
     path = Path(folder)
     summary, config = open_run(path)
-    if summary["python_rule"] and rule is None:
+    if summary.python_rule and rule is None:
         raise ConfigError(f"{path} picked with a Python rule. Pass it to score() as `rule`.")
     frame = as_frame(listings)
     if out:
         check_replaceable([Path(out)], _is_ours, "a table of picks", files_named(listings))
     tape = read_offered(listings if frame is None else frame, config.data).assuming(config.costs, 0)
-    if tape.terms.source != summary["data"]["source"]:
+    if tape.terms.source != summary.data.source:
         raise DataError(
-            f"These are {tape.terms.source} listings, but {path} is of "
-            f"{summary['data']['source']} loans."
+            f"These are {tape.terms.source} listings, but {path} is of {summary.data.source} loans."
         )
     tape = with_features(series.with_series(tape, config.features), config.features)
     forecasts = no_forecasts(len(tape))
     unseen: dict[str, int] = {}
     notes: tuple[str, ...] = ()
-    if predicts := summary["model"]["kind"] != "none":
+    if predicts := summary.model.kind != "none":
         chosen = _latest(path, summary, config, data, model, tape)
         blanks = dict.fromkeys(chosen.blank, pl.lit(None, pl.String))
         seen = replace(tape, listings=tape.listings.with_columns(**blanks))
@@ -140,7 +140,7 @@ def _is_ours(out: Path) -> bool:
 
 def _latest(
     path: Path,
-    summary: dict[str, Any],
+    summary: RunSummary,
     config: Config,
     data: DataSource,
     estimator: Any,
@@ -154,9 +154,9 @@ def _latest(
     )
     ledger = Ledger(path / "ledger")
     latest = ledger.model_of(steps["as_of"][-1])
-    fingerprint = summary["data"]["fingerprint"]
+    fingerprint = summary.data.fingerprint
     if latest is None:
-        if summary["model"]["kind"].startswith("object") and estimator is None:
+        if summary.model.kind.startswith("object") and estimator is None:
             raise ConfigError(f"{path} learned with a model object. Pass it to score() as `model`.")
         return _refitted(ledger, fingerprint, config, data, estimator)
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 import pytest
 
 import backtest
-from backtest.report import pages
 
 
 @pytest.mark.parametrize(("sign", "shown"), [("$", "$"), ("€", "€"), ("kr", "kr ")])
@@ -15,7 +14,7 @@ def test_every_amount_carries_the_files_sign(sign, shown, tape):
     inspection = backtest.inspect(tape)
     assert run.summary["data"]["currency"] == inspection.summary["currency"] == sign
     assert f"grew {shown}5,000 into {shown}" in repr(run)
-    for page in (run._page(), comparison._page(), pages.inspection_page(inspection.summary)):
+    for page in (run._page(), comparison._page(), inspection._page()):
         blocks = [*page.tables, *(block for part in page.sections for block in part.blocks)]
         drawn = [getattr(block, "cells", None) or block.figure for block in blocks]
         text = json.dumps([page.answers, drawn], ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""The sections below a page's first screen: a module each, with a function `section`."""

@@ -1,0 +1,46 @@
+"""A run's losses over time, and its returns had things gone worse."""
+
+from backtest.portfolio.stress import Repricing, Stressed
+from backtest.report import plots
+from backtest.report.blocks import Chart, PageSection, PageTable, TableColumn
+from backtest.report.formats import percent
+from backtest.report.plots import Axis
+from backtest.results.summary.run import RunSummary
+
+
+def section(summary: RunSummary) -> PageSection:
+    """The loss curves, the stress tests and the break-even multiple."""
+    sentences = []
+    multiple = summary.stress.break_even_loss_multiple
+    if multiple is not None:
+        sentences.append(f"The strategy breaks even at {multiple:.2f} times its net credit losses.")
+    blocks = _loss_curves(summary.loss_curves), _stress_tests(summary.stress)
+    return PageSection("Risk", blocks, sentences)
+
+
+def _loss_curves(by_vintage: dict[str, list[float]]) -> Chart:
+    curves = {vintage: (range(len(curve)), curve) for vintage, curve in by_vintage.items()}
+    lost = Axis("Share of money charged off", "percent")
+    figure = plots.lines(curves, Axis("Months since issue"), lost)
+    return Chart("Cumulative losses by vintage", figure)
+
+
+def _stress_tests(stress: Stressed) -> PageTable:
+    rows = [
+        ("Higher losses", stress.higher_losses),
+        ("Lower recoveries", stress.lower_recoveries),
+        ("Higher fees", stress.higher_fees),
+        ("All three", stress.all_three),
+    ]
+    columns: list[TableColumn[Repricing]] = [
+        TableColumn("IRR", lambda row: row.irr, percent),
+        TableColumn("ROI", lambda row: row.roi, percent),
+        TableColumn("Losses", lambda row: row.loss_multiple, _times),
+        TableColumn("Recoveries", lambda row: row.recovery_multiple, _times),
+        TableColumn("Fees", lambda row: row.fee_multiple, _times),
+    ]
+    return PageTable.of("The same picks, repriced", "Stress", rows, columns)
+
+
+def _times(multiple: float) -> str:
+    return f"{multiple:g}x"

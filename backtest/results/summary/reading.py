@@ -1,0 +1,17 @@
+"""A stored summary, read back into its type."""
+
+import json
+from pathlib import Path
+
+from backtest.results.folder import SUMMARY, read_file
+from backtest.results.summary.comparison import ComparisonSummary
+from backtest.results.summary.plain import from_plain
+from backtest.results.summary.run import RunSummary
+
+
+def read_summary(folder: Path) -> RunSummary | ComparisonSummary:
+    """A folder's summary, after checking it against its checksum."""
+    plain = json.loads(read_file(folder, SUMMARY))
+    if "strategies" in plain:
+        return from_plain(ComparisonSummary, plain)
+    return from_plain(RunSummary, plain)

@@ -1,0 +1,44 @@
+"""A run's `summary.json`."""
+
+from dataclasses import dataclass
+
+from backtest.portfolio.stress import Stressed
+from backtest.results.summary.ledger import LedgerUse
+from backtest.results.summary.model import ModelSummary, NoModel
+from backtest.results.summary.portfolio import (
+    AccountSummary,
+    ByIssueMonth,
+    PortfolioSummary,
+    Uncertainty,
+    Yardsticks,
+)
+from backtest.results.summary.provenance import Period, Provenance, Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPeriod(Period):
+    """The period, with the loans that the strategy could not judge."""
+
+    warm_up_loans: int
+    unscored_loans: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary(Provenance):
+    """All that a run's page and terminal text say, but for its monthly cash."""
+
+    period: RunPeriod
+    name: str
+    portfolio: PortfolioSummary
+    buy_all: PortfolioSummary
+    yardsticks: Yardsticks
+    uncertainty: Uncertainty
+    stress: Stressed
+    by_issue_month: ByIssueMonth
+    loss_curves: dict[str, list[float]]  # by vintage, then month of age
+    account: AccountSummary | None = None
+    model: ModelSummary | NoModel
+    ledger: LedgerUse
+    python_rule: bool
+    config: Settings
+    notes: list[str]
