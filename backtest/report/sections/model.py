@@ -12,6 +12,7 @@ from backtest.results.summary.model import (
     Importance,
     Metrics,
     ModelSummary,
+    Outturn,
     VintageOutturn,
 )
 
@@ -94,8 +95,7 @@ def _calibration(
         "Realised so far": (labels, [group.realised_defaults for group in groups]),
     }
     if any(group.projected_defaults for group in groups):
-        in_all = [(each.realised_defaults or 0) + (each.projected_defaults or 0) for each in groups]
-        defaults["With open loans projected"] = (labels, [float(each) for each in in_all])
+        defaults["With open loans projected"] = (labels, list(map(_eventual_defaults, groups)))
     returns = {
         "Expected": [group.expected_return for group in groups],
         "Earned (IRR)": [group.irr for group in groups],
@@ -106,6 +106,12 @@ def _calibration(
         Chart(f"Calibration by {name}", calibration),
         Chart(f"Expected and earned return by {name}", earnings),
     ]
+
+
+def _eventual_defaults(group: Outturn) -> float | None:
+    if group.realised_defaults is None or group.projected_defaults is None:
+        return None
+    return group.realised_defaults + group.projected_defaults
 
 
 def _return_against_share(model: ModelSummary) -> Chart:
