@@ -16,7 +16,7 @@ def test_normal_draws_give_the_interval_of_students_table(months, blocks, t):
     draws = stats.norm(0.05, 0.01).ppf(np.linspace(0, 1, 20_001)[1:-1])
     half = t * 0.01 * np.sqrt(blocks / (blocks - 1))
     interval = Bootstrap(months, 0).interval(draws)
-    assert interval == pytest.approx((0.05 - half, 0.05 + half), abs=3e-4)
+    assert interval == pytest.approx((0.05 - half, 0.05 + half), abs=2e-5)
 
 
 def test_draws_spread_as_the_mean_of_blocks_of_neighbouring_months_does():
