@@ -43,7 +43,9 @@ class Gaussian:
 
 def expit(raw: Array) -> Array:
     """Probabilities from log odds."""
-    return 1 / (1 + np.exp(-np.clip(raw, -WIDEST_LOG_ODDS, WIDEST_LOG_ODDS)))
+    from scipy import special
+
+    return special.expit(np.clip(raw, -WIDEST_LOG_ODDS, WIDEST_LOG_ODDS))
 
 
 def binomial(raw: Array) -> tuple[Array, Array]:
