@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import backtest
 from tests import tapes
@@ -13,6 +13,7 @@ settings.register_profile(
     deadline=None,
     database=None,
     max_examples=25,
+    phases=[Phase.explicit, Phase.generate],  # shrinking whole runs takes minutes
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

@@ -10,7 +10,14 @@ from pydantic import Field, ValidationError, model_validator
 from backtest.config import reading
 from backtest.config.data import Data
 from backtest.config.fields import FilePath, Section
-from backtest.config.learning import Cleaning, Costs, Features, Model, Tuning, Walk
+from backtest.config.learning import (
+    CleaningSettings,
+    Costs,
+    Features,
+    ModelSettings,
+    Tuning,
+    WalkSettings,
+)
 from backtest.config.specs import Strategy, WalkSpec
 from backtest.config.strategy import Account, Market, Report, Selection, Stress, Valuation
 
@@ -31,10 +38,10 @@ class Config(Section):
     )
     data: Data = Data()
     features: Features = Features()
-    cleaning: Cleaning = Cleaning()
-    model: Model = Model()
+    cleaning: CleaningSettings = CleaningSettings()
+    model: ModelSettings = ModelSettings()
     tuning: Tuning = Tuning()
-    walk: Walk = Walk()
+    walk: WalkSettings = WalkSettings()
     costs: Costs = Costs()
     selection: Selection = SAFE_HIGH_YIELD
     account: Account = Account()

@@ -49,7 +49,7 @@ class Features(Section):
     series: tuple[Series, ...] = ()
 
 
-class Cleaning(Section):
+class CleaningSettings(Section):
     """Which columns a model drops, judged on its training window."""
 
     max_missing: Fraction = Field(
@@ -61,7 +61,7 @@ class Cleaning(Section):
     )
 
 
-class Model(Section):
+class ModelSettings(Section):
     """What learns, and from which loans."""
 
     kind: str | None = Field(
@@ -151,7 +151,7 @@ class Tuning(Section):
         return self
 
 
-class Walk(Section):
+class WalkSettings(Section):
     """The simulated clock."""
 
     start: Day | None = Field(

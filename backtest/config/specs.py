@@ -8,7 +8,14 @@ from typing import Any, Self
 from backtest.config import reading
 from backtest.config.data import Data
 from backtest.config.fields import Section
-from backtest.config.learning import Cleaning, Costs, Features, Model, Tuning, Walk
+from backtest.config.learning import (
+    CleaningSettings,
+    Costs,
+    Features,
+    ModelSettings,
+    Tuning,
+    WalkSettings,
+)
 from backtest.config.strategy import Account, Market, Report, Selection, Stress, Valuation
 from backtest.disk import file_digest
 from backtest.errors import DataError
@@ -26,10 +33,10 @@ class WalkSpec(Section):
 
     data: Data
     features: Features
-    cleaning: Cleaning
-    model: Model
+    cleaning: CleaningSettings
+    model: ModelSettings
     tuning: Tuning
-    walk: Walk
+    walk: WalkSettings
     costs: Costs
     shuffled_check: bool
 

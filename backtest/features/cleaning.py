@@ -13,7 +13,7 @@ import polars as pl
 from backtest.config import learning
 from backtest.months import Array
 from backtest.tables.cells import codes
-from backtest.tape.core import Terms
+from backtest.tape.layout import Layout
 
 # Evenly spaced rows stand in for a large window. Ranking a category's values needs the most.
 SAMPLE_ROWS = 5_000
@@ -135,7 +135,11 @@ class Cleaning:
 
 
 def learn(
-    listings: pl.DataFrame, rows: Array, defaulted: Array, terms: Terms, limits: learning.Cleaning
+    listings: pl.DataFrame,
+    rows: Array,
+    defaulted: Array,
+    layout: Layout,
+    limits: learning.CleaningSettings,
 ) -> Cleaning:
     """Judge each feature on the training rows. Of columns that move together, the first stays."""
     few_rows = pl.Series(_evenly_spaced(rows, SAMPLE_ROWS), dtype=pl.UInt32)
@@ -144,15 +148,15 @@ def learn(
     kept: list[Column] = []
     dropped = {"loan_id": "an identifier"}
     # A row for each kept column. Two rows' product is their correlation; a one-hot's row is zero.
-    units = np.zeros((len(terms.features), len(few_rows)))
-    for name in terms.features:
+    units = np.zeros((len(layout.features), len(few_rows)))
+    for name in layout.features:
         whole = listings.get_column(name)
         cells = whole.gather(few_rows)
         try:
             _check_usable(cells, limits)
             column = Column(name)
             if not cells.dtype.is_numeric():
-                column = _category(whole.gather(many_rows), many_defaulted, terms, limits)
+                column = _category(whole.gather(many_rows), many_defaulted, layout, limits)
             if not column.one_hot:
                 values = column.read(cells)
                 column = _scaled(column, values)
@@ -179,7 +183,7 @@ def _unit_vector(values: Array) -> Array:
     return values / np.sqrt((values * values).sum())
 
 
-def _check_usable(cells: pl.Series, limits: learning.Cleaning) -> None:
+def _check_usable(cells: pl.Series, limits: learning.CleaningSettings) -> None:
     """Drop a column that is too empty, or text that has far too many values."""
     missing = cells.null_count() / len(cells)
     if missing > limits.max_missing or missing == 1:
@@ -190,7 +194,9 @@ def _check_usable(cells: pl.Series, limits: learning.Cleaning) -> None:
             raise _Dropped("an identifier" if count == len(cells) else "too many distinct values")
 
 
-def _check_unlike(kept: list[Column], correlations: Array, limits: learning.Cleaning) -> None:
+def _check_unlike(
+    kept: list[Column], correlations: Array, limits: learning.CleaningSettings
+) -> None:
     """Drop a column that moves with one that is already kept."""
     alike = np.abs(correlations)
     if alike.max(initial=0) > limits.max_correlation + CORRELATION_NOISE:
@@ -198,7 +204,7 @@ def _check_unlike(kept: list[Column], correlations: Array, limits: learning.Clea
 
 
 def _category(
-    cells: pl.Series, defaulted: Array, terms: Terms, limits: learning.Cleaning
+    cells: pl.Series, defaulted: Array, layout: Layout, limits: learning.CleaningSettings
 ) -> Column:
     """A text column's levels: in the publisher's order, or else by their default rates."""
     distinct, index = codes(cells)
@@ -211,8 +217,8 @@ def _category(
         raise _Dropped("constant")
     if len(seen) > limits.max_categories:
         raise _Dropped("too many distinct values")
-    if cells.name in terms.orders:
-        return Column(cells.name, tuple(level.lower() for level in terms.orders[cells.name]))
+    if cells.name in layout.orders:
+        return Column(cells.name, tuple(level.lower() for level in layout.orders[cells.name]))
     defaults = np.bincount(word, defaulted[given], len(words))
     rate = (defaults + PRIOR_LOANS * defaulted.mean()) / (loans + PRIOR_LOANS)
     order = seen[np.argsort(rate[seen], kind="stable")]

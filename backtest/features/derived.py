@@ -22,8 +22,8 @@ def with_features(tape: Tape, features: Features) -> Tape:
     columns = [*_affordability(tape), *(series.join(each, tape) for each in tape.series)]
     if features.issue_date:
         columns.append(tape.listings["issued"].to_physical().cast(pl.Float32).alias(ISSUE_DAY))
-    if features.text and tape.terms.description:
-        columns += text.measures(tape.listings[tape.terms.description]).get_columns()
+    if features.text and tape.layout.description:
+        columns += text.measures(tape.listings[tape.layout.description]).get_columns()
     for column in columns:
         tape = _add(tape, column)
     for name, expression in features.sql.items():
@@ -50,35 +50,35 @@ def check_features(tape: Tape, features: Features) -> None:
 def _add(tape: Tape, column: pl.Series, order: tuple[str, ...] = ()) -> Tape:
     if column.name in (*tape.listings.columns, *FORECASTS):
         raise ConfigError(f"The feature '{column.name}' has the name of another column. Rename it.")
-    terms = replace(tape.terms, features=(*tape.terms.features, column.name))
+    layout = replace(tape.layout, features=(*tape.layout.features, column.name))
     if order:
-        terms = replace(terms, orders=terms.orders | {column.name: order})
-    return replace(tape, listings=tape.listings.with_columns(column), terms=terms)
+        layout = replace(layout, orders=layout.orders | {column.name: order})
+    return replace(tape, listings=tape.listings.with_columns(column), layout=layout)
 
 
 def _without(tape: Tape, exclude: Sequence[str]) -> Tape:
     """The tape without these among its features, by our name for each or by the file's."""
-    terms = tape.terms
+    layout = tape.layout
     known = _column_names(tape)
     excluded = set()
     for name in exclude:
-        spellings = {name, plain(name), terms.aliases.get(plain(name), name)}
+        spellings = {name, plain(name), layout.aliases.get(plain(name), name)}
         # Loans on offer may lack a column that the run's own files had.
-        if terms.has_outcomes and spellings.isdisjoint(known):
+        if layout.has_outcomes and spellings.isdisjoint(known):
             hint = did_you_mean(name, known)
             raise ConfigError(f"features.exclude: there is no column '{name}'.{hint}")
         excluded |= spellings
     if "issued" in excluded:
         excluded.add(ISSUE_DAY)
-    kept = tuple(name for name in terms.features if name not in excluded)
-    return replace(tape, terms=replace(terms, features=kept))
+    kept = tuple(name for name in layout.features if name not in excluded)
+    return replace(tape, layout=replace(layout, features=kept))
 
 
 def _column_names(tape: Tape) -> list[str]:
     """Every column of the tape, of its files and of its publisher, whether a feature or not."""
-    terms = tape.terms
-    names = [*tape.listings.columns, *terms.features, *terms.aliases, *text.NAMES]
-    names += [*terms.known_later, *terms.unused]
+    layout = tape.layout
+    names = [*tape.listings.columns, *layout.features, *layout.aliases, *text.NAMES]
+    names += [*layout.known_later, *layout.unused]
     mapping = tape.read_with.columns
     if mapping:
         names += [plain(name) for name in (mapping.id, mapping.instalment) if name]
@@ -102,11 +102,11 @@ def _as_feature(values: pl.Series, key: str) -> pl.Series:
 
 def _affordability(tape: Tape) -> list[pl.Series]:
     listings = tape.listings
-    terms = tape.terms
+    layout = tape.layout
     columns = {}
-    if terms.income:
+    if layout.income:
         amount = listings["amount"]
-        income = listings[terms.income]
+        income = listings[layout.income]
         payment = instalment(
             amount.to_numpy(),
             listings["annual_rate"].to_numpy(),
@@ -114,8 +114,8 @@ def _affordability(tape: Tape) -> list[pl.Series]:
         )
         columns["payment_to_income"] = pl.Series(payment) * 12 / income
         columns["loan_to_income"] = amount / income
-    if terms.credit_line:
-        opened = listings[terms.credit_line]
+    if layout.credit_line:
+        opened = listings[layout.credit_line]
         month = pl.select(pl.when(opened.is_not_null()).then(months_of(opened))).to_series()
         columns["credit_history_months"] = pl.Series(tape.issue_months) - month
         columns["credit_decade"] = (1970 + month // 12) // 10 * 10

@@ -20,18 +20,18 @@ STALE_AFTER_MONTHS = 12
 
 def with_series(tape: Tape, features: Features) -> Tape:
     """The tape with each series that a config names."""
-    terms = tape.terms
+    layout = tape.layout
     published = [
         Published(series, read_series(series.path, keyed=series.on is not None))
         for series in features.series
     ]
     if features.unemployment:
-        if terms.state is None:
+        if layout.state is None:
             raise ConfigError("features.unemployment needs a state column, and this tape has none.")
         settings = Series(
             name="unemployment_rate",
             path=features.unemployment,
-            on=terms.state,
+            on=layout.state,
             delay_months=UNEMPLOYMENT_DELAY_MONTHS,
         )
         rates = read_series(settings.path, keyed=True)

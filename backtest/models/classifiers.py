@@ -17,7 +17,7 @@ from backtest.models.risk import Score
 from backtest.models.timing import forecast_from
 from backtest.models.training import ByClass, TrainingSet
 from backtest.months import Array
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
 
 # A large training set is sampled down to these.
 MOST_DEFAULTS = 100_000
@@ -36,11 +36,11 @@ class Classifier(CleanedModel):
     mean_p_default: float
     importance: dict[str, float]
 
-    def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
+    def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """Each listing's chance of default, and the yearly return that follows from it."""
         matrix = self.cleaning.matrix(listings)
         log_odds = np.sum([score.of(self.cleaning, matrix) for score in self.scores], axis=0)
-        return forecast_from(linear.expit(log_odds), listings, terms)
+        return forecast_from(linear.expit(log_odds), listings, economics)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from backtest.models.risk import linear_strength, shares
 from backtest.models.timing import forecast_from
 from backtest.models.training import TrainingSet
 from backtest.months import Array
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
 
 # Settings that would let a config write or load files, or start processes.
 NOT_FROM_A_CONFIG = ("memory", "n_jobs")
@@ -36,7 +36,7 @@ class FittedEstimator(CleanedModel):
     mean_p_default: float
     importance: dict[str, float]
 
-    def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
+    def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """Each listing's chance of default, and the yearly return that follows from it."""
         features = _by_loan(self.cleaning.design(self.cleaning.matrix(listings)))
         # One issue date at a time: a matrix product's last bits depend on the batch's length.
@@ -45,7 +45,7 @@ class FittedEstimator(CleanedModel):
         p = np.concatenate([self.estimator.predict_proba(batch.copy())[:, 1] for batch in batches])
         if not ((p >= 0) & (p <= 1)).all():
             raise ValueError("predict_proba gave values that are not probabilities")
-        return forecast_from(_deflated(p.astype(np.float64), self.inflation), listings, terms)
+        return forecast_from(_deflated(p.astype(np.float64), self.inflation), listings, economics)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from backtest.models.risk import Score, shares
 from backtest.models.training import DEFAULT, PREPAYMENT, ByClass, TrainingSet
 from backtest.money.expected import Expected, expect, yearly_return
 from backtest.months import Array, months_of
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
 
 # A large training set is sampled down to these.
 MOST_DEFAULTS = 60_000
@@ -40,9 +40,9 @@ class Risk:
 
     def monthly(self, relative: Array, term_months: Array) -> Array:
         """The chance of the event in each month of age (a row) for each loan (a column)."""
-        terms, term_of_loan = np.unique(term_months, return_inverse=True)
-        ages = np.arange(terms[-1])[:, None]
-        by_term = curves.monthly(np.array(self.curve), terms, ages)
+        distinct, term_of_loan = np.unique(term_months, return_inverse=True)
+        ages = np.arange(distinct[-1])[:, None]
+        by_term = curves.monthly(np.array(self.curve), distinct, ages)
         return np.minimum(by_term.take(term_of_loan, axis=1) * relative, curves.MAX_HAZARD)
 
 
@@ -61,15 +61,15 @@ class Hazards(CleanedModel):
         return np.exp(np.clip(scores, -WIDEST_LOG_RISK, WIDEST_LOG_RISK))
 
     def expect(
-        self, relative: Array, annual_rate: Array, term_months: Array, terms: Terms
+        self, relative: Array, annual_rate: Array, term_months: Array, economics: Economics
     ) -> Expected:
         """The cash to expect for each dollar lent, from loans with these `relative_risks`."""
         default_risk, prepayment_risk = relative
         stop = self.default.monthly(default_risk, term_months)
         prepay = self.prepayment.monthly(prepayment_risk, term_months)
-        return expect(annual_rate, term_months, stop, prepay, terms)
+        return expect(annual_rate, term_months, stop, prepay, economics)
 
-    def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
+    def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """Each listing's chance of default, and the yearly return of its expected cash."""
         relative = self.relative_risks(self.cleaning.matrix(listings))
         annual_rate = listings["annual_rate"].to_numpy()
@@ -78,9 +78,9 @@ class Hazards(CleanedModel):
         returns = np.empty(len(listings))
         pieces = math.ceil(len(listings) * int(term_months.max()) / CELLS)
         for own in np.array_split(np.argsort(term_months, kind="stable"), pieces):
-            expected = self.expect(relative[:, own], annual_rate[own], term_months[own], terms)
+            expected = self.expect(relative[:, own], annual_rate[own], term_months[own], economics)
             p_default[own] = expected.p_default
-            returns[own] = yearly_return(expected, annual_rate[own], terms)
+            returns[own] = yearly_return(expected, annual_rate[own], economics)
         return Forecast(p_default, returns)
 
 
@@ -107,7 +107,7 @@ class HazardLearner:
         matrix = cleaning.matrix(sample.listings, sample.rows)
         issued = months_of(sample.listings["issued"].gather(sample.rows))
 
-        regressors = relative_risk.Regressors.of(cleaning, training.terms, matrix, issued)
+        regressors = relative_risk.Regressors.of(cleaning, training.layout, matrix, issued)
         until_default = _lives(sample, DEFAULT, keep)
         default, strength = relative_risk.of_default(regressors, until_default, params, seed)
         prepayment = relative_risk.of_prepayment(regressors, _lives(sample, PREPAYMENT, keep))
@@ -179,7 +179,7 @@ def _mean_p_default(model: Hazards, sample: TrainingSet, relative: Array, keep: 
     spaced = slice(None, None, math.ceil(len(sample) / AVERAGED_LOANS))
     few = sample.take(spaced)
     annual_rate = few.listings["annual_rate"].to_numpy()[few.rows]
-    expected = model.expect(relative[:, spaced], annual_rate, few.term_months, few.terms)
+    expected = model.expect(relative[:, spaced], annual_rate, few.term_months, few.economics)
     return float(np.average(expected.p_default, weights=1 / keep.for_each(few.defaulted)))
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from backtest.config.specs import WalkSpec
 from backtest.models.training import TrainingSet
 from backtest.months import Array
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
 
 Params = Mapping[str, Any]
 
@@ -32,7 +32,7 @@ class Model(Protocol):
     def columns(self) -> Sequence[str]:
         """The listing columns that it reads, besides `annual_rate` and `term_months`.
 
-        A learner chooses them from its terms' `features` and `description`.
+        A learner chooses them from its layout's `features` and `description`.
         """
 
     @property
@@ -50,7 +50,7 @@ class Model(Protocol):
     def unseen(self, listings: pl.DataFrame) -> dict[str, int]:
         """How many listings hold a category that it never met, for each column that has any."""
 
-    def predict(self, listings: pl.DataFrame, terms: Terms) -> Forecast:
+    def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """A forecast for each listing, which must not depend on loans with another issue date.
 
         `issued` only marks the batches: in cross-validation, all listings get the same date.

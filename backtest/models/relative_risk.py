@@ -17,7 +17,7 @@ from backtest.models.protocol import Params
 from backtest.models.risk import Score, linear_strength
 from backtest.models.trees import Tree
 from backtest.months import Array
-from backtest.tape.core import Terms
+from backtest.tape.layout import Layout
 
 # Prior standard deviations of weights: the lender's own ranking is trusted, and the rest must
 # earn their place. Each is then re-estimated from the data.
@@ -43,16 +43,16 @@ class Regressors:
     """
 
     cleaning: Cleaning
-    terms: Terms
+    layout: Layout
     matrix: Array
     design: Array
 
     @classmethod
-    def of(cls, cleaning: Cleaning, terms: Terms, matrix: Array, issue_months: Array) -> Self:
+    def of(cls, cleaning: Cleaning, layout: Layout, matrix: Array, issue_months: Array) -> Self:
         """From the cleaning's matrix of a sample, and each of its loans' month of issue."""
         cohort = issue_months // COHORT_MONTHS
         in_cohort = cohort == np.unique(cohort)[:, None]
-        return cls(cleaning, terms, matrix, np.vstack([cleaning.design(matrix), in_cohort]))
+        return cls(cleaning, layout, matrix, np.vstack([cleaning.design(matrix), in_cohort]))
 
     @property
     def width(self) -> int:
@@ -63,12 +63,12 @@ class Regressors:
     def lender(self) -> Array:
         """The design's row for the lender's ranking, if cleaning kept it."""
         names = np.array(self.cleaning.names, str)
-        return np.flatnonzero(names[self.cleaning.owners] == self.terms.risk_rank)
+        return np.flatnonzero(names[self.cleaning.owners] == self.layout.risk_rank)
 
     @property
     def directions(self) -> Array:
         """For each column: 1 if more of it is riskier, -1 if safer, and 0 if that is not known."""
-        return np.array([self.terms.directions.get(name, 0) for name in self.cleaning.names], int)
+        return np.array([self.layout.directions.get(name, 0) for name in self.cleaning.names], int)
 
     @property
     def groups(self) -> Array:

@@ -6,7 +6,7 @@ import polars as pl
 from backtest.models.protocol import Forecast
 from backtest.money.expected import expect, yearly_return
 from backtest.months import Array
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
 
 STEPS = 64  # returns are worked out at multiples of 1/64 in probability, and interpolated
 CELLS = 250_000  # loans times months at a time, so that the work stays in the processor's cache
@@ -25,7 +25,7 @@ def share_defaulted(age: Array, term_months: Array) -> Array:
     return x * x * (6 - 8 * x + 3 * x * x)
 
 
-def forecast_from(p_default: Array, listings: pl.DataFrame, terms: Terms) -> Forecast:
+def forecast_from(p_default: Array, listings: pl.DataFrame, economics: Economics) -> Forecast:
     """Add each listing's expected yearly return to its lifetime chance of default.
 
     Loans with one term and rate share a contract. Returns are worked out only at the nodes (a
@@ -40,7 +40,7 @@ def forecast_from(p_default: Array, listings: pl.DataFrame, terms: Terms) -> For
 
     contract, step = np.divmod(nodes, STEPS + 1)
     term_months, rate_number = np.divmod(contract, len(rates))
-    returns = _returns(step / STEPS, rates[rate_number], term_months, terms)
+    returns = _returns(step / STEPS, rates[rate_number], term_months, economics)
 
     below = np.searchsorted(nodes, lower_nodes)[lower_of_loan]
     part_of_step = p_default * STEPS - step_below
@@ -48,7 +48,9 @@ def forecast_from(p_default: Array, listings: pl.DataFrame, terms: Terms) -> For
     return Forecast(p_default, expected_return)
 
 
-def _returns(p_default: Array, annual_rate: Array, term_months: Array, terms: Terms) -> Array:
+def _returns(
+    p_default: Array, annual_rate: Array, term_months: Array, economics: Economics
+) -> Array:
     """The yearly return of loans that never prepay, and default as `share_defaulted` says."""
     returns = np.empty(len(p_default))
     size = CELLS // int(term_months.max(initial=1))
@@ -57,6 +59,6 @@ def _returns(p_default: Array, annual_rate: Array, term_months: Array, terms: Te
         ages = np.arange(term_months[own].max() + 1)[:, None]
         defaulted = share_defaulted(ages, term_months[own]) * p_default[own]
         stop = np.diff(defaulted, axis=0) / np.maximum(1 - defaulted[:-1], LEAST_SURVIVING)
-        expected = expect(annual_rate[own], term_months[own], stop, np.zeros_like(stop), terms)
-        returns[own] = yearly_return(expected, annual_rate[own], terms)
+        expected = expect(annual_rate[own], term_months[own], stop, np.zeros_like(stop), economics)
+        returns[own] = yearly_return(expected, annual_rate[own], economics)
     return returns

@@ -10,8 +10,10 @@ import polars as pl
 from backtest.config import learning
 from backtest.features import cleaning
 from backtest.months import Array, first_days, month_of, months_of
-from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape, Terms
+from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape
+from backtest.tape.economics import Economics
 from backtest.tape.hashing import scramble
+from backtest.tape.layout import Layout
 
 CENSORED, DEFAULT, PREPAYMENT = range(3)
 HASH_RANGE = 2.0**64
@@ -35,7 +37,8 @@ class TrainingSet:
 
     as_of: date
     listings: pl.DataFrame  # only those issued before `as_of`
-    terms: Terms
+    layout: Layout
+    economics: Economics
     rows: Array
     event: Array  # CENSORED, DEFAULT or PREPAYMENT; to a classifier, any but DEFAULT is repaid
     exposure: Array  # months at risk, up to and including the event's
@@ -85,9 +88,9 @@ class TrainingSet:
             defaults=min(1.0, most_defaults / max(defaults, 1)),
         )
 
-    def cleaning(self, limits: learning.Cleaning) -> cleaning.Cleaning:
+    def cleaning(self, limits: learning.CleaningSettings) -> cleaning.Cleaning:
         """The cleaning that these loans call for. A learner may read raw listings instead."""
-        return cleaning.learn(self.listings, self.rows, self.defaulted, self.terms, limits)
+        return cleaning.learn(self.listings, self.rows, self.defaulted, self.layout, limits)
 
 
 class Labels:
@@ -98,10 +101,10 @@ class Labels:
     would be known for: a loan not known to have ended may have stopped paying months ago.
     """
 
-    def __init__(self, tape: Tape, model: learning.Model, survival: bool) -> None:
+    def __init__(self, tape: Tape, model: learning.ModelSettings, survival: bool) -> None:
         self.tape = tape
         self.survival = survival
-        self.delay_months = tape.terms.label_delay_months or tape.terms.default_delay_months
+        self.delay_months = tape.economics.label_delay_months or tape.economics.default_delay_months
         self.blind_months = self.delay_months + tape.lag_months
         known = tape.published(tape.outcomes["known"]).to_numpy()
         if survival:  # it counts whole months, so an outcome waits for the next 1st
@@ -123,7 +126,7 @@ class Labels:
             self.lifetime, prepaid = self._lifetimes()
             self.event[prepaid] = PREPAYMENT
 
-    def _joining(self, model: learning.Model, known: Array) -> tuple[Array, Array]:
+    def _joining(self, model: learning.ModelSettings, known: Array) -> tuple[Array, Array]:
         """For each of the tape's loans: the day on which it joins, and whether it ever does."""
         tape = self.tape
         issued = tape.issue_months
@@ -132,7 +135,7 @@ class Labels:
             eligible = ~tape.outcomes["unfinished"].to_numpy()
         else:
             joins = known
-            eligible = (tape.status == PAID) | (tape.status == DEFAULTED)
+            eligible = tape.resolved
             if model.labels == "seasoned":
                 term = tape.listings["term_months"].to_numpy()
                 joins = np.maximum(joins, _days(issued + term + 1 + tape.lag_months))
@@ -194,7 +197,9 @@ class Labels:
         else:
             exposure = horizon = np.ones(len(event), np.int8)
         listings = tape.listings.head(tape.issued_before(day))
-        return TrainingSet(day, listings, tape.terms, self.rows[own], event, exposure, horizon)
+        return TrainingSet(
+            day, listings, tape.layout, tape.economics, self.rows[own], event, exposure, horizon
+        )
 
 
 def _days(months: Array) -> Array:

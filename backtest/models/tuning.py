@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from backtest.config.specs import WalkSpec
-from backtest.models.metrics import Ranking, confusion
+from backtest.metrics import Ranking, confusion
 from backtest.models.protocol import Learner, Params
 from backtest.models.training import ByClass, TrainingSet
 from backtest.months import Array
@@ -113,7 +113,9 @@ def _held_out(
         names = dict.fromkeys(["annual_rate", "term_months", *model.columns])
         listings = scored.listings.select(*names)[scored.rows]
         # These scores are never frozen, so the fold can be scored as one batch.
-        forecast = model.predict(listings.with_columns(issued=pl.lit(training.as_of)), scored.terms)
+        forecast = model.predict(
+            listings.with_columns(issued=pl.lit(training.as_of)), scored.economics
+        )
         cutoff = model.mean_p_default if spec.model.cutoff is None else spec.model.cutoff
         results.append(HeldOut(scored, forecast.p_default, cutoff))
     return results

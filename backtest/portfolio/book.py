@@ -7,7 +7,7 @@ import numpy as np
 
 from backtest.months import Array, first_day, month_of
 from backtest.portfolio import groups, modifications, projection
-from backtest.portfolio.cash import Cash
+from backtest.portfolio.cash import Payments
 from backtest.tape.core import Tape
 
 # Open loans are projected together if their rates and deferred shares agree to these many steps.
@@ -40,7 +40,7 @@ class Book:
         self.grade = groups.by_grade(tape)
         self.term = groups.by_term(tape)
 
-        self.cash = Cash(tape)
+        self.cash = Payments(tape)
         repaid, self._repaid_months = self.cash.principal_repaid()
         self.unpaid = self.funded - repaid
         self.unseen, self.valued_in = self._last_sight()
@@ -76,11 +76,11 @@ class Book:
         return np.maximum(unseen, self.issued + 1), np.maximum(valued_in, self.issued)
 
     def _width(self) -> int:
-        terms = self.tape.terms
+        economics = self.tape.economics
         snapshot = month_of(self.tape.snapshot) - self.origin
         last = max(snapshot, int(self.unseen.max()), int(self.closed.max()))
         longest_term = int(self.tape.listings["term_months"].to_numpy().max())
-        wait = terms.default_delay_months + terms.recovery_delay_months
+        wait = economics.default_delay_months + economics.recovery_delay_months
         return last + longest_term + wait + SPARE_MONTHS
 
     @cached_property
@@ -100,7 +100,7 @@ class Book:
     @cached_property
     def write_down(self) -> Array:
         """The share of each open loan's principal that its lateness writes off."""
-        return np.array(self.tape.terms.write_downs)[self.tape.outcomes["late"].to_numpy()]
+        return np.array(self.tape.economics.write_downs)[self.tape.outcomes["late"].to_numpy()]
 
     @cached_property
     def deferred_share(self) -> Array:
@@ -131,7 +131,7 @@ class Book:
         """Charged off so shortly before `as_of` that the assumed recovery date had not come."""
         if self.as_of is None:
             return np.zeros(len(self.tape), bool)
-        due = self.closed + self.tape.terms.recovery_delay_months
+        due = self.closed + self.tape.economics.recovery_delay_months
         waiting = (due >= self._month_of(self.as_of)) & ~self.is_open
         waiting &= self.tape.outcomes["rebuilt"].to_numpy()
         waiting[self.tape.recoveries["loan"].to_numpy()] = False

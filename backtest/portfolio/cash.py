@@ -43,7 +43,7 @@ class _Partition:
         return cls(**{column.name: column.to_numpy() for column in runs})
 
 
-class Cash:
+class Payments:
     """Finds any loans' payments, and the fees on them."""
 
     def __init__(self, tape: Tape) -> None:
@@ -105,7 +105,7 @@ class Cash:
 
     def _fees(self, partition: _Partition, at: Array) -> Array:
         """As the file records them, or else a share of each payment and of the balance."""
-        costs = self._tape.terms
+        costs = self._tape.economics
         cents = partition.cents[at]
         loan = partition.loan[at]
         if self._fee_share is not None:

@@ -30,10 +30,10 @@ def by_vintage(tape: Tape) -> Grouping:
 
 def by_grade(tape: Tape) -> Grouping:
     """The lender's grade or, on a tape without one, bands of two points of interest."""
-    if tape.terms.risk_band is None:
+    if tape.layout.risk_band is None:
         bands, index = _numbered((tape.listings["annual_rate"].to_numpy() * 50 + 1e-9).astype(int))
         return Grouping([f"{2 * band}-{2 * band + 2}%" for band in bands], index)
-    return by_column(tape, tape.terms.risk_band)
+    return by_column(tape, tape.layout.risk_band)
 
 
 def by_column(tape: Tape, name: str) -> Grouping:

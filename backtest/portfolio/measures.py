@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backtest.models.metrics import ratio
+from backtest.metrics import ratio
 from backtest.money.returns import irr
 from backtest.months import Array
 from backtest.portfolio.pool import Pool

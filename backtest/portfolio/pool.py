@@ -144,7 +144,7 @@ class Pool:
     def projected(self) -> Projected:
         """The open picks' cash by the book's curves, and the recoveries still awaited."""
         book = self.book
-        terms = book.tape.terms
+        economics = book.tape.economics
         payments, fees, charged_off, recoveries = np.zeros((4, self.groups, book.width))
         defaults = np.zeros(self.groups)
         if book.projection is None:
@@ -165,7 +165,7 @@ class Pool:
             rate = book.standing.annual_rate[row]
             expected = book.projection.expect(row, age, rate, book.deferred_share[row])
             month = book.unseen[row] + np.arange(len(expected.payments))[:, None]
-            lost_in = month + max(terms.default_delay_months - 1, 0)
+            lost_in = month + max(economics.default_delay_months - 1, 0)
             payments += self._dated(group, month, expected.payments * owed[own])
             fees += self._dated(group, month, expected.fees * owed[own])
             charged_off += self._dated(group, lost_in, expected.abandoned * owed[own])
@@ -173,7 +173,9 @@ class Pool:
 
         waiting = np.where(book.awaits_recovery[self.rows], self.unpaid, 0)
         lost = charged_off + self._dated(self.group, book.closed[self.rows], waiting)
-        recoveries = terms.recovery_rate * np.roll(lost, terms.recovery_delay_months, axis=1)
+        recoveries = economics.recovery_rate * np.roll(
+            lost, economics.recovery_delay_months, axis=1
+        )
         return Projected(payments, fees, charged_off, recoveries, defaults)
 
     def valued(self, method: str | None = None) -> Array:

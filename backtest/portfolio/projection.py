@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from backtest.config.learning import Model
+from backtest.config.learning import ModelSettings
 from backtest.models import curves
 from backtest.models.training import DEFAULT, PREPAYMENT, Labels
 from backtest.money.expected import Expected, expect
@@ -45,7 +45,7 @@ class Projection:
 
         `deferred` is the share of each balance that bears no interest and is repaid at the end.
         """
-        tape, terms = self.tape, self.tape.terms
+        tape, economics = self.tape, self.tape.economics
         term_months = tape.listings["term_months"].to_numpy()[rows]
         left = np.maximum(term_months - age, 1)
         ages = age + np.arange(left.max())[:, None]
@@ -53,18 +53,18 @@ class Projection:
             curve.ahead(term_months, ages, self.grade[rows], self.term[rows])
             for curve in (self.default, self.prepayment)
         )
-        written_down = np.array(terms.write_downs)[tape.outcomes["late"].to_numpy()[rows]]
-        doomed = np.minimum(written_down / max(1 - terms.recovery_rate, 1e-9), 1)
+        written_down = np.array(economics.write_downs)[tape.outcomes["late"].to_numpy()[rows]]
+        doomed = np.minimum(written_down / max(1 - economics.recovery_rate, 1e-9), 1)
         doomed[tape.outcomes["stopped"].gather(rows).is_not_null().to_numpy()] = 1
         stop[0] += doomed * (1 - stop[0])
-        expected = expect(annual_rate, left, stop, prepay, terms)
+        expected = expect(annual_rate, left, stop, prepay, economics)
         if not deferred.any():
             return expected
         repaid, abandoned = _at_the_end(left, stop, prepay)
         bearing = 1 - deferred
         return Expected(
             payments=bearing * expected.payments + deferred * repaid,
-            fees=bearing * expected.fees + deferred * repaid * terms.service_fee,
+            fees=bearing * expected.fees + deferred * repaid * economics.service_fee,
             abandoned=bearing * expected.abandoned + deferred * abandoned,
             p_default=expected.p_default,
         )
@@ -88,12 +88,14 @@ def _by_ending(tape: Tape) -> Tape:
         status=pl.when(ended.is_null()).then(pl.lit("open", STATUS)).otherwise("ending"),
         known=month_start(ended + 1),
     )
-    return replace(tape, outcomes=outcomes, terms=replace(tape.terms, label_delay_months=None))
+    return replace(
+        tape, outcomes=outcomes, economics=replace(tape.economics, label_delay_months=None)
+    )
 
 
 def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None:
     """Curves from what the tape shows on a day, or None if it is too young to give any."""
-    loans = Labels(_by_ending(tape), Model(), survival=True).at(day)
+    loans = Labels(_by_ending(tape), ModelSettings(), survival=True).at(day)
     if (
         loans.defaulted.sum() < LEAST_DEFAULTS
         or (loans.exposure >= LEAST_MONTHS).sum() < LEAST_LOANS

@@ -85,8 +85,8 @@ def for_selecting(
         return with_features(tape, features)
     names = {name for selection in selections for name in named_by(selection)}
     tape = with_features_for(names, tape, features)
-    terms = tape.terms
-    wanted = {*FIRST_COLUMNS, terms.risk_band, terms.risk_rank, terms.whole_loan, *names}
+    layout = tape.layout
+    wanted = {*FIRST_COLUMNS, layout.risk_band, layout.risk_rank, layout.whole_loan, *names}
     kept = [name for name in tape.listings.columns if name in wanted]
     return replace(tape, listings=tape.listings.select(kept))
 
@@ -105,11 +105,11 @@ def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -
         np.ones(len(tape), bool) if keep_unfinished else ~tape.outcomes["unfinished"].to_numpy()
     )
     if not market.whole_loans:
-        if tape.terms.whole_loan is None:
+        if tape.layout.whole_loan is None:
             raise ConfigError(
                 "market.whole_loans: this tape does not say which loans were sold whole."
             )
-        wanted &= ~tape.listings[tape.terms.whole_loan].fill_null(False).to_numpy()
+        wanted &= ~tape.listings[tape.layout.whole_loan].fill_null(False).to_numpy()
     return within.start + np.flatnonzero(wanted[within.start : within.stop])
 
 

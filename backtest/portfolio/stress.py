@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from backtest.config.strategy import Stress
-from backtest.models.metrics import ratio
+from backtest.metrics import ratio
 from backtest.money.returns import irr
 from backtest.portfolio.pool import Pool
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from backtest.models.metrics import ratio
+from backtest.metrics import ratio
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed

@@ -46,7 +46,7 @@ class RowForEachLoan(ABC):
     def read(self, tables: Sequence[Table], workers: Workers) -> Tape:
         """Merge the tables' rows, date them, check that they add up, and rebuild their cash."""
         loans = merge(self._parts(tables, workers))
-        if not self.data.payments or loans.terms.lacks:
+        if not self.data.payments or loans.layout.lacks:
             return self.finish(self._tape(loans))
         records = payments.records_of(unchecked_tape(loans, self.data), self.data)
         if not loans.facts["paid"].count():
@@ -65,7 +65,7 @@ class RowForEachLoan(ABC):
         accounts = Accounts(loans)
         seen = snapshots.find(accounts, self.data.snapshot)
         notes: tuple[str, ...] = ()
-        if loans.terms.has_outcomes and not loans.terms.lacks:
+        if loans.layout.has_outcomes and not loans.layout.lacks:
             notes = checks.check(accounts, seen, timing_is_real=bool(self.data.payments))
         tape = from_totals(accounts, seen)
         return replace(tape, notes=(*tape.notes, *notes))

@@ -14,7 +14,9 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from backtest.disk import digest, file_digest
-from backtest.tape.core import Tape, Terms
+from backtest.tape.core import Tape
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 from backtest.workers import replace_each
 
 TABLES = ("listings", "outcomes", "payments", "recoveries")
@@ -25,7 +27,8 @@ KEPT_TAPES = 12
 class _Facts:
     """All of a Tape but its tables."""
 
-    terms: Terms
+    layout: Layout
+    economics: Economics
     snapshot: date
     set_aside: dict[str, int]
     notes: tuple[str, ...]

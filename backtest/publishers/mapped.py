@@ -15,7 +15,9 @@ from backtest.publishers.screen import giveaways
 from backtest.tables import Table
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
-from backtest.tape.core import DEFAULTED, FIRST_COLUMNS, OPEN, PAID, REMOVED, Late, Tape, Terms
+from backtest.tape.core import DEFAULTED, FIRST_COLUMNS, OPEN, PAID, REMOVED, Late, Tape
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 from backtest.tape.part import Part
 from backtest.tape.totals import Totals, check_loan_terms, part_of, term_in_months
 
@@ -71,7 +73,7 @@ class Mapped(RowForEachLoan):
         columns = self.columns
         header = self.header(table)
         outcomes = _outcome_kinds(columns)
-        terms = _terms(columns, self.data, tuple(outcomes))
+        layout = _layout(columns, self.data, tuple(outcomes))
         if offered:
             table.require(header, _contract(columns))
         else:
@@ -85,21 +87,22 @@ class Mapped(RowForEachLoan):
         issued, *later = self.dates(cells)
         listings = _listings(cells, columns, issued)
         totals = _totals(cells, columns, status[funded], late[funded], later)
-        terms = replace(
-            terms,
+        layout = replace(
+            layout,
             unused=tuple(name for name in header.names if name and name not in kinds),
             lacks=() if offered else self._lacks(header),
             has_outcomes=not offered,
         )
+        economics = Economics(default_delay_months=self.data.default_delay_months)
         return replace(
-            part_of(cells, listings, totals, terms),
+            part_of(cells, listings, totals, layout, economics),
             currency=_currency(cells, columns),
             set_aside={"never funded": int((~funded).sum())},
         )
 
     def finish(self, tape: Tape) -> Tape:
         """Refuse a feature that is an outcome in disguise."""
-        own = [*tape.terms.features, *filter(None, [tape.terms.description])]
+        own = [*tape.layout.features, *filter(None, [tape.layout.description])]
         own = [name for name in own if name in tape.listings.columns]
         if leaks := giveaways(tape, own, self.data.columns):
             raise LookAheadError(
@@ -195,7 +198,7 @@ def _outcome_kinds(columns: Columns) -> dict[str, type[pl.DataType]]:
     }
 
 
-def _terms(columns: Columns, data: Data, known_later: tuple[str, ...]) -> Terms:
+def _layout(columns: Columns, data: Data, known_later: tuple[str, ...]) -> Layout:
     own = [*columns.features, *_categories(columns)]
     roles = {columns.amount, columns.rate, columns.term}
     for name in own:
@@ -212,7 +215,7 @@ def _terms(columns: Columns, data: Data, known_later: tuple[str, ...]) -> Terms:
         "amount",
         *(name for name in own if name not in roles),
     )
-    return Terms(
+    return Layout(
         source="mapped",
         features=tuple(dict.fromkeys(features)),
         known_later=known_later,
@@ -227,7 +230,6 @@ def _terms(columns: Columns, data: Data, known_later: tuple[str, ...]) -> Terms:
         risk_band=columns.risk_band,
         description=columns.description,
         state=columns.state,
-        default_delay_months=data.default_delay_months,
     )
 
 

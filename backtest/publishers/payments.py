@@ -137,7 +137,9 @@ def _records(tape: Tape, table: Table, columns: PaymentColumns, data: Data) -> p
             )
             cells.refuse(moved & (records["month"] > now), date_name, problem)
     # Lending Club dates no receipt on the row of a charge-off, which carries the recovery.
-    recovered = tape.outcomes["closed"].gather(records["loan"]) + tape.terms.recovery_delay_months
+    recovered = (
+        tape.outcomes["closed"].gather(records["loan"]) + tape.economics.recovery_delay_months
+    )
     records = records.with_columns(pl.col("month").fill_null(recovered.clip(None, now)))
     return records.filter(pl.col("loan").is_not_null(), pl.col("month") <= now)
 

@@ -6,20 +6,23 @@ import numpy as np
 import polars as pl
 
 from backtest.config.data import Columns
+from backtest.metrics import Ranking
 from backtest.months import Array
 from backtest.publishers.mapping import as_given, plain_names
-from backtest.tape.core import DEFAULTED, PAID, Tape
+from backtest.tape.core import DEFAULTED, Tape
 
 MAX_AUC = 0.9  # honest credit features stay under 0.8
 MAX_ODDS_RATIO = 15
 LEAST_LOANS = 20  # of each outcome, and on average in a group
+LEAST_DOOMED_RATE = 0.5
+MOST_MARKED_SHARE = 0.25  # of all defaults
 SAMPLE = 100_000
 
 
 def giveaways(tape: Tape, names: Iterable[str], mapping: Columns | None) -> dict[str, str]:
     """The columns that all but give the outcome away, with the evidence, unless vouched for."""
     vouched, spelled = (plain_names(mapping).vouched, as_given(mapping)) if mapping else ((), {})
-    rows = np.flatnonzero(np.isin(tape.status, (PAID, DEFAULTED)))
+    rows = np.flatnonzero(tape.resolved)
     rows = rows[:: max(len(rows) // SAMPLE, 1)]
     bad = tape.status[rows] == DEFAULTED
     if min(bad.sum(), (~bad).sum()) < LEAST_LOANS:
@@ -27,7 +30,7 @@ def giveaways(tape: Tape, names: Iterable[str], mapping: Columns | None) -> dict
     found = {}
     for name in (name for name in names if name not in vouched):
         column = tape.listings[name].gather(rows)
-        views = {"": column.str.len_chars() if name == tape.terms.description else column}
+        views = {"": column.str.len_chars() if name == tape.layout.description else column}
         if column.dtype.is_numeric():  # cash totals tell most as a share of the loan
             views[" as a share of the amount"] = column / tape.listings["amount"].gather(rows)
         for view, values in views.items():
@@ -55,15 +58,16 @@ def _groups(column: pl.Series, rarer_outcomes: int) -> Array:
 
 
 def _evidence(groups: Array, bad: Array) -> str | None:
-    loans, defaults = np.bincount(groups), np.bincount(groups, bad)
+    """What shows that these groups all but tell the outcome, if anything does."""
+    loans = np.bincount(groups)
+    defaults = np.bincount(groups, bad)
     rate = defaults / np.maximum(loans, 1)
-    order = np.argsort(rate)
-    good = (loans - defaults)[order]
-    auc = (defaults[order] * (np.cumsum(good) - good / 2)).sum() / (bad.sum() * good.sum())
+    auc = Ranking.of(rate[groups], bad).auc or 0
     if auc >= MAX_AUC:
         return f"alone ranks defaults with an AUC of {auc:.2f}"
-    odds = MAX_ODDS_RATIO * bad.sum() / good.sum()
-    doomed = (rate >= max(odds / (1 + odds), 0.5)) & (loans >= LEAST_LOANS / 2)
-    if (marked := defaults[doomed].sum() / bad.sum()) >= 0.25:
+    odds = MAX_ODDS_RATIO * bad.sum() / (~bad).sum()
+    doomed = (rate >= max(odds / (1 + odds), LEAST_DOOMED_RATE)) & (loans >= LEAST_LOANS / 2)
+    marked = defaults[doomed].sum() / bad.sum()
+    if marked >= MOST_MARKED_SHARE:
         return f"has values or gaps that all but mean default, on {marked:.0%} of all defaults"
     return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from backtest.config import Config
 from backtest.features import cleaning
-from backtest.models.metrics import ratio
+from backtest.metrics import ratio
 from backtest.portfolio import groups
 from backtest.results.summary.inspection import Correlation, DefaultRate, InspectionSummary
 from backtest.tables.base import plain
@@ -20,11 +20,11 @@ def summarise_tape(tape: Tape, config: Config) -> InspectionSummary:
     """Columns are judged as cleaning would judge the whole tape. A run judges each window."""
     listings = tape.listings
     defaulted = tape.status == DEFAULTED
-    judged = cleaning.learn(listings, np.arange(len(tape)), defaulted, tape.terms, config.cleaning)
+    judged = cleaning.learn(listings, np.arange(len(tape)), defaulted, tape.layout, config.cleaning)
     return InspectionSummary(
-        source=tape.terms.source,
-        synthetic=tape.terms.synthetic,
-        currency=tape.terms.currency,
+        source=tape.layout.source,
+        synthetic=tape.layout.synthetic,
+        currency=tape.layout.currency,
         loans=len(tape),
         paid=int((tape.status == PAID).sum()),
         defaulted=int(defaulted.sum()),
@@ -48,8 +48,8 @@ def summarise_tape(tape: Tape, config: Config) -> InspectionSummary:
 
 def _notes(tape: Tape) -> list[str]:
     notes = list(tape.notes)
-    if tape.terms.lacks:
-        notes.insert(0, tape.terms.why_not_priced)
+    if tape.layout.lacks:
+        notes.insert(0, tape.layout.why_not_priced)
     if unfinished := int(tape.outcomes["unfinished"].sum()):
         notes.append(
             f"The file's open loans were removed: a run leaves out {unfinished:,} young loans."
@@ -62,7 +62,7 @@ def _groupings(tape: Tape) -> dict[str, groups.Grouping]:
         "grade": groups.by_grade(tape),
         "term": groups.by_term(tape),
         "vintage": groups.by_vintage(tape),
-        **{name: groups.by_column(tape, name) for name in tape.terms.profile},
+        **{name: groups.by_column(tape, name) for name in tape.layout.profile},
     }
 
 
@@ -85,13 +85,13 @@ def _default_rates(tape: Tape, grouping: groups.Grouping) -> list[DefaultRate]:
 
 def _not_used(tape: Tape, judged: cleaning.Cleaning, config: Config) -> dict[str, str]:
     """Why each other column is not used. Of several reasons, the last one here stands."""
-    terms = tape.terms
-    excluded = [terms.aliases.get(plain(name), name) for name in config.features.exclude]
+    layout = tape.layout
+    excluded = [layout.aliases.get(plain(name), name) for name in config.features.exclude]
     reasons = dict.fromkeys(tape.listings.columns, "for selection and derived features")
     reasons |= judged.dropped
     reasons |= dict.fromkeys(excluded, "in features.exclude")
-    reasons |= dict.fromkeys(terms.unused, "not on the allow-list")
-    reasons |= dict.fromkeys(terms.known_later, "known only after listing")
+    reasons |= dict.fromkeys(layout.unused, "not on the allow-list")
+    reasons |= dict.fromkeys(layout.known_later, "known only after listing")
     return {name: reason for name, reason in reasons.items() if name not in judged.names}
 
 

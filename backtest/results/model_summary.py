@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from backtest.config import Config
-from backtest.models.metrics import Ranking, confusion, ratio
+from backtest.metrics import Ranking, confusion, ratio
 from backtest.money.returns import irr
 from backtest.months import Array
 from backtest.portfolio import measures
@@ -70,7 +70,7 @@ def summarise_model(config: Config, priced: Priced) -> ModelSummary | NoModel:
 
 def lender_ranking(tape: Tape) -> Array:
     """The lender's own finest ranking of each loan, as a number that is higher for more risk."""
-    column = tape.listings[tape.terms.risk_rank]
+    column = tape.listings[tape.layout.risk_rank]
     if column.dtype.is_numeric():
         return column.to_numpy()
     _, places = codes(column)

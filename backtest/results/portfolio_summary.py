@@ -167,7 +167,7 @@ def positions(offer: Offer, picks: Picks) -> pl.DataFrame:
     picks = picks.take(np.argsort(picks.rows))
     rows = pl.Series(picks.rows)
     names = ["loan_id", "issued", "annual_rate", "term_months"]
-    risk_band = offer.tape.terms.risk_band
+    risk_band = offer.tape.layout.risk_band
     if risk_band and risk_band not in names:
         names.append(risk_band)
     listed = offer.tape.listings.select(names)[rows]

@@ -38,9 +38,9 @@ def provenance(config: Config, desk: Desk) -> Provenance:
     return Provenance(
         format_version=FORMAT_VERSION,
         data=TapeFacts(
-            source=tape.terms.source,
-            synthetic=tape.terms.synthetic,
-            currency=tape.terms.currency,
+            source=tape.layout.source,
+            synthetic=tape.layout.synthetic,
+            currency=tape.layout.currency,
             fingerprint=tape.fingerprint,
             loans=len(tape),
             snapshot=tape.snapshot,
@@ -62,9 +62,9 @@ def _assumptions(config: Config, tape: Tape, valuation: str) -> AssumedTerms:
     return AssumedTerms(
         **config.costs.model_dump(),
         recorded_fees=tape.outcomes["fee_share"].count() > 0,
-        default_delay_months=tape.terms.default_delay_months,
+        default_delay_months=tape.economics.default_delay_months,
         publication_lag=tape.lag_months,
-        write_downs=tape.terms.write_downs[1:],  # the first is of loans that are not late
+        write_downs=tape.economics.write_downs[1:],  # the first is of loans that are not late
         valuation=valuation,
         fee_capped_loans=tape.outcomes.get_column("fee_cap", default=pl.Series()).count(),
         rebuilt_loans=int(tape.outcomes["rebuilt"].sum()),
@@ -83,7 +83,7 @@ def data_notes(config: Config, forecasts: Forecasts, desk: Desk) -> list[str]:
     """What a reader should know of the loans before trusting any figure."""
     tape = desk.tape
     notes = []
-    if tape.terms.synthetic:
+    if tape.layout.synthetic:
         notes.append("These loans are synthetic: the figures say nothing of real ones.")
     for reason, count in tape.set_aside.items():
         notes.append(f"Loans set aside as {reason}: {count:,}.")
@@ -94,9 +94,9 @@ def data_notes(config: Config, forecasts: Forecasts, desk: Desk) -> list[str]:
         notes.append(
             "The tape is too young to give curves, so open loans are valued with write-downs."
         )
-    if forecasts.learned and tape.terms.state and not config.features.unemployment:
+    if forecasts.learned and tape.layout.state and not config.features.unemployment:
         notes.append("The unemployment feature is off: features.unemployment names no file.")
-    if forecasts.learned and config.features.text and not tape.terms.description:
+    if forecasts.learned and config.features.text and not tape.layout.description:
         notes.append("Text features are off: this tape has no descriptions.")
     return [*notes, *tape.notes]
 

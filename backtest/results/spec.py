@@ -9,13 +9,13 @@ from pydantic_core import to_jsonable_python
 from backtest.config import Config, reading
 from backtest.config.learning import Costs
 from backtest.disk import digest
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
 
 Spec = dict[str, Any]  # settings by dotted key
 DIGEST_LENGTH = 12
 DIFFERENCES_SHOWN = 5
-# An unset cost is filled in from the tape's terms, so its default is theirs.
-USUAL_COSTS = {f"costs.{name}": getattr(Terms, name) for name in Costs.model_fields}
+# An unset cost is filled in from the tape's economics, so its default is theirs.
+USUAL_COSTS = {f"costs.{name}": getattr(Economics, name) for name in Costs.model_fields}
 
 
 def spec_digest(spec: Spec) -> str:

@@ -129,7 +129,7 @@ def _dates(whole: _Decided, tape: Tape) -> tuple[date, ...]:
 def _disguised_outcomes(tape: Tape, config: Config) -> list[str]:
     tape = with_features(tape, config.features)
     selected_by = named_by(config.selection).intersection(tape.listings.columns)
-    names = sorted({*tape.terms.features, *selected_by} - {"loan_id", "issued"})
+    names = sorted({*tape.layout.features, *selected_by} - {"loan_id", "issued"})
     found = giveaways(tape, names, config.data.columns)
     return [f"The feature {evidence}: it looks like an outcome." for evidence in found.values()]
 

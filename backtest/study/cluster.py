@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from backtest.config.learning import Model
+from backtest.config.learning import ModelSettings
 from backtest.config.specs import WalkSpec
 from backtest.errors import DataError
 from backtest.models import learner_for
@@ -51,7 +51,7 @@ def _stored_walk(place: Path, spec: WalkSpec, estimator: Any) -> Walk:
 
 
 @lru_cache(maxsize=1)
-def _stored_labels(place: Path, settings: Model, survival: bool) -> Labels:
+def _stored_labels(place: Path, settings: ModelSettings, survival: bool) -> Labels:
     tape = cache.restore(place)
     if tape is None:
         raise DataError(

@@ -57,12 +57,12 @@ def load_each(configs: Sequence[Config], data: DataSource, workers: pools.Worker
 
 
 def _prepared(tape: Tape, config: Config) -> Tape:
-    if not tape.terms.has_outcomes:
+    if not tape.layout.has_outcomes:
         raise DataError(
             "This is a file of loans on offer, with no outcomes. `backtest score` reads those."
         )
-    if tape.terms.lacks:
-        raise DataError(tape.terms.why_not_priced)
+    if tape.layout.lacks:
+        raise DataError(tape.layout.why_not_priced)
     tape = tape.assuming(config.costs, config.data.publication_lag)
     tape = series.with_series(tape, config.features)
     for each in tape.series:
@@ -73,7 +73,7 @@ def _prepared(tape: Tape, config: Config) -> Tape:
 def filled(config: Config, tape: Tape) -> Config:
     """The config with what it left to the tape, or to its selection, written out."""
     later = {name: getattr(config.data, name) for name in APPLIED_LATER - {"paths"}}
-    costs = {name: getattr(tape.terms, name) for name in Costs.model_fields}
+    costs = {name: getattr(tape.economics, name) for name in Costs.model_fields}
     implied = "lightgbm" if config.selection.reads_forecasts else "none"
     kind = "none" if config.model.scores else config.model.kind or implied
     return config.model_copy(

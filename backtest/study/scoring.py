@@ -78,9 +78,10 @@ def score(
     if out:
         check_replaceable([Path(out)], _is_ours, "a table of picks", files_named(listings))
     tape = read_offered(listings if frame is None else frame, config.data).assuming(config.costs, 0)
-    if tape.terms.source != summary.data.source:
+    if tape.layout.source != summary.data.source:
         raise DataError(
-            f"These are {tape.terms.source} listings, but {path} is of {summary.data.source} loans."
+            f"These are {tape.layout.source} listings, but {path} is of "
+            f"{summary.data.source} loans."
         )
     tape = with_features(series.with_series(tape, config.features), config.features)
     forecasts = no_forecasts(len(tape))
@@ -181,9 +182,9 @@ def _latest(
 
 def _retired_columns(model: Model, offered: Tape) -> list[str]:
     """A stored model's columns that a model may no longer use."""
-    terms = offered.terms
-    usable = {*terms.features, terms.description}
-    barred = {*terms.known_later, *offered.listings.columns} - usable
+    layout = offered.layout
+    usable = {*layout.features, layout.description}
+    barred = {*layout.known_later, *offered.listings.columns} - usable
     return [name for name in model.columns if name in barred]
 
 

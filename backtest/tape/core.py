@@ -13,6 +13,8 @@ from backtest.config.data import Data
 from backtest.config.learning import Costs
 from backtest.money.amortisation import accumulated
 from backtest.months import Array, first_day, month_number, month_of, months_of
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 from backtest.tape.series import Published
 
 STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
@@ -32,46 +34,6 @@ class Late(IntEnum):
 def lateness(missed_payments: Array) -> Array:
     late: Array = np.digitize(missed_payments, [1, 1, 2, 5]).astype(np.int8)
     return late
-
-
-@dataclass(frozen=True, kw_only=True)
-class Terms:
-    """What a publisher declares about its loans. The defaults are for consumer loans."""
-
-    source: str
-    features: tuple[str, ...]  # listing columns that a model may use, the most telling first
-    known_later: tuple[str, ...] = ()
-    unused: tuple[str, ...] = ()  # the files' other columns
-    aliases: dict[str, str] = field(default_factory=dict)  # our name for each of the file's own
-    identity: tuple[str, ...] = ()  # what tells loans apart where they have no ids; else all
-    worked_out: tuple[str, ...] = ()  # listing columns that only restate others
-    lacks: tuple[str, ...] = ()  # what the files would need in order to be priced
-    term_unit_is_known: bool = True
-    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)  # categories with an order
-    directions: dict[str, int] = field(default_factory=dict)  # 1: more is riskier; -1: safer
-    risk_band: str | None = None
-    risk_rank: str = "annual_rate"  # the lender's own finest ranking
-    profile: tuple[str, ...] = ()  # more columns to show default rates by
-    income: str | None = None
-    credit_line: str | None = None
-    description: str | None = None
-    state: str | None = None
-    whole_loan: str | None = None
-    currency: str = "$"  # the sign that the file's amounts carried
-    has_outcomes: bool = True
-    synthetic: bool = False
-    default_delay_months: int = 5  # from the last payment until a default is known
-    label_delay_months: int | None = None  # the same for a model's label, where that differs
-    service_fee: float = 0.0
-    annual_fee: float = 0.0
-    recovery_rate: float = 0.08
-    recovery_delay_months: int = 6
-    write_downs: tuple[float, ...] = (0.0, 0.28, 0.59, 0.77, 0.86)  # by Late
-
-    @property
-    def why_not_priced(self) -> str:
-        """What `lacks` means, for the user."""
-        return f"These loans can be counted, but pricing them needs {'; and '.join(self.lacks)}."
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -109,7 +71,8 @@ class Tape:
     outcomes: pl.DataFrame
     payments: pl.DataFrame
     recoveries: pl.DataFrame
-    terms: Terms
+    layout: Layout
+    economics: Economics
     snapshot: date
     set_aside: dict[str, int] = field(default_factory=dict)  # loans, by reason
     notes: tuple[str, ...] = ()
@@ -122,7 +85,7 @@ class Tape:
         return len(self.listings)
 
     def __repr__(self) -> str:
-        return f"Tape({len(self):,} {self.terms.source} loans, snapshot {self.snapshot})"
+        return f"Tape({len(self):,} {self.layout.source} loans, snapshot {self.snapshot})"
 
     @cached_property
     def issue_days(self) -> Array:
@@ -177,12 +140,15 @@ class Tape:
 
     def assuming(self, costs: Costs, lag_months: int) -> Self:
         """The tape under a config's costs and publication lag."""
-        terms = replace(self.terms, **costs.model_dump(exclude_none=True))
-        due = self.outcomes["closed"].gather(self.recoveries["loan"]) + terms.recovery_delay_months
+        economics = replace(self.economics, **costs.model_dump(exclude_none=True))
+        due = (
+            self.outcomes["closed"].gather(self.recoveries["loan"])
+            + economics.recovery_delay_months
+        )
         now = pl.max_horizontal("month", month_of(self.snapshot))
         month = pl.when("assumed").then(pl.min_horizontal(due, now)).otherwise("month")
         recoveries = self.recoveries.with_columns(month=month)
-        return replace(self, terms=terms, recoveries=recoveries, lag_months=lag_months)
+        return replace(self, economics=economics, recoveries=recoveries, lag_months=lag_months)
 
     def cut(self, day: date, offered: bool = False) -> Self:
         """The tape as it stood as this day began: later loans, outcomes and cash are gone.

@@ -8,7 +8,7 @@ import polars as pl
 from backtest.errors import DataError
 from backtest.tables.cells import codes
 from backtest.tape import repeats, twins
-from backtest.tape.core import Terms
+from backtest.tape.layout import Layout
 from backtest.tape.part import Part
 from backtest.tape.sealing import take
 
@@ -34,16 +34,17 @@ def _stacked(parts: list[Part]) -> Part:
     return Part(
         listings=pl.concat([part.listings for part in parts], how="diagonal_relaxed"),
         facts=pl.concat([part.facts for part in parts], how="vertical_relaxed"),
-        terms=_merged_terms(parts),
+        layout=_merged_layout(parts),
+        economics=parts[0].economics,
         headings={fact: name for part in parts for fact, name in part.headings.items()},
         set_aside=dict(sorted(set_aside.items())),
         notes=tuple(sorted({note for part in parts for note in part.notes})),
     )
 
 
-def _merged_terms(parts: list[Part]) -> Terms:
-    terms = [part.terms for part in parts]
-    if len({each.has_outcomes for each in terms}) > 1:
+def _merged_layout(parts: list[Part]) -> Layout:
+    layouts = [part.layout for part in parts]
+    if len({each.has_outcomes for each in layouts}) > 1:
         raise DataError(
             "The files mix issued loans with loans on offer. Leave the listings file out."
         )
@@ -51,11 +52,11 @@ def _merged_terms(parts: list[Part]) -> Terms:
     if len(currencies) > 1:
         raise DataError(f"The files mix {' and '.join(currencies)}. Give one currency at a time.")
     return replace(
-        terms[0],
-        unused=tuple(sorted({name for each in terms for name in each.unused})),
-        lacks=tuple(sorted({name for each in terms for name in each.lacks})),
-        synthetic=any(each.synthetic for each in terms),
-        currency=currencies[0] if currencies else terms[0].currency,
+        layouts[0],
+        unused=tuple(sorted({name for each in layouts for name in each.unused})),
+        lacks=tuple(sorted({name for each in layouts for name in each.lacks})),
+        synthetic=any(each.synthetic for each in layouts),
+        currency=currencies[0] if currencies else layouts[0].currency,
     )
 
 

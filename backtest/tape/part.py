@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,8 @@ class Part:
 
     listings: pl.DataFrame
     facts: pl.DataFrame
-    terms: Terms
+    layout: Layout
+    economics: Economics
     currency: str | None = None  # the sign that its amounts carried, if any
     headings: Mapping[str, str] = field(default_factory=dict)  # the file's name for each fact
     set_aside: dict[str, int] = field(default_factory=dict)

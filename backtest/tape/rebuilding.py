@@ -58,7 +58,8 @@ def from_totals(accounts: Accounts, snapshots: Snapshots) -> Tape:
         outcomes=outcomes,
         payments=pl.concat(runs, rechunk=True),
         recoveries=_recoveries(accounts, outcomes["closed"].fill_null(pl.Series(now))),
-        terms=part.terms,
+        layout=part.layout,
+        economics=part.economics,
         snapshot=snapshots.newest,
         set_aside=part.set_aside,
         notes=(*part.notes, *snapshots.notes),
@@ -105,9 +106,9 @@ def _outcomes(accounts: Accounts, snapshots: Snapshots, count: Array, late: Arra
 
     last_payment = plus_months(accounts.part.listings["issued"], count)
     last_payment = facts["last_payment"].fill_null(last_payment)
-    delay = np.where(defaulted, accounts.part.terms.default_delay_months, 0)
+    delay = np.where(defaulted, accounts.part.economics.default_delay_months, 0)
     ending = facts["closed"].fill_null(plus_months(last_payment, delay))
-    if accounts.part.terms.lacks:  # the outcomes may have no dates, so none is known sooner
+    if accounts.part.layout.lacks:  # the outcomes may have no dates, so none is known sooner
         ending = snapshots.of_loan
     known = usable_from(ending).clip(None, seen.top_k(1)[0])  # rule 9
     closed = pl.Series(np.minimum(months_of(ending), now))

@@ -9,8 +9,9 @@ from backtest.disk import digest
 from backtest.months import month_of
 from backtest.tables.cells import codes
 from backtest.tape import survivors
-from backtest.tape.core import FIRST_COLUMNS, Tape, Terms
+from backtest.tape.core import FIRST_COLUMNS, Tape
 from backtest.tape.hashing import hash_rows, hash_texts
+from backtest.tape.layout import Layout
 from backtest.workers import replace_each
 
 ROLES = ("risk_band", "income", "credit_line", "description", "state", "whole_loan")
@@ -55,28 +56,28 @@ def take(listings: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
 def sealed(tape: Tape) -> Tape:
     """A tape in canonical order, with all that is judged of it as a whole."""
     listings = tape.listings
-    terms = tape.terms
-    own = [name for name in listings.columns[1:] if name not in terms.worked_out]
-    judged = terms.has_outcomes and not terms.lacks
+    layout = tape.layout
+    own = [name for name in listings.columns[1:] if name not in layout.worked_out]
+    judged = layout.has_outcomes and not layout.lacks
     verdict = survivors.judge(tape) if judged else survivors.Verdict(np.zeros(len(tape), bool))
     outcomes = tape.outcomes.with_columns(
         unfinished=verdict.unfinished,
         key=hash_texts(listings["loan_id"]),
         digest=hash_rows(listings, own),
     )
-    terms = _naming_only(listings.columns, terms)
-    tape = replace(tape, outcomes=outcomes, terms=terms, notes=(*tape.notes, *verdict.notes))
+    layout = _naming_only(listings.columns, layout)
+    tape = replace(tape, outcomes=outcomes, layout=layout, notes=(*tape.notes, *verdict.notes))
     return replace(tape, fingerprint=_fingerprint(tape))
 
 
-def _naming_only(columns: list[str], terms: Terms) -> Terms:
-    absent = [role for role in ROLES if getattr(terms, role) not in columns]
+def _naming_only(columns: list[str], layout: Layout) -> Layout:
+    absent = [role for role in ROLES if getattr(layout, role) not in columns]
     return replace(
-        terms,
-        features=tuple(name for name in terms.features if name in columns),
-        profile=tuple(name for name in terms.profile if name in columns),
-        unused=tuple(name for name in terms.unused if name not in columns),
-        risk_rank=terms.risk_rank if terms.risk_rank in columns else "annual_rate",
+        layout,
+        features=tuple(name for name in layout.features if name in columns),
+        profile=tuple(name for name in layout.profile if name in columns),
+        unused=tuple(name for name in layout.unused if name not in columns),
+        risk_rank=layout.risk_rank if layout.risk_rank in columns else "annual_rate",
         **dict.fromkeys(absent),  # type: ignore[arg-type]
     )
 

@@ -70,7 +70,7 @@ def judge(tape: Tape) -> Verdict:
     now = np.where(ended, month_of(tape.snapshot), tape.last_seen_months)
     age = np.maximum(now - tape.issue_months, 0)
     # A loan that misses its last payments is open until it is charged off.
-    could_be_open = age < term + tape.terms.default_delay_months
+    could_be_open = age < term + tape.economics.default_delay_months
     lived = np.where(ended, outcomes["closed"].fill_null(0).to_numpy() - tape.issue_months, age + 1)
     rows = np.flatnonzero((ended | current) & (age < term))
 

@@ -7,8 +7,10 @@ import polars as pl
 
 from backtest.months import Array, first_days, months_of
 from backtest.tables.cells import ROW, Cells
-from backtest.tape.core import DEFAULTED, OPEN, Terms
+from backtest.tape.core import DEFAULTED, OPEN
 from backtest.tape.dating import is_month
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 from backtest.tape.part import Part
 
 MAX_DOLLARS = 1e11
@@ -74,7 +76,9 @@ def term_in_months(text: str) -> int:
     return int(months)
 
 
-def part_of(cells: Cells, listings: pl.DataFrame, totals: Totals, terms: Terms) -> Part:
+def part_of(
+    cells: Cells, listings: pl.DataFrame, totals: Totals, layout: Layout, economics: Economics
+) -> Part:
     """The loans with a fact for each field of Totals, and cash in cents. Bad rows are refused."""
     given = {field.name: getattr(totals, field.name) for field in fields(totals)}
     given = {name: column for name, column in given.items() if isinstance(column, pl.Series)}
@@ -88,12 +92,14 @@ def part_of(cells: Cells, listings: pl.DataFrame, totals: Totals, terms: Terms) 
     )
     _check_amounts(cells, facts, names)
     _check_dates(cells, listings, facts, names)
-    if not terms.lacks:
+    if not layout.lacks:
         _check_endings_are_dated(cells, facts, names)
     facts = facts.with_columns((pl.col(CASH) * 100).round().cast(pl.Int64))
     facts = facts.with_columns(latest=pl.max_horizontal(pl.lit(listings["issued"]), *DATES))
     headings = {fact: cells.spelled.get(name, name) for fact, name in names.items()}
-    return Part(listings=listings, facts=facts, terms=terms, headings=headings)
+    return Part(
+        listings=listings, facts=facts, layout=layout, economics=economics, headings=headings
+    )
 
 
 def _check_amounts(cells: Cells, facts: pl.DataFrame, names: Mapping[str, str]) -> None:

@@ -26,7 +26,7 @@ def ids(loans: Part) -> pl.Series:
     given = loans.listings["loan_id"]
     if not given.has_nulls():
         return given
-    identity = [name for name in loans.terms.identity if name in loans.listings.columns]
+    identity = [name for name in loans.layout.identity if name in loans.listings.columns]
     names = identity or loans.listings.columns
     rows = loans.facts.select("source", "status", "paid").with_columns(
         given=given, listing=hash_rows(loans.listings, names)

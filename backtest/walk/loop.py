@@ -118,7 +118,7 @@ def freeze(model: Model, cutoff: float, steps: list[Step], tape: Tape) -> pl.Dat
     together = rows[-1] - rows[0] + 1 == len(rows)
     listings = tape.listings.slice(int(rows[0]), len(rows)) if together else tape.listings[rows]
     with _failing_at(steps[0].as_of):
-        forecast = model.predict(listings, tape.terms)
+        forecast = model.predict(listings, tape.economics)
         if not np.isfinite(forecast.p_default).all():
             raise ValueError("its scores are not numbers")
     step_of_loan = np.repeat(np.arange(len(steps)), [len(step.rows) for step in steps])

@@ -39,7 +39,7 @@ def outside_predictions(tape: Tape, spec: WalkSpec) -> pl.DataFrame:
     cutoff = DEFAULT_CUTOFF if model.cutoff is None else model.cutoff
     expected_return = pl.lit(None, pl.Float64)
     if model.score_kind == "probability":
-        forecast = forecast_from(p_default, scores, tape.terms)
+        forecast = forecast_from(p_default, scores, tape.economics)
         expected_return = pl.lit(forecast.expected_return).fill_nan(None)
     return scores.with_columns(
         model_id=pl.lit(MODEL_ID),

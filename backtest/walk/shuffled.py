@@ -26,7 +26,7 @@ def shuffled_forecasts(walk: Walk) -> pl.DataFrame:
         try:
             others = training.take(~np.isin(training.rows, rows))
             model = walk.learner.prepare(others, settings.params).model
-            forecast = model.predict(tape.listings[rows], tape.terms)
+            forecast = model.predict(tape.listings[rows], tape.economics)
         except (ValueError, ArithmeticError) as error:
             raise FitError(f"The shuffled cross-validation failed: {error}") from error
         cutoff = model.mean_p_default if settings.cutoff is None else settings.cutoff

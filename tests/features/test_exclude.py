@@ -10,7 +10,7 @@ ROWS = frame(loan(1, "Jan-2019", "Current", url="x"))
 
 def features(*exclude):
     settings = {"features.exclude": exclude, "features.issue_date": True}
-    return set(backtest.inspect(ROWS, overrides=settings).tape.terms.features)
+    return set(backtest.inspect(ROWS, overrides=settings).tape.layout.features)
 
 
 @pytest.mark.parametrize(

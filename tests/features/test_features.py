@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 import backtest
-from backtest.config.learning import Cleaning
+from backtest.config.learning import CleaningSettings
 from backtest.errors import ConfigError, DataError, LookAheadError
 from backtest.features import cleaning, text
-from backtest.tape.core import Terms
+from backtest.tape.layout import Layout
 from tests.tapes import frame, loan
 
 
@@ -127,8 +127,10 @@ def cleaned():
             "home": ["rent"] * 150 + ["own", "RENT", "boat"] * 50 + ["castle"] * 100,
         }
     ).fill_nan(None)
-    terms = Terms(source="", features=tuple(listings.columns), orders={"grade": ("A", "B", "C")})
-    return listings, cleaning.learn(listings, np.arange(300), x[:300] % 5 == 0, terms, Cleaning())
+    layout = Layout(source="", features=tuple(listings.columns), orders={"grade": ("A", "B", "C")})
+    return listings, cleaning.learn(
+        listings, np.arange(300), x[:300] % 5 == 0, layout, CleaningSettings()
+    )
 
 
 def test_cleaning_gives_a_reason_for_each_dropped_column(cleaned):

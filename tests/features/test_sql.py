@@ -237,4 +237,4 @@ def test_a_mapped_file_is_selected_from_in_its_own_words(selection, picked):
 
 def test_a_mapped_files_own_names_exclude_features():
     settings = {"data": MAPPING, "features.exclude": ["Coupon", "Months", "Cash", "Ref"]}
-    assert backtest.inspect(MAPPED, overrides=settings).tape.terms.features == ("amount", "region")
+    assert backtest.inspect(MAPPED, overrides=settings).tape.layout.features == ("amount", "region")

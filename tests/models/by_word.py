@@ -34,9 +34,9 @@ class ByWord:
     def unseen(self, listings):
         return {}
 
-    def predict(self, listings, terms):
+    def predict(self, listings, economics):
         p_default = np.where(mentions(listings, self.word), self.with_word, self.without)
-        return forecast_from(p_default, listings, terms)
+        return forecast_from(p_default, listings, economics)
 
 
 @dataclass(frozen=True)

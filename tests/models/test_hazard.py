@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import backtest
-from backtest.config.learning import Model
+from backtest.config.learning import ModelSettings
 from backtest.models import curves
 from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT, Labels
 from backtest.synthetic.lending_club import chunks
@@ -23,7 +23,7 @@ def test_a_loan_counts_only_up_to_the_age_at_which_a_default_would_be_known():
     )
 
     def seen(year, month):
-        loans = Labels(tape, Model(), survival=True).at(date(year, month, 1))
+        loans = Labels(tape, ModelSettings(), survival=True).at(date(year, month, 1))
         return list(zip(loans.exposure.tolist(), loans.event.tolist(), strict=True))
 
     assert seen(2010, 6) == []

@@ -10,7 +10,7 @@ import backtest
 from backtest import Config
 from backtest.models import classifiers, hazard, learner_for
 from tests import tapes
-from tests.models.training_sets import TERM_MONTHS, TERMS, p_default, resolved, watched
+from tests.models.training_sets import LAYOUT, TERM_MONTHS, p_default, resolved, watched
 
 
 def prepared(kind, training, **settings):
@@ -101,9 +101,9 @@ def test_an_excluded_column_has_no_say_in_the_forecasts(rows):
     assert not without.equals(forecasts(rows, []))
 
 
-def with_columns(training, terms, **columns):
-    terms = replace(TERMS, features=("risky", *columns), **terms)
-    return replace(training, listings=training.listings.with_columns(**columns), terms=terms)
+def with_columns(training, layout, **columns):
+    layout = replace(LAYOUT, features=("risky", *columns), **layout)
+    return replace(training, listings=training.listings.with_columns(**columns), layout=layout)
 
 
 @pytest.mark.parametrize(
@@ -128,8 +128,8 @@ def test_the_hazard_model_trusts_the_lenders_ranking_and_doubts_other_columns():
     # About 100 defaults, three times as common among the risky loans.
     loans = watched(np.repeat([0.004, 0.012], 550), horizon=12)
 
-    def relative_risk(**terms):
-        safe, risky = p_default(prepared("hazard", with_columns(loans, terms)).model)
+    def relative_risk(**layout):
+        safe, risky = p_default(prepared("hazard", with_columns(loans, layout)).model)
         return risky / safe
 
     counted = loans.defaulted[550:].sum() / loans.defaulted[:550].sum()

@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression
 import backtest
 from backtest import Config
 from backtest.errors import ConfigError, FitError
+from backtest.metrics import Ranking
 from backtest.models import boosting, learner_for, linear, tuning
-from backtest.models.metrics import Ranking
 from backtest.models.training import Labels
 from backtest.models.trees import Forest
 from tests import tapes

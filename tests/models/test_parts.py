@@ -7,11 +7,11 @@ from scipy import stats
 from sklearn import metrics as sklearn_metrics
 from sklearn.linear_model import PoissonRegressor
 
+from backtest.metrics import Ranking, confusion
 from backtest.models import boosting, curves, linear
-from backtest.models.metrics import Ranking, confusion
 from backtest.models.timing import forecast_from
 from backtest.models.trees import Forest
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
 from tests import oracle
 
 
@@ -19,8 +19,8 @@ from tests import oracle
 def test_a_classifiers_return_is_the_irr_of_defaults_timed_by_a_beta_distribution(term):
     p_default, rates = np.array([0, 0.013, 0.2, 0.37]), [0.05, 0.12, 0.2, 0.12]
     listings = pl.DataFrame({"annual_rate": rates}).with_columns(term_months=term)
-    terms = Terms(source="made up", features=(), service_fee=0.01, annual_fee=0.006)
-    found = forecast_from(p_default, listings, terms).expected_return
+    economics = Economics(service_fee=0.01, annual_fee=0.006)
+    found = forecast_from(p_default, listings, economics).expected_return
 
     for p, rate, ours in zip(p_default, rates, found, strict=True):
         paying = 1 - p * stats.beta(2, 3).cdf(np.arange(term + 1) / min(term, 120))

@@ -12,7 +12,7 @@ from backtest.config import learning
 from backtest.errors import DataError
 from backtest.models import restored
 from backtest.publishers.lending_club.columns import KNOWN_LATER
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
 from tests import oracle, tapes
 from tests.models import by_word
 
@@ -88,7 +88,7 @@ def test_models_stored_by_the_first_release_forecast_as_worked_by_hand():
 
     def p_default(model):
         assert model.unseen(listings) == {"home": 1}
-        return model.predict(listings, Terms(source="made up", features=())).p_default
+        return model.predict(listings, Economics()).p_default
 
     classifier = restored("lightgbm", both | {"scores": [score]})
     assert p_default(classifier) == pytest.approx(1 / (1 + np.exp(-scores)))

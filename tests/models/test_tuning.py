@@ -11,7 +11,8 @@ from backtest import Config
 from backtest.models import tuning
 from backtest.models.protocol import Base, Forecast
 from backtest.models.training import TrainingSet
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 
 LOANS = 1000
 PLACE = np.arange(LOANS)
@@ -26,7 +27,14 @@ LISTINGS = pl.DataFrame(
     }
 ).with_columns(annual_rate=0.1, term_months=36)
 TRAINING = TrainingSet(
-    date(2015, 1, 1), LISTINGS, Terms(source="made up", features=()), PLACE, BAD, PLACE, PLACE
+    date(2015, 1, 1),
+    LISTINGS,
+    Layout(source="made up", features=()),
+    Economics(),
+    PLACE,
+    BAD,
+    PLACE,
+    PLACE,
 )
 
 
@@ -38,7 +46,7 @@ class Copying:
         self.fitted_on.append(training.rows)
         name = params["column"]
 
-        def predict(listings, terms):
+        def predict(listings, economics):
             return Forecast(listings[name].to_numpy(), None)
 
         return Base(SimpleNamespace(columns=[name], mean_p_default=0.5, predict=predict), None)

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT, TrainingSet
-from backtest.tape.core import Terms
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 
-TERMS = Terms(source="made up", features=("risky",))
+LAYOUT = Layout(source="made up", features=("risky",))
 TERM_MONTHS = 12
 
 
@@ -21,7 +22,9 @@ def listings(risky):
 def training_set(risky, event, exposure=1, horizon=1):
     rows = np.arange(len(risky))
     exposure, horizon = (np.broadcast_to(each, len(rows)) for each in (exposure, horizon))
-    return TrainingSet(date(2015, 1, 1), listings(risky), TERMS, rows, event, exposure, horizon)
+    return TrainingSet(
+        date(2015, 1, 1), listings(risky), LAYOUT, Economics(), rows, event, exposure, horizon
+    )
 
 
 def resolved(*cohorts):
@@ -54,4 +57,4 @@ def watched(monthly_default, horizon, monthly_prepayment=0.0):
 
 def p_default(model):
     """Of a safe loan and of a risky one."""
-    return model.predict(listings([0, 1]), TERMS).p_default.tolist()
+    return model.predict(listings([0, 1]), Economics()).p_default.tolist()

@@ -8,7 +8,7 @@ import backtest
 
 @pytest.mark.parametrize(("sign", "shown"), [("$", "$"), ("€", "€"), ("kr", "kr ")])
 def test_every_amount_carries_the_files_sign(sign, shown, tape):
-    tape = replace(tape, terms=replace(tape.terms, currency=sign))
+    tape = replace(tape, layout=replace(tape.layout, currency=sign))
     run = backtest.run("buy-all", tape, overrides={"account.starting_cash": 5000})
     comparison = backtest.compare(["buy-all"], tape)
     inspection = backtest.inspect(tape)

@@ -13,6 +13,7 @@ from backtest import Config
 from backtest.config.data import Columns, Data
 from backtest.config.fields import Section
 from backtest.config.learning import Features, Series
+from backtest.config.specs import WalkSpec
 from backtest.errors import DataError, LedgerError
 from backtest.publishers.lending_club import columns as layout
 from backtest.results import ledger, roster, spec
@@ -29,7 +30,11 @@ def test_settings_added_at_their_defaults_change_no_spec(monkeypatch, tmp_path):
         columns = names | {"rate_unit": "percent"} | dict(column)
         one = {"name": "s", "path": tmp_path / "series.csv", "delay_months": 1} | dict(series)
         table = {"data": {"columns": columns} | dict(data), "features": {"series": [one]}}
-        return model.model_validate(table).walk_spec.identity()
+        config = model.model_validate(table)
+        sections = {name: getattr(config, name) for name in ("data", "features")}
+        kinds = {name: (type(section), ...) for name, section in sections.items()}
+        walk_spec = create_model("W", __base__=WalkSpec, **kinds)
+        return walk_spec(**dict(Config().walk_spec) | sections).identity()
 
     old = spec_of(Config)
     old_digest = spec.spec_digest(old)
@@ -165,7 +170,7 @@ def test_a_model_with_a_retired_column_is_refitted_or_says_that_it_was_not(
     old_tape = replace(
         tape,
         listings=tape.listings.with_columns(verification_status=hint),
-        terms=replace(tape.terms, features=(*tape.terms.features, "verification_status")),
+        layout=replace(tape.layout, features=(*tape.layout.features, "verification_status")),
         fingerprint="of 0.1.0",
     )
     with monkeypatch.context() as patch:

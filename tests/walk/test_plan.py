@@ -95,7 +95,7 @@ def test_a_seasoned_label_waits_for_the_term_and_then_the_publication_lag():
 
 
 def test_only_the_loans_that_lack_a_prediction_are_frozen(small_tape):
-    def predict(listings, terms):
+    def predict(listings, economics):
         return Forecast(np.full(len(listings), 0.1), np.zeros(len(listings)))
 
     step = Step(first_of(0), first_of(0), "a model", rows=np.array([1, 4, 5]))

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import backtest
-from backtest.config.learning import Model
+from backtest.config.learning import ModelSettings
 from backtest.errors import DataError, LookAheadError
 from backtest.models.training import Labels
 from backtest.walk.clock import ticks
@@ -29,7 +29,7 @@ def test_the_clock_ticks_on_the_calendar(step, expected):
 
 
 def test_each_steps_training_set_is_the_oracles(rows, tape):
-    labels, records = Labels(tape, Model(), survival=False), rows.to_dicts()
+    labels, records = Labels(tape, ModelSettings(), survival=False), rows.to_dicts()
     for as_of, loans, defaults in (
         backtest.run("safe-high-yield", tape, overrides=tapes.QUICK).steps[:, :3].rows()
     ):
@@ -58,7 +58,7 @@ def test_label_rules_windows_and_lags(model, lag, expected):
         )
     )
     training = Labels(
-        tape.assuming(backtest.Config().costs, lag), Model(**model), survival=False
+        tape.assuming(backtest.Config().costs, lag), ModelSettings(**model), survival=False
     ).at(date(2011, 7, 1))
     assert sorted(tape.listings["loan_id"][training.rows]) == expected
 

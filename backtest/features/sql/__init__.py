@@ -66,11 +66,11 @@ def _read(name: str, tape: Tape, check_values: bool = False) -> Value:
     cells = _stored(name, tape)
     if cells.dtype not in (pl.Enum, pl.Categorical):
         return Value(numbers.widened(cells), narrow=cells.dtype == pl.Float32)
-    order = tape.terms.orders.get(cells.name, ())
+    order = tape.layout.orders.get(cells.name, ())
     value = Value(cells.cast(pl.String), category=cells.name, order=order)
     if not check_values:
         return value
-    states = STATE_CODES.values() if cells.name == tape.terms.state else ()
+    states = STATE_CODES.values() if cells.name == tape.layout.state else ()
     found = cells.unique().drop_nulls().cast(pl.String).sort()
     return replace(value, known=(*order, *states, *found))
 
@@ -80,17 +80,17 @@ def _stored(name: str, tape: Tape) -> pl.Series:
     for spelling in (name, plain(name)):
         if spelling in listings.columns:
             return listings[spelling]
-    ours = tape.terms.aliases.get(plain(name))
+    ours = tape.layout.aliases.get(plain(name))
     if ours == "annual_rate":
         return _rate_as_in_the_file(tape)
     if ours in listings.columns:
         return listings[ours]
-    if plain(name) in (*tape.terms.known_later, *OUTCOMES):
+    if plain(name) in (*tape.layout.known_later, *OUTCOMES):
         raise LookAheadError(
             f"reads '{name}', an outcome column: it was known only after listing, so using it "
             "would be look-ahead."
         )
-    hint = did_you_mean(name, [*listings.columns, *tape.terms.aliases])
+    hint = did_you_mean(name, [*listings.columns, *tape.layout.aliases])
     hint = hint or " `backtest inspect` lists the columns."
     raise ConfigError(f"reads '{name}', which is not a listing column.{hint}")
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from backtest.errors import ConfigError, LookAheadError
 from backtest.features.sql import categories, numbers
-from backtest.features.sql.parsing import NUMBER, Step
+from backtest.features.sql.parsing import NUMBER, Instruction
 
 Comparison = Callable[[pl.Series, pl.Series], pl.Series]
 EQUALITIES: dict[str, Comparison] = {
@@ -64,7 +64,7 @@ def literal(sql: str) -> Value:
     return Value(pl.select(pl.sql_expr(sql)).to_series(), sql)
 
 
-def apply(step: Step, operands: list[Value]) -> Value:
+def apply(step: Instruction, operands: list[Value]) -> Value:
     """The value of one step."""
     action = step.action
     if any(each.cells.dtype in (pl.Date, pl.Datetime) for each in operands):
@@ -117,7 +117,7 @@ def _kind(value: Value) -> str | None:
     return None if dtype == pl.Null else "text"
 
 
-def _calculate(step: Step, left: Value, right: Value) -> Value:
+def _calculate(step: Instruction, left: Value, right: Value) -> Value:
     kinds = (_kind(left), _kind(right))
     if "a date" not in kinds and "text" not in kinds:
         return Value(numbers.calculate(step.action, _as_days(left).cells, _as_days(right).cells))
@@ -201,7 +201,7 @@ def _no_loan_has(column: Value, text: str) -> ConfigError:
 
 
 def _choose(test: pl.Series, value: Value, otherwise: Value) -> Value:
-    step = Step("CASE", "CASE WHEN {} THEN {} ELSE {} END", 3)
+    step = Instruction("CASE", "CASE WHEN {} THEN {} ELSE {} END", 3)
     return _by_polars(step, [Value(test), value, otherwise])
 
 
@@ -223,7 +223,7 @@ def _is_alphabetical(order: tuple[str, ...]) -> bool:
     return list(order) == sorted(order)
 
 
-def _by_polars(step: Step, operands: list[Value]) -> Value:
+def _by_polars(step: Instruction, operands: list[Value]) -> Value:
     """One operation in polars' own SQL. Its operands are columns, so it cannot grow."""
     names = []
     columns = {}

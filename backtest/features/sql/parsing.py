@@ -39,13 +39,13 @@ WORDS_IN_CALLS = (",", "*", "FROM", "FOR", "IN", "BOTH", "LEADING", "TRAILING", 
 
 
 @dataclass(frozen=True)
-class Step:
+class Instruction:
     action: str  # "column", "literal", an operator or a function's name
     text: str  # the column's name, or SQL with `{}` for each operand
     operands: int = 0
 
 
-def parse(sql: str) -> list[Step]:
+def parse(sql: str) -> list[Instruction]:
     """The steps of an expression, operands first. An error reads on from the setting's name."""
     if len(sql) > MAX_CHARACTERS:
         raise ConfigError(f"is longer than the limit, {MAX_CHARACTERS:,} characters.")
@@ -64,7 +64,7 @@ def parse(sql: str) -> list[Step]:
 class _Parser:
     def __init__(self, tokens: list[str]) -> None:
         self.tokens = tokens[::-1]
-        self.steps: list[Step] = []
+        self.steps: list[Instruction] = []
         self.depth = 0
 
     @property
@@ -85,7 +85,7 @@ class _Parser:
             raise ConfigError(f"cannot be evaluated: {word} is missing before '{self.take()}'.")
 
     def add(self, action: str, text: str) -> None:
-        self.steps.append(Step(action, text, text.count("{}")))
+        self.steps.append(Instruction(action, text, text.count("{}")))
 
     @contextmanager
     def nested(self) -> Iterator[None]:
@@ -110,12 +110,12 @@ class _Parser:
             self.test(binding)
         elif operator == "IN":
             self.expect("(")
-            self.steps.append(Step("IN", "", 1 + self.items(")")))
+            self.steps.append(Instruction("IN", "", 1 + self.items(")")))
         elif operator == "BETWEEN":
             self.expression(binding)
             self.expect("AND")
             self.expression(binding)
-            self.steps.append(Step("BETWEEN", "", 3))
+            self.steps.append(Instruction("BETWEEN", "", 3))
         elif operator == "::":
             self.add("CAST", "{}::" + self.type_name())
         elif operator == "[":
@@ -144,18 +144,18 @@ class _Parser:
         word = self.next
         token = self.take()
         if word in ("-", "+") and re.fullmatch(NUMBER, self.next):
-            self.steps.append(Step("literal", token + self.take()))
+            self.steps.append(Instruction("literal", token + self.take()))
         elif re.fullmatch(f"{NUMBER}|{TEXT}|NULL|TRUE|FALSE|CURRENT_DATE", word):
-            self.steps.append(Step("literal", token))
+            self.steps.append(Instruction("literal", token))
         elif word in ("DATE", "TIME", "TIMESTAMP", "INTERVAL") and re.fullmatch(TEXT, self.next):
-            self.steps.append(Step("literal", f"{word} {self.take()}"))
+            self.steps.append(Instruction("literal", f"{word} {self.take()}"))
         elif word == "ARRAY" and self.next == "[":
             self.operand()
         elif word in ("(", "[", "-", "+", "NOT", "CASE") or self.next == "(":
             with self.nested():
                 self.compound(word)
         elif re.fullmatch(NAME, token):
-            self.steps.append(Step("column", token.strip('"`').replace('""', '"')))
+            self.steps.append(Instruction("column", token.strip('"`').replace('""', '"')))
         else:
             raise ConfigError(f"cannot be evaluated: a value is missing before '{token}'.")
 
@@ -166,7 +166,7 @@ class _Parser:
         elif word == "[":
             self.add("ARRAY", "[" + ", ".join(["{}"] * self.items("]")) + "]")
         elif word in ("-", "+"):
-            self.steps.append(Step("literal", "0"))
+            self.steps.append(Instruction("literal", "0"))
             self.expression(BINDING["*"])
             self.add(word, f"{{}} {word} {{}}")
         elif word == "NOT":
@@ -189,7 +189,7 @@ class _Parser:
     def case(self) -> None:
         """The operands are a subject, each WHEN with its THEN, and the ELSE."""
         if self.next == "WHEN":
-            self.steps.append(Step("literal", "TRUE"))
+            self.steps.append(Instruction("literal", "TRUE"))
         else:
             self.expression()
         branches = 0
@@ -201,9 +201,9 @@ class _Parser:
         if self.accept("ELSE"):
             self.expression()
         else:
-            self.steps.append(Step("literal", "NULL"))
+            self.steps.append(Instruction("literal", "NULL"))
         self.expect("END")
-        self.steps.append(Step("CASE", "", 2 * branches + 2))
+        self.steps.append(Instruction("CASE", "", 2 * branches + 2))
 
     def call(self, name: str) -> None:
         self.expect("(")

@@ -34,12 +34,14 @@ from backtest.publishers.fannie_mae.performance import (
     stream,
 )
 from backtest.tables.cells import Cells
-from backtest.tape.core import STATUS, Tape, Terms, lateness
+from backtest.tape.core import STATUS, Tape, lateness
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 from backtest.tape.merging import merge
 from backtest.tape.totals import Totals, cents, part_of
 from backtest.workers import Workers, in_threads
 
-TERMS = Terms(
+LAYOUT = Layout(
     source="Fannie Mae",
     features=("annual_rate", "term_months", "amount", *NUMBERS, *CATEGORIES),
     known_later=(
@@ -51,6 +53,8 @@ TERMS = Terms(
     risk_band="score_band",
     profile=("occupancy", "purpose"),
     state="state",
+)
+ECONOMICS = Economics(
     default_delay_months=12,
     annual_fee=cash.SERVICING,
     recovery_rate=0.65,
@@ -94,14 +98,17 @@ def read(files: list[File], data: Data, workers: Workers | None = None) -> Tape:
         outcomes=outcomes.outcomes(loans, data.default, now),
         payments=pl.concat((part.payments for part in parts), rechunk=False),
         recoveries=outcomes.recoveries(loans),
-        terms=replace(_terms(data), synthetic=synthetic),
+        layout=replace(LAYOUT, synthetic=synthetic),
+        economics=_economics(data),
         snapshot=first_day(now),
         set_aside={"never observed": never_observed} if never_observed else {},
     )
 
 
-def _terms(data: Data) -> Terms:
-    return replace(TERMS, label_delay_months=data.late_months) if data.default == "late" else TERMS
+def _economics(data: Data) -> Economics:
+    if data.default == "late":
+        return replace(ECONOMICS, label_delay_months=data.late_months)
+    return ECONOMICS
 
 
 def read_offered(file: File, data: Data) -> Tape:
@@ -110,8 +117,8 @@ def read_offered(file: File, data: Data) -> Tape:
     issued = months_in(cells, "first_payment")
     zeros = np.zeros(len(issued), np.int8)
     listings = listings_of(cells, issued, zeros)
-    terms = replace(_terms(data), has_outcomes=False)
-    part = part_of(cells, listings, Totals(status=zeros, late=zeros), terms)
+    layout = replace(LAYOUT, has_outcomes=False)
+    part = part_of(cells, listings, Totals(status=zeros, late=zeros), layout, _economics(data))
     return unchecked_tape(merge([part]), Data())
 
 

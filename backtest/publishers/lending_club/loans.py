@@ -9,11 +9,13 @@ import polars as pl
 
 from backtest.publishers.by_loan import RowForEachLoan
 from backtest.publishers.lending_club import adjusting
-from backtest.publishers.lending_club import columns as layout
+from backtest.publishers.lending_club import columns as published
 from backtest.tables import Table
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
-from backtest.tape.core import DEFAULTED, OPEN, PAID, Late, Tape, Terms
+from backtest.tape.core import DEFAULTED, OPEN, PAID, Late, Tape
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
 from backtest.tape.part import Part
 from backtest.tape.totals import Totals, cents, check_loan_terms, part_of, term_in_months
 from backtest.workers import in_threads
@@ -32,20 +34,20 @@ SIGNS = {"loan_amnt", "int_rate", "issue_d", "total_pymnt", "last_pymnt_d", "fun
 PRICED_FROM = ("total_pymnt", "last_pymnt_d")
 YES = ("y", "yes", "true", "1")
 MOST_UTILISATION = 10  # as a fraction: some borrowers are several times over their limit
-CATEGORIES = (*layout.UPPER_CASE, *layout.LOWER_CASE, *layout.TITLE_CASE)
+CATEGORIES = (*published.UPPER_CASE, *published.LOWER_CASE, *published.TITLE_CASE)
 CASH = (
     *("loan_amnt", "funded_amnt", "installment", "out_prncp", "total_pymnt", "total_rec_prncp"),
     *("recoveries", "collection_recovery_fee"),
 )
 DATES = ("issue_d", "list_d", "earliest_cr_line", "last_pymnt_d", "last_credit_pull_d")
 KINDS: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(layout.NUMBERS, pl.Float32),
+    **dict.fromkeys(published.NUMBERS, pl.Float32),
     **dict.fromkeys(CASH, pl.Float64),
-    **dict.fromkeys(("id", "revol_util", *layout.TEXT), pl.String),
+    **dict.fromkeys(("id", "revol_util", *published.TEXT), pl.String),
     **dict.fromkeys(("term", "int_rate", "loan_status", "hardship_flag"), pl.Categorical),
     **dict.fromkeys((*DATES, *CATEGORIES), pl.Categorical),
 }
-KINDS |= {other: KINDS[name] for other, name in layout.OTHER_NAMES.items()}
+KINDS |= {other: KINDS[name] for other, name in published.OTHER_NAMES.items()}
 # What tells loans apart in a file without ids: in every form of the file, and never restated.
 IDENTITY = (
     *("issued", "amount", "term_months", "sub_grade", "annual_inc", "dti", "earliest_cr_line"),
@@ -56,14 +58,14 @@ RISKIER = (
     *("pub_rec", "pub_rec_bankruptcies", "revol_util", "payment_to_income", "loan_to_income"),
 )
 SAFER = ("fico_range_low", "fico_range_high", "annual_inc", "credit_history_months")
-TERMS = Terms(
+LAYOUT = Layout(
     source="Lending Club",
     features=(
-        *("sub_grade", "annual_rate", "term_months", "amount", *layout.NUMBERS),
+        *("sub_grade", "annual_rate", "term_months", "amount", *published.NUMBERS),
         *(name for name in CATEGORIES if name != "sub_grade"),
         *("emp_title", "title"),
     ),
-    known_later=layout.KNOWN_LATER,
+    known_later=published.KNOWN_LATER,
     aliases={
         "int_rate": "annual_rate",
         "term": "term_months",
@@ -74,9 +76,9 @@ TERMS = Terms(
     identity=IDENTITY,
     worked_out=("int_rate", "loan_amnt", "term", "installment"),
     orders={
-        "grade": layout.GRADES,
-        "sub_grade": layout.SUB_GRADES,
-        "emp_length": layout.EMPLOYMENT,
+        "grade": published.GRADES,
+        "sub_grade": published.SUB_GRADES,
+        "emp_length": published.EMPLOYMENT,
     },
     directions=dict.fromkeys(RISKIER, 1) | dict.fromkeys(SAFER, -1),
     risk_band="grade",
@@ -87,8 +89,8 @@ TERMS = Terms(
     description="desc",
     state="addr_state",
     whole_loan="whole_loan",
-    service_fee=0.01,
 )
+ECONOMICS = Economics(service_fee=0.01)
 
 
 class LendingClub(RowForEachLoan):
@@ -99,7 +101,7 @@ class LendingClub(RowForEachLoan):
 
     def header(self, table: Table) -> Header:
         """Under today's names."""
-        return table.header(KINDS, layout.RENAMED)
+        return table.header(KINDS, published.RENAMED)
 
     def recognises(self, table: Table) -> bool:
         """Two of Lending Club's own abbreviations are enough."""
@@ -114,7 +116,7 @@ class LendingClub(RowForEachLoan):
         names = {"amount": "loan_amnt", "term_months": "term", "annual_rate": "int_rate"}
         names["issued"] = issue
         table.require(header, [*names.values()] if offered else [*names.values(), "loan_status"])
-        unread = layout.KNOWN_LATER if offered else ("list_d",)
+        unread = published.KNOWN_LATER if offered else ("list_d",)
         cells = table.read(header, {name: KINDS[name] for name in KINDS if name not in unread})
         cells = _under_one_name(cells)
         if "funded_amnt" in cells:
@@ -129,16 +131,17 @@ class LendingClub(RowForEachLoan):
         )
         listings = _listings(cells, issued, credit_line)
         check_loan_terms(cells, listings, names)
-        read = {*listings.columns, *layout.OTHER_NAMES}
+        read = {*listings.columns, *published.OTHER_NAMES}
         missing = [name for name in PRICED_FROM if name not in cells and not offered]
-        terms = replace(
-            TERMS,
+        layout = replace(
+            LAYOUT,
             unused=tuple(name for name in header.names if name and name not in read),
             lacks=tuple(f"the column {name}" for name in missing),
             has_outcomes=not offered,
             synthetic=header.first_row > 1 and "synthetic" in " ".join(table.head[0]),
         )
-        part = part_of(cells, listings, _totals(cells, last_payment, pulled, offered), terms)
+        totals = _totals(cells, last_payment, pulled, offered)
+        part = part_of(cells, listings, totals, layout, ECONOMICS)
         return replace(
             part,
             currency=cells.currency("loan_amnt"),
@@ -152,7 +155,7 @@ class LendingClub(RowForEachLoan):
 
 def _under_one_name(cells: Cells) -> Cells:
     frame = cells.frame
-    for other, name in layout.OTHER_NAMES.items():
+    for other, name in published.OTHER_NAMES.items():
         if other in cells:
             either = cells[name].cast(cells[other].dtype).fill_null(cells[other])
             frame = frame.with_columns(either).drop(other)
@@ -165,14 +168,14 @@ def _check_unfunded_paid_nothing(cells: Cells, funded: pl.Series) -> None:
 
 
 def _spelled(case: Callable[[str], str]) -> Callable[[str], str]:
-    return lambda text: case(layout.RESPELLED.get(text.lower().rstrip("."), text.rstrip(".")))
+    return lambda text: case(published.RESPELLED.get(text.lower().rstrip("."), text.rstrip(".")))
 
 
 def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.DataFrame:
     cases = {
-        layout.UPPER_CASE: str.upper,
-        layout.LOWER_CASE: str.lower,
-        layout.TITLE_CASE: str.title,
+        published.UPPER_CASE: str.upper,
+        published.LOWER_CASE: str.lower,
+        published.TITLE_CASE: str.title,
     }
     spellings = {name: _spelled(case) for names, case in cases.items() for name in names}
     rate, used = _percentages(cells)
@@ -180,9 +183,9 @@ def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.Dat
         earlier = credit_line.dt.offset_by("-100y")
         credit_line = earlier.zip_with(credit_line > issued.dt.offset_by("1y"), credit_line)
     columns = [
-        *(cells[name] for name in layout.NUMBERS if name != "revol_util"),
+        *(cells[name] for name in published.NUMBERS if name != "revol_util"),
         *in_threads(lambda name: cells.words(name, spellings[name]), spellings),
-        *in_threads(cells.text, layout.TEXT),
+        *in_threads(cells.text, published.TEXT),
         used.cast(pl.Float32).alias("revol_util"),
         credit_line,
     ]

@@ -29,7 +29,7 @@ WRONG_RATE = (
 def term_unit(books: Books) -> Iterator[Misfits]:
     """Loans that are repaid `term` days or weeks after issue have no term in months."""
     loans = books.loans
-    if loans.part.terms.term_unit_is_known:
+    if loans.part.layout.term_unit_is_known:
         return
     issued = loans.part.listings["issued"].to_physical()
     end = loans.part.facts["closed"].fill_null(loans.part.facts["last_payment"])

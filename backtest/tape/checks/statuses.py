@@ -81,7 +81,7 @@ def current(books: Books) -> Iterator[Misfits]:
         "monthly payments can be priced."
     )
     yield Misfits(
-        failed=behind > loans.part.terms.default_delay_months + 1,
+        failed=behind > loans.part.economics.default_delay_months + 1,
         among=loans.called_current,
         tolerated=SEVERAL,
         figures=figures,

@@ -1,0 +1,19 @@
+"""What it costs to hold a publisher's loans, and how their defaults play out."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Economics:
+    """Fees, delays and recoveries. `[costs]` overrides them; the defaults are for consumer loans.
+
+    Fees, recoveries and write-downs are fractions.
+    """
+
+    default_delay_months: int = 5  # from the last payment until a default is known
+    label_delay_months: int | None = None  # the same for a model's label, where that differs
+    service_fee: float = 0.0  # of each payment
+    annual_fee: float = 0.0  # of the principal owed, each year
+    recovery_rate: float = 0.08
+    recovery_delay_months: int = 6
+    write_downs: tuple[float, ...] = (0.0, 0.28, 0.59, 0.77, 0.86)  # by Late
