@@ -7,7 +7,7 @@ demo: .venv/product
 	$(BIN)/backtest demo
 
 test: .venv/tools
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -80,10 +80,15 @@ def downloaded_on(rows, moment):
 
 
 def with_other_future(rows, moment, seed=0):
-    """Every outcome not known at `moment` is drawn again, and later borrowers are made richer."""
+    """Every outcome not known at `moment` is drawn again, and later borrowers are made richer.
+
+    About as many loans stay open as before, or the tape would look stripped of them.
+    """
     later = day("issue_d") > moment
-    words = ["Fully Paid", "Charged Off", "Current"]
-    status = pl.lit(pl.Series(np.random.default_rng(seed).choice(words, len(rows))))
+    draws = np.random.default_rng(seed).random((2, len(rows)))
+    was_open = ~pl.col("loan_status").is_in(["Fully Paid", "Charged Off"])
+    ending = pl.Series(np.where(draws[0] < 0.5, "Fully Paid", "Charged Off"))
+    status = pl.when(was_open ^ pl.Series(draws[1] < 0.1)).then(pl.lit("Current")).otherwise(ending)
     ended = pl.max_horizontal(day("issue_d"), pl.lit(moment))
     last = pl.when(status == "Current").then(day("last_credit_pull_d")).otherwise(ended)
     return paying_until(rows, ~known_by(moment), last, status).with_columns(

@@ -34,14 +34,16 @@ def test_the_ledger_is_bit_identical_even_if_a_worker_is_killed(cluster, tape, m
         "tuning": {"grid": {"num_leaves": [2, 4]}, "every": "5y"},
     }
     local = backtest.run("safe-high-yield", tape, overrides=settings)
-    victims, append = list(cluster.run(os.getpid).values())[:1], Ledger.append
+    victims = list(cluster.run(os.getpid).values())[:1]
+    freeze = Ledger.freeze
 
-    def kill_then_append(ledger, walked):
-        if victims:
-            os.kill(victims.pop(), signal.SIGKILL)
-        append(ledger, walked)
+    def killing_one(work):
+        for walked in work:
+            if victims:
+                os.kill(victims.pop(), signal.SIGKILL)
+            yield walked
 
-    monkeypatch.setattr(Ledger, "append", kill_then_append)
+    monkeypatch.setattr(Ledger, "freeze", lambda ledger, work: freeze(ledger, killing_one(work)))
     remote = backtest.run(
         "safe-high-yield", tape, overrides=settings, scheduler=cluster.scheduler.address
     )

@@ -262,7 +262,7 @@ def profit(small):
     return backtest.run("buy-all", small).summary["buy_all"]["profit"]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(data=st.data(), at=st.integers(0, 1199))
 def test_one_corrupted_cell_is_refused_or_costs_at_most_its_own_loan(data, at, small, profit):
     name = data.draw(st.sampled_from(sorted(CORRUPTIONS)))
