@@ -11,22 +11,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+YEAR_OF_MONTH_0 = 1970
 
 
 def month_of(day: date) -> int:
-    return (day.year - 1970) * 12 + day.month - 1
+    """The number of the month that a day falls in."""
+    return (day.year - YEAR_OF_MONTH_0) * 12 + day.month - 1
 
 
 def first_day(month: int) -> date:
-    return date(1970 + month // 12, month % 12 + 1, 1)
+    """The date on which the month with this number begins."""
+    return date(YEAR_OF_MONTH_0 + month // 12, month % 12 + 1, 1)
 
 
 def month_number(day: pl.Expr) -> pl.Expr:
-    return (day.dt.year().cast(pl.Int32) - 1970) * 12 + day.dt.month().cast(pl.Int32) - 1
+    """`month_of` as an expression. A null stays null."""
+    return (day.dt.year().cast(pl.Int32) - YEAR_OF_MONTH_0) * 12 + day.dt.month().cast(pl.Int32) - 1
 
 
 def month_start(month: pl.Expr) -> pl.Expr:
-    return pl.date(1970 + month // 12, month % 12 + 1, 1)
+    """`first_day` as an expression. A null stays null."""
+    return pl.date(YEAR_OF_MONTH_0 + month // 12, month % 12 + 1, 1)
 
 
 def months_of(days: pl.Series) -> Array:
@@ -39,5 +44,11 @@ def months_of(days: pl.Series) -> Array:
     return months
 
 
+def years_of(months: Array) -> Array:
+    """The calendar year, such as 2015, of each month."""
+    return YEAR_OF_MONTH_0 + months // 12
+
+
 def first_days(months: Array) -> pl.Series:
+    """`first_day` for each of an array of months."""
     return pl.Series(months.astype("datetime64[M]").astype("datetime64[D]"))

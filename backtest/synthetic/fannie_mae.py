@@ -13,13 +13,25 @@ from backtest.months import Array, first_days, month_of
 from backtest.publishers.fannie_mae import layout
 from backtest.synthetic.borrowers import STATES
 
-FIRST = month_of(date(2004, 1, 1))
+FIRST_YEAR = 2004
+FIRST = month_of(date(FIRST_YEAR, 1, 1))
 QUARTERS = 36
 CRISIS = month_of(date(2009, 6, 1))
 SNAPSHOT = month_of(date(2016, 12, 1))
 HIDDEN_MONTHS = 6  # the files leave out a new loan's balance
 SELLER = "SYNTHETIC LENDER"
 CHUNK = 10_000
+MEAN_SCORE = 735
+MEAN_LTV = 72
+MEAN_DTI = 35
+INSURED_ABOVE_LTV = 80
+MONTHLY_PREPAYMENT = 0.016
+MONTHLY_SLIP = 0.004  # the chance that a sound borrower is one payment behind
+FORECLOSURE_COST = 0.04  # of the balance
+# How many fields each kind of file has.
+ACQUISITION_WIDTH = 25
+PERFORMANCE_WIDTH = 31
+SINGLE_WIDTH = 110
 DATES = ("period", "origination", "first_payment", "code_month", *layout.LOSS_DATES)
 
 
@@ -34,9 +46,9 @@ def write(folder: Path, loans: int, seed: int, legacy: bool) -> None:
         path.unlink()
     folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng([seed, 2])
-    ids = 100_000_000_000 + np.cumsum(rng.integers(1, 9999, loans))
+    ids = 100_000_000_000 + np.cumsum(rng.integers(1, 9999, loans))  # rising, with gaps
     for quarter, own in enumerate(np.array_split(ids, QUARTERS)[:loans]):
-        name = f"{2004 + quarter // 4}Q{quarter % 4 + 1}"
+        name = f"{FIRST_YEAR + quarter // 4}Q{quarter % 4 + 1}"
         names = (
             [f"Acquisition_{name}.txt", f"Performance_{name}.txt"] if legacy else [f"{name}.csv"]
         )
@@ -46,36 +58,37 @@ def write(folder: Path, loans: int, seed: int, legacy: bool) -> None:
             ]
             for start in range(0, len(own), CHUNK):
                 static = _acquisitions(rng, own[start : start + CHUNK], FIRST + 3 * quarter)
-                for file, rows in zip(
-                    files, _laid_out(static, _months(rng, static), legacy), strict=True
-                ):
+                tables = _laid_out(static, _months(rng, static), legacy)
+                for file, rows in zip(files, tables, strict=True):
                     rows.write_csv(file, separator="|", include_header=False, quote_style="never")
 
 
 def _acquisitions(rng: np.random.Generator, ids: Array, first_month: int) -> pl.DataFrame:
+    """A quarter's loans. Each figure is drawn about a typical value, within its usual limits."""
     n = len(ids)
 
     def any_of(*words: str) -> pl.Series:
         return pl.Series(words).gather(rng.integers(len(words), size=n))
 
     bought = first_month + rng.integers(0, 3, n)
-    score = np.clip(rng.normal(735, 52, n), 550, 830).astype(int)
-    ltv = np.clip(rng.normal(72, 15, n), 20, 97).astype(int)
+    score = np.clip(rng.normal(MEAN_SCORE, 52, n), 550, 830).astype(int)
+    ltv = np.clip(rng.normal(MEAN_LTV, 15, n), 20, 97).astype(int)
+    # Rates in percent rise until the crisis nears, then fall. A loan's is in eighths of a point.
     market = np.interp(bought, [FIRST, CRISIS - 18, CRISIS + 42], [5.7, 6.4, 3.7])
     return pl.DataFrame(
         {
             "id": ids,
             "bought": bought,
             "channel": any_of("R", "R", "B", "C"),
-            "rate": np.rint((market + (735 - score) / 300 + rng.normal(0, 0.2, n)) * 8) / 8,
+            "rate": np.rint((market + (MEAN_SCORE - score) / 300 + rng.normal(0, 0.2, n)) * 8) / 8,
             "amount": (np.exp(rng.normal(12.1, 0.45, n)) // 1000 * 1000).astype(int),
             "term": np.where(rng.random(n) < 0.2, 180, 360),
             "origination": bought - 1,
             "first_payment": bought + 1,
             "ltv": ltv,
-            "cltv": ltv + 10 * (rng.random(n) < 0.1),
+            "cltv": np.where(rng.random(n) < 0.1, ltv + 10, ltv),  # a few have a second lien
             "borrowers": rng.integers(1, 3, n),
-            "dti": np.clip(rng.normal(35, 11, n), 5, 64).astype(int),
+            "dti": np.clip(rng.normal(MEAN_DTI, 11, n), 5, 64).astype(int),
             "credit_score": score,
             "first_time_buyer": any_of("N", "N", "N", "Y"),
             "purpose": any_of("P", "C", "R"),
@@ -89,29 +102,34 @@ def _acquisitions(rng: np.random.Generator, ids: Array, first_month: int) -> pl.
         units=1,
         product=pl.lit("FRM"),
         relocation=pl.lit("N"),
-        mi_percent=pl.when(pl.col("ltv") > 80).then(25),
+        mi_percent=pl.when(pl.col("ltv") > INSURED_ABOVE_LTV).then(25),
     )
 
 
 def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
     """Each loan's monthly rows, with the loss figures written back into the zero-balance month."""
     n = len(loans)
-    bought, rate, amount, term = (
-        loans[name].to_numpy() for name in ("bought", "rate", "amount", "term")
-    )
+    bought = loans["bought"].to_numpy()
+    rate = loans["rate"].to_numpy()
+    amount = loans["amount"].to_numpy()
+    term = loans["term"].to_numpy()
+    # The log relative hazard of default. Purpose "C" is a cash-out refinance.
     risk = loans.select(
-        (735 - pl.col("credit_score")) / 60
-        + (pl.col("ltv") - 72) / 25
-        + (pl.col("dti") - 35) / 35
-        + 0.4 * (pl.col("purpose") == "C")
+        (MEAN_SCORE - pl.col("credit_score")) / 60
+        + (pl.col("ltv") - MEAN_LTV) / 25
+        + (pl.col("dti") - MEAN_DTI) / 35
+        + pl.when(pl.col("purpose") == "C").then(0.4).otherwise(0.0)
         - 0.4 * (pl.col("borrowers") - 1)
     ).to_numpy()[:, 0]
     age = np.arange(1, SNAPSHOT - FIRST + 2)[:, None]
+    # The monthly hazard climbs through the first year, and is seven times as high in the crisis.
     crisis = 1 + 6 * np.exp(-(((bought + age - CRISIS) / 16) ** 2))
     stop = np.cumsum(0.00025 * np.minimum(age / 12, 1) * crisis * np.exp(risk), axis=0)
     stops_at = (stop < rng.exponential(size=n)).sum(axis=0)
-    leaves_at = np.minimum(1 + rng.geometric(0.016, n), term)
+    leaves_at = np.minimum(1 + rng.geometric(MONTHLY_PREPAYMENT, n), term)
     bad = stops_at < leaves_at
+    # A bad loan ends in a foreclosure or a short sale (09, 03) after 8 to 17 months, and is
+    # settled up to 14 months later. Any other is prepaid or, rarely, repurchased (01, 06).
     ends_at = np.where(bad, stops_at + rng.integers(8, 18, n), leaves_at)
     code = np.where(bad, rng.choice(["09", "03"], n), rng.choice(["01", "06"], n, p=[0.99, 0.01]))
     sold = bought + ends_at + rng.integers(2, 15, n)
@@ -119,13 +137,13 @@ def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
 
     loan = np.repeat(np.arange(n), count)
     age = np.arange(len(loan)) - np.repeat(np.cumsum(count) - count, count)
-    slips = (rng.random(len(age)) < 0.004) & (age > 0)
+    slips = (rng.random(len(age)) < MONTHLY_SLIP) & (age > 0)
     made = np.where(bad[loan], np.minimum(age, stops_at[loan]), np.where(slips, age - 1, age))
     level = instalment(amount, rate / 100, term)
     owed = balance_after(amount[loan], rate[loan] / 100, level[loan], made).round(2)
     final = pl.Series(age == ends_at[loan])
     settled = final & pl.Series((bad & (sold <= SNAPSHOT))[loan])
-    severity = rng.uniform(0.05, 0.55, n)[loan]
+    severity = rng.uniform(0.05, 0.55, n)[loan]  # the share of the balance that a sale loses
     return pl.DataFrame(
         {"loan": loan, "id": loans["id"][loan], "period": bought[loan] + age, "age": age}
     ).with_columns(
@@ -141,7 +159,7 @@ def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
         last_paid=pl.when(settled).then(bought[loan] + made),
         foreclosure=pl.when(final & pl.Series(bad[loan])).then("period"),
         disposition=pl.when(settled).then(sold[loan]),
-        cost_foreclosure=pl.when(settled).then((0.04 * owed).round(2)),
+        cost_foreclosure=pl.when(settled).then((FORECLOSURE_COST * owed).round(2)),
         proceeds_sale=pl.when(settled).then(((1 - severity) * owed).round(2)),
     )
 
@@ -164,12 +182,12 @@ def _laid_out(static: pl.DataFrame, months: pl.DataFrame, legacy: bool) -> list[
     if legacy:
         months = months.with_columns(balance=pl.coalesce("removal_balance", "balance"))
         return [
-            fields(static, layout.ACQUISITION, 25, "%m/%Y"),
-            fields(months, layout.PERFORMANCE, 31, "%m/01/%Y"),
+            fields(static, layout.ACQUISITION, ACQUISITION_WIDTH, "%m/%Y"),
+            fields(months, layout.PERFORMANCE, PERFORMANCE_WIDTH, "%m/01/%Y"),
         ]
     rows = months.with_columns(
         *static.drop("id")[months["loan"]],
         balance=pl.when(pl.col("code").is_null()).then("balance").fill_null(0),
         delinquent=pl.col("delinquent").replace("X", "XX").str.zfill(2),
     )
-    return [fields(rows, layout.SINGLE, 110, "%m%Y")]
+    return [fields(rows, layout.SINGLE, SINGLE_WIDTH, "%m%Y")]

@@ -7,30 +7,33 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from backtest.errors import ConfigError
 from backtest.money.amortisation import balance_after, instalment
 from backtest.months import Array, first_days, month_of
 from backtest.publishers.lending_club import columns as layout
 from backtest.synthetic import borrowers
 
 TITLE = "Notes offered by Prospectus (synthetic loans, made by loan-backtest)"
-FIRST, LAST = month_of(date(2007, 6, 1)), month_of(date(2018, 12, 1))
+FIRST = month_of(date(2007, 6, 1))
+LAST = month_of(date(2018, 12, 1))
 SNAPSHOT = LAST + 3
 # Thousands of loans a year from 2007 to 2018, roughly as the platform grew.
 GROWTH = (1, 2.4, 5.3, 12.5, 22, 53, 135, 236, 421, 434, 444, 495)
 CHUNK = 50_000
+SHORT_TERM = 36
+LONG_TERM = 60
+LONG_TERMS_FROM = month_of(date(2010, 5, 1))
+SURELY_LONG_DOLLARS = 50_000  # the chance of a long term is the amount's share of this
+SUB_GRADES_PER_GRADE = len(layout.SUB_GRADES) // len(layout.GRADES)
+DAYS_IN_EVERY_MONTH = 28
+FICO_DROP = 150  # points, once a borrower stops paying
+CHARGED_OFF_AT_MISSED = 5  # monthly payments
+RECOVERED_AT_MISSED = 11
+MEAN_RECOVERY = 0.1  # of the principal owed
+COLLECTION_FEE = 0.17  # of a recovery
 
 
 def write(path: Path, loans: int, seed: int, daily: bool) -> None:
     """Write the raw download: a title, every field in quotes, and the totals at the end."""
-    if path.is_dir():
-        raise ConfigError(f"{path} is a folder. Name the CSV file to write.")
-    if path.exists():
-        with path.open("rb") as old:
-            if old.read(len(TITLE)) not in (b"", TITLE.encode()):
-                raise ConfigError(
-                    f"{path} exists and is not a synthetic tape. Choose another name."
-                )
     path.parent.mkdir(parents=True, exist_ok=True)
     funded = 0
     with path.open("wb") as file:
@@ -48,13 +51,13 @@ def chunks(
     """The file's rows, with each loan's real chance of default as `true_p_default`."""
     rng = np.random.default_rng([seed, 0])
     months = np.arange(FIRST, LAST + 1)
-    volume = np.exp(np.interp(months, (np.arange(2007, 2019) - 1970) * 12 + 6, np.log(GROWTH)))
+    midyears = month_of(date(2007, 7, 1)) + 12 * np.arange(len(GROWTH))
+    volume = np.exp(np.interp(months, midyears, np.log(GROWTH)))
     issued = np.repeat(months, rng.multinomial(loans, volume / volume.sum()))
-    ids = 100_000 + np.cumsum(rng.integers(1, 60, loans))
+    ids = 100_000 + np.cumsum(rng.integers(1, 60, loans))  # rising, with gaps
     for start in range(0, loans, CHUNK):
-        yield _rows(
-            rng, ids[start : start + CHUNK], issued[start : start + CHUNK], seed, daily, snapshot
-        )
+        chunk = slice(start, start + CHUNK)
+        yield _rows(rng, ids[chunk], issued[chunk], seed, daily, snapshot)
 
 
 def _rows(
@@ -63,13 +66,20 @@ def _rows(
     n = len(ids)
     people = borrowers.draw(rng, month, seed)
     amount = np.asarray(people.columns["loan_amnt"])
-    long_term = (month >= month_of(date(2010, 5, 1))) & (rng.random(n) < amount / 50_000)
-    term = np.where(long_term, 60, 36)
-    step = np.clip(9 + 11.5 * people.lender_view + 3 * long_term, 0, 34).astype(int)
+    long_term = (month >= LONG_TERMS_FROM) & (rng.random(n) < amount / SURELY_LONG_DOLLARS)
+    term = np.where(long_term, LONG_TERM, SHORT_TERM)
+    # The lender's view sets the sub-grade, which is three steps worse for a long term.
+    step = 9 + 11.5 * people.lender_view + np.where(long_term, 3, 0)
+    step = np.clip(step, 0, len(layout.SUB_GRADES) - 1).astype(int)
+    # In percent: a base, so much for each step, and a repricing every six months.
     rate = np.round(6.2 + 0.66 * step + 0.5 * np.sin(month // 6), 2)
     cycle = 0.07 * np.sin(month / 14)  # credit quality drifts between vintages
-    made, stops, p_default = _lives(rng, people.log_risk + cycle + 0.1 * long_term, step, term)
-    day = rng.integers(0, 28, n) * daily
+    log_risk = people.log_risk + cycle + np.where(long_term, 0.1, 0)
+    made, stops, p_default = _lives(rng, log_risk, step, term)
+    fico_drop = pl.Series(np.where(stops, FICO_DROP, 0))
+    day = rng.integers(0, DAYS_IN_EVERY_MONTH, n)  # always drawn, so that the loans are the same
+    if not daily:
+        day[:] = 0
 
     def spelled(months: Array) -> pl.Series:
         days = (first_days(months).to_physical() + day).cast(pl.Date)
@@ -84,7 +94,7 @@ def _rows(
         term=pl.format(" {} months", pl.Series(term)),
         int_rate=pl.format(" {}%", pl.Series(rate)),
         revol_util=pl.format("{}%", "revol_util"),
-        grade=pl.Series(layout.GRADES).gather(step // 5),
+        grade=pl.Series(layout.GRADES).gather(step // SUB_GRADES_PER_GRADE),
         sub_grade=pl.Series(layout.SUB_GRADES).gather(step),
         issue_d=spelled(month),
         earliest_cr_line=spelled(np.asarray(people.columns["earliest_cr_line"])),
@@ -92,8 +102,8 @@ def _rows(
         last_credit_pull_d=spelled(np.full(n, snapshot)),
         out_prncp_inv="out_prncp",
         total_pymnt_inv="total_pymnt",
-        last_fico_range_high=pl.col("fico_range_high") - pl.Series(150 * stops),
-        last_fico_range_low=pl.col("fico_range_low") - pl.Series(150 * stops),
+        last_fico_range_high=pl.col("fico_range_high") - fico_drop,
+        last_fico_range_low=pl.col("fico_range_low") - fico_drop,
         url=pl.format("https://example.com/synthetic/loan?id={}", pl.Series(ids)),
         policy_code=1,
         pymnt_plan=pl.lit("n"),
@@ -110,15 +120,18 @@ def _lives(
     rng: np.random.Generator, log_risk: Array, step: Array, term: Array
 ) -> tuple[Array, Array, Array]:
     """Payments made, whether the borrower then stopped paying, and the true chance of that."""
-    age = np.arange(60)[:, None]
-    running = age < term
-    stop = 0.0058 * (1 - np.exp(-(age + 1) / 5)) * np.exp(-age / 90) * np.exp(log_risk) * running
-    prepay = (0.007 + 0.0005 * np.minimum(age, 30)) * np.exp(0.01 * (step - 10)) * 36 / term
+    age = np.arange(LONG_TERM)[:, None]
+    # The monthly chance of stopping climbs through the first year, then slowly fades.
+    stop = 0.0058 * (1 - np.exp(-(age + 1) / 5)) * np.exp(-age / 90) * np.exp(log_risk)
+    stop[age >= term] = 0
+    # That of prepaying climbs for 30 months, and is higher for dear loans and short ones.
+    prepay = (0.007 + 0.0005 * np.minimum(age, 30)) * np.exp(0.01 * (step - 10)) * SHORT_TERM / term
     prepay = np.where(age >= term - 1, 1, prepay)
     alive = np.cumprod((1 - stop) * (1 - prepay), axis=0)
     p_default = stop[0] + (alive[:-1] * stop[1:]).sum(axis=0)
     end = (alive > rng.random(len(term))).sum(axis=0)
-    stop, prepay = stop[end, np.arange(len(end))], prepay[end, np.arange(len(end))]
+    stop = stop[end, np.arange(len(end))]
+    prepay = prepay[end, np.arange(len(end))]
     stops = rng.random(len(term)) < stop / (stop + (1 - stop) * prepay)
     return np.where(stops, end, end + 1), stops, p_default
 
@@ -136,23 +149,32 @@ def _cash(
     paid_months = np.minimum(made, age)
     payment = np.ceil(instalment(amount, rate, term) * 100) / 100
     owed = balance_after(amount, rate, payment, paid_months).round(2)
-    repaid, missed = ~stops & (made <= age), stops * (age - paid_months)
-    charged_off = missed >= 5
+    repaid = ~stops & (made <= age)
+    missed = np.where(stops, age - paid_months, 0)
+    charged_off = missed >= CHARGED_OFF_AT_MISSED
     before_last = balance_after(amount, rate, payment, np.maximum(paid_months - 1, 0))
-    last = np.where(repaid, before_last * (1 + rate / 12), payment * (paid_months > 0)).round(2)
+    payoff = before_last * (1 + rate / 12)
+    last = np.select([repaid, paid_months > 0], [payoff, payment], 0).round(2)
     total = payment * np.maximum(paid_months - 1, 0) + last
     principal = np.where(repaid, amount, amount - owed)
-    recovered = ((missed >= 11) * owed * np.minimum(rng.exponential(0.1, len(age)), 1)).round(2)
-    late = ["Charged Off", "Late (31-120 days)", "Late (16-30 days)", "Fully Paid"]
-    return {
+    recovered_share = np.minimum(rng.exponential(MEAN_RECOVERY, len(age)), 1)
+    recovered = np.where(missed >= RECOVERED_AT_MISSED, owed * recovered_share, 0).round(2)
+    statuses = {
+        "Charged Off": charged_off,
+        "Late (31-120 days)": missed > 1,
+        "Late (16-30 days)": missed == 1,
+        "Fully Paid": repaid,
+    }
+    columns = {
         "installment": payment,
-        "loan_status": np.select([charged_off, missed > 1, missed == 1, repaid], late, "Current"),
-        "out_prncp": owed * ~(repaid | charged_off),
+        "loan_status": np.select(list(statuses.values()), list(statuses), "Current"),
+        "out_prncp": np.where(repaid | charged_off, 0, owed),
         "total_pymnt": (total + recovered).round(2),
         "total_rec_prncp": principal.round(2),
         "total_rec_int": (total - principal).round(2),
         "total_rec_late_fee": np.zeros(len(age), int),
         "recoveries": recovered,
-        "collection_recovery_fee": (0.17 * recovered).round(2),
+        "collection_recovery_fee": (COLLECTION_FEE * recovered).round(2),
         "last_pymnt_amnt": last,
-    }, paid_months
+    }
+    return columns, paid_months
