@@ -60,21 +60,35 @@ class Ranking:
         return [(0.0, 0.0), *between, (1.0, 1.0)]
 
 
-def confusion(flagged: Array, defaulted: Array) -> dict[str, float | None]:
-    """How predicted defaults compare with real ones: four counts of loans, and four fractions."""
+@dataclass(frozen=True, kw_only=True)
+class Confusion:
+    """Four fractions, each None where its class has no loans, and four counts of loans."""
+
+    false_negative_rate: float | None
+    false_positive_rate: float | None
+    sensitivity: float | None  # the share of defaults that were flagged
+    specificity: float | None  # the share of repaid loans that were not
+    true_positives: int
+    false_positives: int
+    true_negatives: int
+    false_negatives: int
+
+
+def confusion(flagged: Array, defaulted: Array) -> Confusion:
+    """How predicted defaults compare with real ones."""
     bad = int(np.count_nonzero(defaulted))
     good = len(defaulted) - bad
     true_positive = int(np.count_nonzero(np.logical_and(flagged, defaulted)))
     false_positive = int(np.count_nonzero(flagged)) - true_positive
     false_negative = bad - true_positive
     true_negative = good - false_positive
-    return {
-        "false_negative_rate": ratio(false_negative, bad),
-        "false_positive_rate": ratio(false_positive, good),
-        "sensitivity": ratio(true_positive, bad),
-        "specificity": ratio(true_negative, good),
-        "true_positives": true_positive,
-        "false_positives": false_positive,
-        "true_negatives": true_negative,
-        "false_negatives": false_negative,
-    }
+    return Confusion(
+        false_negative_rate=ratio(false_negative, bad),
+        false_positive_rate=ratio(false_positive, good),
+        sensitivity=ratio(true_positive, bad),
+        specificity=ratio(true_negative, good),
+        true_positives=true_positive,
+        false_positives=false_positive,
+        true_negatives=true_negative,
+        false_negatives=false_negative,
+    )

@@ -127,4 +127,4 @@ def _merit(fold: HeldOut, spec: WalkSpec) -> float:
         return Ranking.of(fold.p_default, fold.loans.defaulted).auc or 0.0
     rates = confusion(fold.p_default > fold.cutoff, fold.loans.defaulted)
     weight = spec.tuning.sensitivity_weight
-    return weight * (rates["sensitivity"] or 0) + (1 - weight) * (rates["specificity"] or 0)
+    return weight * (rates.sensitivity or 0) + (1 - weight) * (rates.specificity or 0)

@@ -1,7 +1,7 @@
 """How the frozen predictions did, on the loans whose outcome is known."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict
 
 import numpy as np
 
@@ -125,7 +125,7 @@ class _ScoredOffer:
         if self.probabilities:
             brier = ratio(((p_default - defaulted) ** 2).sum(), len(resolved))
             mean_p_default = ratio(p_default.sum(), len(resolved))
-        errors: dict[str, Any] = confusion(self.flagged[resolved], defaulted)
+        errors = confusion(self.flagged[resolved], defaulted)
         return Metrics(
             auc=ours.auc,
             lender_auc=lenders.auc,
@@ -136,7 +136,7 @@ class _ScoredOffer:
             open_loans=int((self.tape.status[rows] == OPEN).sum()),
             mean_p_default=mean_p_default,
             default_rate=ratio(defaulted.sum(), len(resolved)),
-            **errors,
+            **asdict(errors),
         )
 
     def deciles(self, values: Array) -> Array:

@@ -75,7 +75,7 @@ def test_the_roc_curve_and_the_confusion_rates_are_scikit_learns():
     rates = confusion(scores > 0.5, bad)
     names = ("specificity", "false_positive_rate", "false_negative_rate", "sensitivity")
     theirs = sklearn_metrics.confusion_matrix(bad, scores > 0.5, normalize="true")
-    assert [rates[name] for name in names] == pytest.approx(theirs.ravel())
+    assert [getattr(rates, name) for name in names] == pytest.approx(theirs.ravel())
 
 
 def test_a_gap_in_a_column_that_had_none_in_training_reads_as_zero():
