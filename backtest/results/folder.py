@@ -15,16 +15,25 @@ from filelock import FileLock, Timeout
 from backtest.disk import check_replaceable, digest, write_atomically
 from backtest.errors import LedgerError
 from backtest.results import recognising
+from backtest.tables.own import (
+    CHECKSUMS,
+    COMPARISON,
+    CONFIG,
+    LEDGER_FOLDERS,
+    LOCK,
+    MANIFEST,
+    PREDICTIONS,
+    REPORT,
+    SUMMARY,
+    json_object,
+)
 
 FORMAT_VERSION = 1
-SUMMARY, CHECKSUMS, REPORT = "summary.json", "checksums.json", "report.html"
-CONFIG, MANIFEST, LOCK = "config.toml", "manifest.json", ".lock"
 TABLES = ("predictions", "steps", "positions", "cashflows")
-LEDGER_FOLDERS = {"run": "ledger", "comparison": "ledgers"}
 STRATEGY_FILES = ("cashflows.parquet", CONFIG)
 FILES = {
     "run": (*(f"{name}.parquet" for name in TABLES), CONFIG, REPORT, SUMMARY, CHECKSUMS),
-    "comparison": ("comparison.csv", REPORT, SUMMARY, CHECKSUMS),
+    "comparison": (COMPARISON, REPORT, SUMMARY, CHECKSUMS),
 }
 
 
@@ -75,20 +84,14 @@ def _has_result(folder: Path) -> bool:
     return (
         recognising.is_json(folder / SUMMARY, ("format_version", "assumptions", "versions"))
         or recognising.is_json(folder / CHECKSUMS, (SUMMARY, REPORT))
-        or recognising.is_parquet(folder / "predictions.parquet", ("model_id", "p_default"))
+        or recognising.is_parquet(folder / PREDICTIONS, ("model_id", "p_default"))
         or any(recognising.is_parquet(path, ("month", "valued")) for path in strategy_flows)
     )
 
 
 def is_as_written(folder: Path, path: Path) -> bool:
     """Whether a file has the very content of one that the folder's result recorded."""
-    return digest(path.read_bytes()) in _recorded(folder).values()
-
-
-def _recorded(folder: Path) -> dict[str, str]:
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads((folder / CHECKSUMS).read_bytes()))
-    return {}
+    return digest(path.read_bytes()) in json_object(folder / CHECKSUMS).values()
 
 
 @contextmanager
@@ -106,8 +109,7 @@ def claimed(folder: Path, kind: str) -> Iterator[None]:
             f"Another process is writing to {folder}. Wait, or choose another --out."
         ) from None
     with lock:
-        with suppress(OSError, ValueError):
-            check_version(json.loads((folder / SUMMARY).read_bytes()), folder)
+        check_version(json_object(folder / SUMMARY), folder)
         (folder / LEDGER_FOLDERS[kind]).mkdir(exist_ok=True)
         try:
             yield
@@ -117,6 +119,7 @@ def claimed(folder: Path, kind: str) -> Iterator[None]:
 
 
 def check_version(stored: Any, folder: Path) -> None:
+    """Refuse a summary or a manifest that a later release wrote in a newer format."""
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise LedgerError(
@@ -127,12 +130,11 @@ def check_version(stored: Any, folder: Path) -> None:
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     """Write a result's files, then their checksums, and drop those that only its forerunner had."""
-    old = _recorded(folder)
+    old = json_object(folder / CHECKSUMS)
     for name, content in files.items():
         write_atomically(folder / name, content)
-    write_atomically(
-        folder / CHECKSUMS, as_json({name: digest(content) for name, content in files.items()})
-    )
+    checksums = {name: digest(content) for name, content in files.items()}
+    write_atomically(folder / CHECKSUMS, as_json(checksums))
     for path in list(folder.glob("strategies/*/*")):
         name = path.relative_to(folder).as_posix()
         if name in files or name not in old or path.is_symlink():
@@ -144,6 +146,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def read_file(folder: Path, name: str) -> bytes:
+    """The content of one of a finished result's files, if it passes its checksum."""
     if not (folder / SUMMARY).is_file():
         raise LedgerError(f"{folder} holds no finished result. Make one with `backtest run`.")
     with suppress(OSError, ValueError, KeyError, TypeError):
@@ -159,10 +162,12 @@ def read_file(folder: Path, name: str) -> bytes:
 
 
 def as_json(value: Any) -> bytes:
+    """Strict JSON: a NaN is an error, and a date becomes text."""
     return json.dumps(value, indent=1, allow_nan=False, default=str).encode()
 
 
 def as_parquet(frame: pl.DataFrame) -> bytes:
+    """Compressed with LZ4, which is also how `recognising` knows the file for ours."""
     buffer = io.BytesIO()
     frame.write_parquet(buffer, compression="lz4")
     return buffer.getvalue()

@@ -16,16 +16,9 @@ from backtest.disk import digest, write_atomically
 from backtest.errors import LedgerError
 from backtest.models.protocol import Model
 from backtest.results import roster
-from backtest.results.folder import (
-    FORMAT_VERSION,
-    MANIFEST,
-    SUMMARY,
-    as_json,
-    as_parquet,
-    check_version,
-    ledgers_in,
-)
+from backtest.results.folder import FORMAT_VERSION, as_json, as_parquet, check_version, ledgers_in
 from backtest.results.spec import differences, spec_digest
+from backtest.tables.own import MANIFEST, SUMMARY
 from backtest.tape.core import Tape
 from backtest.walk.loop import PREDICTIONS, EpochRecord, StepRecord, Walked
 
@@ -37,6 +30,8 @@ WAY_FORWARD = "A ledger is never overwritten: choose another --out, or delete th
 
 @dataclass(frozen=True)
 class Download:
+    """A tape that the ledger took on. `roster` names the file that lists its loans."""
+
     fingerprint: str
     snapshot: date
     roster: str
@@ -54,6 +49,8 @@ class Segment:
 
 @dataclass(frozen=True)
 class Manifest:
+    """A ledger's table of contents: its walk spec, and a checksum for each of its files."""
+
     spec: dict[str, Any]
     downloads: list[Download] = field(default_factory=list)
     segments: list[Segment] = field(default_factory=list)
@@ -78,14 +75,17 @@ class ModelFile:
 
 @dataclass(frozen=True)
 class Fits:
+    """The content of a segment's JSON file."""
+
     epochs: list[EpochRecord]
 
 
 class Ledger:
-    """With no folder, it lives in memory."""
+    """One walk spec's frozen predictions, open for appending. With no folder, it is in memory."""
 
     def __init__(self, folder: Path | None) -> None:
-        self.folder, self.manifest = folder, Manifest({})
+        self.folder = folder
+        self.manifest = Manifest({})
         self.epochs: list[EpochRecord] = []
         self.changes: roster.Changes | None = None
         self.added = 0  # predictions since it was opened
@@ -112,7 +112,8 @@ class Ledger:
 
     def rows_on(self, tape: Tape) -> pl.Series:
         """Each prediction's row on the tape that was admitted, or null if its loan is gone."""
-        if len(ids := self.predictions.select("loan_id").slice(len(self._rows))):
+        ids = self.predictions.select("loan_id").slice(len(self._rows))
+        if len(ids):
             loans = tape.listings.select("loan_id").with_row_index("row")
             self._rows.append(ids.join(loans, "loan_id", "left", maintain_order="left")["row"])
         return self._rows.rechunk()
@@ -157,7 +158,7 @@ class Ledger:
         return roster.changes(before, loans, days_later, same_reader=since.revision == REVISION)
 
     def _check_extends(self, changes: roster.Changes, snapshot: date) -> None:
-        if 2 * changes.kept <= changes.before:
+        if changes.kept <= changes.before / 2:
             raise LedgerError(
                 f"This tape is unrelated to {self.folder}: it holds {changes.kept:,} of the "
                 f"ledger's {changes.before:,} loans. {WAY_FORWARD}"
@@ -183,10 +184,12 @@ class Ledger:
 
     def flush(self) -> None:
         """New files first and the manifest last, so that a crash loses only unfinished work."""
-        waiting, self._waiting = sorted(self._waiting, key=lambda each: each.record.start), []
+        waiting = sorted(self._waiting, key=lambda each: each.record.start)
+        self._waiting = []
         if self._unwritten and self.folder and not (self.folder / MANIFEST).exists():
             self._write_manifest(Manifest({}))  # from here on, a missing manifest means damage
-        manifest, files = self.manifest, self._unwritten
+        manifest = self.manifest
+        files = self._unwritten
         if waiting:
             name = f"segment-{len(manifest.segments) + 1:06}"
             segment = Segment(name, manifest.downloads[-1].snapshot, REVISION)
@@ -200,17 +203,25 @@ class Ledger:
                 }
             manifest = replace(manifest, segments=[*manifest.segments, segment])
         if self.folder and files:
-            for name, content in files.items():
-                write_atomically(self.folder / name, content)
-            checksums = manifest.checksums | {
-                name: digest(content) for name, content in files.items()
-            }
-            self._write_manifest(manifest := replace(manifest, checksums=checksums))
+            manifest = self._write(files, manifest)
         if waiting:
             self._parts.append(predictions.with_columns(snapshot=segment.snapshot))
             self.epochs += records
             self.added += len(predictions)
-        self.manifest, self._unwritten, self._flushed = manifest, {}, time.monotonic()
+        self.manifest = manifest
+        self._unwritten = {}
+        self._flushed = time.monotonic()
+
+    def _write(self, files: dict[str, bytes], manifest: Manifest) -> Manifest:
+        """Write new files, and then the manifest with their checksums, which is returned."""
+        assert self.folder is not None
+        checksums = dict(manifest.checksums)
+        for name, content in files.items():
+            write_atomically(self.folder / name, content)
+            checksums[name] = digest(content)
+        manifest = replace(manifest, checksums=checksums)
+        self._write_manifest(manifest)
+        return manifest
 
     def _model_file(self, walked: Walked) -> dict[str, bytes]:
         """A model is stored as JSON if it is the newest so far, and of a kind that can be."""
@@ -224,6 +235,7 @@ class Ledger:
         return {f"model-{step.as_of}.json": content}
 
     def model_of(self, step: date) -> Latest | None:
+        """The model stored for the step on this day. None if that step's was not stored."""
         name = f"model-{step}.json"
         if name not in self.manifest.checksums:
             return None
@@ -248,12 +260,11 @@ class Ledger:
     def _verified(self, name: str) -> bytes:
         assert self.folder is not None
         path = self.folder / Path(name).name
-        if (
-            not path.is_file()
-            or digest(content := path.read_bytes()) != self.manifest.checksums[name]
-        ):
-            raise _damaged(self.folder, name)
-        return content
+        if path.is_file():
+            content = path.read_bytes()
+            if digest(content) == self.manifest.checksums[name]:
+                return content
+        raise _damaged(self.folder, name)
 
 
 def place_in_comparison(folder: Path, name: str) -> Path:

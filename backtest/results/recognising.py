@@ -2,9 +2,10 @@
 
 import csv
 import io
-import json
 from collections.abc import Sequence
 from pathlib import Path
+
+from backtest.tables.own import json_object
 
 # Every page that we write has these lines near its top.
 PAGE_MARK = (
@@ -22,11 +23,7 @@ def is_page(path: Path) -> bool:
 
 def is_json(path: Path, keys: Sequence[str]) -> bool:
     """Whether this is a JSON object with all these keys."""
-    try:
-        stored = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return False
-    return isinstance(stored, dict) and all(key in stored for key in keys)
+    return set(keys) <= json_object(path).keys()
 
 
 def is_parquet(path: Path, columns: Sequence[str]) -> bool:

@@ -23,10 +23,8 @@ from backtest.results.summary.inspection import InspectionSummary
 from backtest.results.summary.plain import as_plain
 from backtest.study.claiming import files_read
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
+from backtest.tables.own import INSPECTED_LOANS, INSPECTION_PAGE
 from backtest.tape.core import Tape, as_text, public_outcomes
-
-LOANS = "loans.parquet"
-PAGE = "inspect.html"
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +72,7 @@ def inspect(
     """
     settings = Config.load(config, overrides)
     if out:
-        targets = Path(out) / LOANS, Path(out) / PAGE
+        targets = Path(out) / INSPECTED_LOANS, Path(out) / INSPECTION_PAGE
         check_replaceable(targets, _is_ours, "an inspection", files_read([settings], data))
     with pools.start() as workers:
         tape = tape_for(data, settings, workers)
@@ -86,12 +84,12 @@ def inspect(
     tape = with_features(series.with_series(tape, settings.features), settings.features)
     inspection = Inspection(summarise_tape(tape, settings), tape)
     if out:
-        write_atomically(Path(out) / LOANS, as_parquet(inspection.loans))
-        write_atomically(Path(out) / PAGE, pages.as_html(inspection._page()))
+        write_atomically(Path(out) / INSPECTED_LOANS, as_parquet(inspection.loans))
+        write_atomically(Path(out) / INSPECTION_PAGE, pages.as_html(inspection._page()))
     return inspection
 
 
 def _is_ours(path: Path) -> bool:
-    if path.name == PAGE:
+    if path.name == INSPECTION_PAGE:
         return recognising.is_page(path)
     return recognising.is_parquet(path, ("loan_id", "performance_count", "total_recovered"))

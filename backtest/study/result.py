@@ -21,6 +21,7 @@ from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.plain import as_plain
 from backtest.results.summary.reading import read_summary
 from backtest.results.summary.run import RunSummary
+from backtest.tables.own import COMPARISON, CONFIG, REPORT, SUMMARY
 
 
 class _Reported:
@@ -40,7 +41,7 @@ class _Reported:
         """Store these files, then the report and the summary."""
         report = pages.as_html(self._page())
         summary = stored.as_json(self.summary)
-        stored.write_files(folder, files | {stored.REPORT: report, stored.SUMMARY: summary})
+        stored.write_files(folder, files | {REPORT: report, SUMMARY: summary})
 
     def figures(self) -> dict[str, Any]:
         """The report's charts by title, as plotly figures."""
@@ -84,7 +85,7 @@ class Result(_Reported):
     def save(self, folder: Path) -> None:
         """Write the tables, the config, the report and the summary."""
         files = {f"{name}.parquet": stored.as_parquet(getattr(self, name)) for name in TABLES}
-        files[stored.CONFIG] = self.config.to_toml().encode()
+        files[CONFIG] = self.config.to_toml().encode()
         self._write(folder, files)
 
     @classmethod
@@ -121,9 +122,9 @@ class Comparison(_Reported):
         files = {}
         for row in self.typed_summary.strategies:
             files[f"{row.folder}/cashflows.parquet"] = stored.as_parquet(self.cashflows[row.name])
-            files[f"{row.folder}/{stored.CONFIG}"] = self.configs[row.name].to_toml().encode()
+            files[f"{row.folder}/{CONFIG}"] = self.configs[row.name].to_toml().encode()
         table = self.table
-        files["comparison.csv"] = stored.as_csv(table.columns, table.iter_rows())
+        files[COMPARISON] = stored.as_csv(table.columns, table.iter_rows())
         self._write(folder, files)
 
 
@@ -134,7 +135,7 @@ def open_run(folder: Path) -> tuple[RunSummary, Config]:
         raise LedgerError(
             f"{folder} holds a comparison. Run one of its strategies into a folder of its own."
         )
-    settings = tomllib.loads(stored.read_file(folder, stored.CONFIG).decode())
+    settings = tomllib.loads(stored.read_file(folder, CONFIG).decode())
     return summary, Config.model_validate(settings)
 
 
@@ -143,7 +144,7 @@ def rewrite_report(folder: Path) -> Path:
     summary = read_summary(folder)
     kind = "run" if isinstance(summary, RunSummary) else "comparison"
     # The summary passed its checksum, so the report beside it is ours, damaged or not.
-    check_replaceable([folder / stored.REPORT], Path.is_file, "a report", refusal=LedgerError)
+    check_replaceable([folder / REPORT], Path.is_file, "a report", refusal=LedgerError)
     ledgers = [Ledger(place) for place in stored.ledgers_in(folder, kind)]
     if isinstance(summary, RunSummary):
         flows = pl.read_parquet(stored.read_file(folder, "cashflows.parquet"))
@@ -153,5 +154,5 @@ def rewrite_report(folder: Path) -> Path:
     if summary.ledger is None or summary.ledger.outdated_predictions is None:  # stored by 0.1.0
         outdated = ledger_summary.outdated_notes(ledger_summary.frozen_counts(ledgers))
         page = replace(page, notes=page.notes + outdated)
-    write_atomically(folder / stored.REPORT, pages.as_html(page))
-    return folder / stored.REPORT
+    write_atomically(folder / REPORT, pages.as_html(page))
+    return folder / REPORT

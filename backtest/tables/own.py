@@ -1,4 +1,7 @@
-"""Files that this program wrote, which may lie among the data but are not data."""
+"""Files that this program wrote, which may lie among the data but are not data.
+
+Their names are here, below the layers that write them, so that readers and writers share them.
+"""
 
 import json
 from contextlib import suppress
@@ -7,12 +10,27 @@ from typing import Any
 
 import polars as pl
 
-LEDGERS = ("ledger", "ledgers")
+SUMMARY = "summary.json"
+CHECKSUMS = "checksums.json"
+REPORT = "report.html"
+CONFIG = "config.toml"
+MANIFEST = "manifest.json"
+LOCK = ".lock"
+PREDICTIONS = "predictions.parquet"
+COMPARISON = "comparison.csv"
+LEDGER_FOLDERS = {"run": "ledger", "comparison": "ledgers"}
 RESULTS = (
-    *("summary.json", "checksums.json", "report.html", "config.toml", "predictions.parquet"),
-    *("positions.parquet", "comparison.csv", "strategies"),
+    SUMMARY,
+    CHECKSUMS,
+    REPORT,
+    CONFIG,
+    PREDICTIONS,
+    "positions.parquet",
+    COMPARISON,
+    "strategies",
 )
-INSPECTION_PAGE, INSPECTED_LOANS = "inspect.html", "loans.parquet"
+INSPECTION_PAGE = "inspect.html"
+INSPECTED_LOANS = "loans.parquet"
 INSPECTED_COLUMNS = {"loan_id", "issued", "annual_rate", "term_months"}
 
 
@@ -21,28 +39,31 @@ def own_entries(folder: Path) -> set[str]:
     if _is_ledger(folder):
         return {path.name for path in folder.iterdir()}
     own = set()
-    listed = _json_object(folder / "checksums.json")
-    has_ledger = any((folder / name).is_dir() for name in LEDGERS)
-    begun = has_ledger and ((folder / ".lock").exists() or _is_ledger(folder / "ledger"))
-    if begun or "summary.json" in listed:
-        own |= {*LEDGERS, *RESULTS, *listed}
+    listed = json_object(folder / CHECKSUMS)
+    ledgers = LEDGER_FOLDERS.values()
+    has_ledger = any((folder / name).is_dir() for name in ledgers)
+    begun = has_ledger and ((folder / LOCK).exists() or _is_ledger(folder / LEDGER_FOLDERS["run"]))
+    if begun or SUMMARY in listed:
+        own |= {*ledgers, *RESULTS, *listed}
     if (folder / INSPECTION_PAGE).exists() and _is_inspected(folder / INSPECTED_LOANS):
         own |= {INSPECTION_PAGE, INSPECTED_LOANS}
     return own
 
 
+def json_object(path: Path) -> dict[str, Any]:
+    """The JSON object in a file. Empty if the file is missing, or holds anything else."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
 def _is_ledger(folder: Path) -> bool:
-    return {"spec", "segments", "checksums"} <= _json_object(folder / "manifest.json").keys()
+    return {"spec", "segments", "checksums"} <= json_object(folder / MANIFEST).keys()
 
 
 def _is_inspected(path: Path) -> bool:
     with suppress(OSError, pl.exceptions.PolarsError):
         return set(pl.scan_parquet(path, glob=False).collect_schema()) >= INSPECTED_COLUMNS
     return False
-
-
-def _json_object(path: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError):
-        if isinstance(content := json.loads(path.read_bytes()), dict):
-            return content
-    return {}

@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
-from backtest.results.folder import SUMMARY, read_file
+from backtest.results.folder import read_file
 from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.plain import from_plain
 from backtest.results.summary.run import RunSummary
+from backtest.tables.own import SUMMARY
 
 
 def read_summary(folder: Path) -> RunSummary | ComparisonSummary:
