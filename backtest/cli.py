@@ -19,6 +19,8 @@ app = typer.Typer(
 )
 RESULTS = Path("results")
 DEMO_LOANS = 60_000
+EXIT_AUDIT_FAILED = 1
+EXIT_ERROR = 2
 
 Config = Annotated[
     str, typer.Argument(metavar="CONFIG", help="A TOML file, or a shipped config's name.")
@@ -82,11 +84,10 @@ def run(
 ) -> None:
     """Walk forward through loans, and report what a strategy earned."""
     overrides = _overrides(settings)
-    _show(
-        backtest.run(
-            config, data, out, overrides=overrides, jobs=jobs, scheduler=scheduler, under=RESULTS
-        )
+    result = backtest.run(
+        config, data, out, overrides=overrides, jobs=jobs, scheduler=scheduler, under=RESULTS
     )
+    _show(result)
 
 
 @app.command()
@@ -105,12 +106,17 @@ def compare(
     scheduler: Scheduler = None,
 ) -> None:
     """Rank strategies, and say whether the winner could be luck."""
-    options: dict[str, Any] = {"holdout_from": holdout_from, "jobs": jobs, "scheduler": scheduler}
-    _show(
-        backtest.compare(
-            configs, data, out, overrides=_overrides(settings), under=RESULTS, **options
-        )
+    comparison = backtest.compare(
+        configs,
+        data,
+        out,
+        overrides=_overrides(settings),
+        holdout_from=holdout_from,
+        jobs=jobs,
+        scheduler=scheduler,
+        under=RESULTS,
     )
+    _show(comparison)
 
 
 @app.command()
@@ -161,7 +167,7 @@ def audit(
         config, data, overrides=_overrides(settings), jobs=jobs, scheduler=scheduler
     )
     print(repr(found))
-    raise typer.Exit(0 if found.passed else 1)
+    raise typer.Exit(0 if found.passed else EXIT_AUDIT_FAILED)
 
 
 @app.command()
@@ -172,9 +178,8 @@ def score(
 ) -> None:
     """Apply a run's latest model and its selection to loans on offer."""
     scored = backtest.score(folder, listings, out)
-    print(
-        f"Scored {len(scored.table):,} listings and picked {scored.table['picked'].sum():,}: {out}"
-    )
+    picked = scored.table["picked"].sum()
+    print(f"Scored {len(scored.table):,} listings and picked {picked:,}: {out}")
     unseen = ", ".join(f"{name} {count:,}" for name, count in scored.unseen.items())
     print(f"Unseen categories: {unseen or 'none'}")
     for note in scored.notes:
@@ -203,12 +208,13 @@ def synth(
 
 
 def main() -> None:
+    """Run the command line. A fault that the user can mend is a message, not a traceback."""
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
     except BacktestError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(EXIT_ERROR)
     except (OSError, MemoryError) as error:
         print(f"Error: {error}. Nothing stored is lost: fix that, and run again.", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(EXIT_ERROR)

@@ -9,10 +9,12 @@ import xxhash
 from backtest.errors import BacktestError, ConfigError
 from backtest.workers import in_threads
 
-SLICE_BYTES, READ_BYTES = 64 << 20, 1 << 20
+SLICE_BYTES = 64 << 20
+READ_BYTES = 1 << 20
 
 
 def digest(content: bytes) -> str:
+    """A checksum in hexadecimal. It shows damage, but is no defence against forgery."""
     return xxhash.xxh3_128_hexdigest(content)
 
 
@@ -27,7 +29,8 @@ def file_digest(path: Path) -> str:
                 state.update(file.read(READ_BYTES))
         return state.digest()
 
-    return digest(b"".join(in_threads(slice_digest, range(0, path.stat().st_size, SLICE_BYTES))))
+    starts = range(0, path.stat().st_size, SLICE_BYTES)
+    return digest(b"".join(in_threads(slice_digest, starts)))
 
 
 def check_replaceable(

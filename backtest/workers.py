@@ -61,6 +61,8 @@ thread_limits = _ThreadLimits()
 
 @dataclass(frozen=True)
 class Workers:
+    """The threads or the cluster that `start` opened, and one local thread for chores."""
+
     executor: Executor
     background: Executor
     remote: bool = False
@@ -75,7 +77,8 @@ class Workers:
         """Each piece with its result, as they finish. Progress shows on a terminal only."""
         futures = {self.executor.submit(work, piece): piece for piece in pieces}
         try:
-            for future in tqdm(as_completed(futures), label, len(futures), False, disable=None):
+            finished = as_completed(futures)
+            for future in tqdm(finished, label, total=len(futures), leave=False, disable=None):
                 yield futures.pop(future), future.result()
         finally:
             for future in futures:
@@ -84,7 +87,9 @@ class Workers:
 
 def cores() -> int:
     """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def in_threads(work: Callable[[Piece], Done], pieces: Iterable[Piece]) -> list[Done]:

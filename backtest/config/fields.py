@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 NONE = "None"  # TOML has no null, so a parameter's None is written as text
+MOST_DOLLARS = 1e13
 
 
 class Section(BaseModel):
@@ -60,7 +61,7 @@ Period = Annotated[str, AfterValidator(_period)]
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2200, 1, 1)), BeforeValidator(_day)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
-Dollars = Annotated[float, Field(ge=0.01, le=1e13)]
+Dollars = Annotated[float, Field(ge=0.01, le=MOST_DOLLARS)]
 Months = Annotated[int, Field(ge=0, le=600)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_as_list)]

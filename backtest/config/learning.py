@@ -139,6 +139,7 @@ class Tuning(Section):
 
     @property
     def cutoff_targets(self) -> int:
+        """How many of the three ways to choose a cut-off are set. At most one may be."""
         targets = (self.cutoff_sensitivity, self.cutoff_share, self.cutoff_dollars)
         return sum(target is not None for target in targets)
 

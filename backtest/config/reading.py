@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from backtest.errors import ConfigError, did_you_mean
 
 MAX_BYTES = 1_000_000
+SHOWN_CHARACTERS = 80  # of a value that is refused
 UNSET = object()  # the value of `--set key=`
 PARAMETERS = "model.params."  # where None is a value, as scikit-learn has it
 PATH_KEYS = (
@@ -71,7 +72,9 @@ def _quoted(text: str, error: tomllib.TOMLDecodeError) -> str:
 
 def parse_override(text: str) -> tuple[str, Any]:
     """`key=value` from the command line. The value is TOML, or plain text; empty unsets it."""
-    key, equals, value = (part.strip() for part in text.partition("="))
+    key, equals, value = text.partition("=")
+    key = key.strip()
+    value = value.strip()
     if not equals:
         raise ConfigError(f"--set {text}: write it as key=value, such as walk.step=3mo.")
     try:
@@ -117,8 +120,10 @@ def dotted(table: Any, prefix: str = "") -> Any:
         return table
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        inner = isinstance(value, dict)
-        flat |= dotted(value, f"{prefix}{key}.") if inner else {f"{prefix}{key}": value}
+        if isinstance(value, dict):
+            flat |= dotted(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat
 
 
@@ -164,5 +169,6 @@ def explain(error: ValidationError, model: type[BaseModel], origin: str) -> Conf
         typed = next(iter(dotted({key: fault["input"]})), key)
         return ConfigError(f"{origin}: unknown key '{typed}'.{did_you_mean(typed, known)}")
     reason = fault["msg"].removeprefix("Value error, ")
-    found = "" if isinstance(fault["input"], dict) else f" = {str(fault['input'])[:80]!r}"
+    given = fault["input"]
+    found = "" if isinstance(given, dict) else f" = {str(given)[:SHOWN_CHARACTERS]!r}"
     return ConfigError(f"{origin}: {key or 'config'}{found}: {reason[0].lower()}{reason[1:]}.")

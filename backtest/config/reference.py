@@ -18,10 +18,12 @@ file's folder. `make docs` generates this page from the config model.
 
 
 def markdown() -> str:
+    """The whole page: a table of keys, defaults and meanings for each section."""
     lines = [OPENING]
     for prefix, section in sections(Config).items():
         about = " ".join((section.__doc__ or "").split())
-        lines += [f"## [{prefix[:-1]}]\n\n{about}\n"] if prefix else []
+        if prefix:
+            lines.append(f"## [{prefix[:-1]}]\n\n{about}\n")
         lines += ["| Key | Default | Meaning |", "|---|---|---|"]
         fields = section.model_fields.items()
         lines += [_row(name, field) for name, field in fields if field.description]

@@ -5,9 +5,19 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from backtest.config.fields import Day, Dollars, FilePath, Fraction, Section, Seed, Share
+from backtest.config.fields import (
+    MOST_DOLLARS,
+    Day,
+    Dollars,
+    FilePath,
+    Fraction,
+    Section,
+    Seed,
+    Share,
+)
 
 FORECASTS = ("p_default", "predicted_default", "expected_return")
+MOST_STRESS = 100  # as a multiple of what really happened
 
 
 class Selection(Section):
@@ -47,6 +57,7 @@ class Selection(Section):
 
     @property
     def reads_forecasts(self) -> bool:
+        """Whether picking needs a model: some setting names a forecast, or limits one."""
         limits = (self.min_expected_return, self.max_p_default)
         return any(word.lower() in FORECASTS for word in self.words) or limits != (None, None)
 
@@ -55,11 +66,11 @@ class Account(Section):
     """A cash account. Without `starting_cash`, cash is unlimited."""
 
     starting_cash: float | None = Field(
-        default=None, ge=0, le=1e13, description="Dollars at the start."
+        default=None, ge=0, le=MOST_DOLLARS, description="Dollars at the start."
     )
     note_size: Dollars = Field(default=25.0, description="Dollars put into each pick.")
     monthly_deposit: float = Field(
-        default=0, ge=0, le=1e13, description="Added from the second month."
+        default=0, ge=0, le=MOST_DOLLARS, description="Added from the second month."
     )
     reinvest_until: Day | None = Field(
         default=None, description="Buy and deposit nothing after this day."
@@ -95,9 +106,15 @@ class Valuation(Section):
 class Stress(Section):
     """The same picks repriced in a worse world."""
 
-    loss_multiple: float = Field(default=1.5, ge=0, le=100, description="Scales net credit losses.")
-    recovery_multiple: float = Field(default=0.5, ge=0, le=100, description="Scales recoveries.")
-    fee_multiple: float = Field(default=2.0, ge=0, le=100, description="Scales service fees.")
+    loss_multiple: float = Field(
+        default=1.5, ge=0, le=MOST_STRESS, description="Scales net credit losses."
+    )
+    recovery_multiple: float = Field(
+        default=0.5, ge=0, le=MOST_STRESS, description="Scales recoveries."
+    )
+    fee_multiple: float = Field(
+        default=2.0, ge=0, le=MOST_STRESS, description="Scales service fees."
+    )
 
 
 class Report(Section):

@@ -10,7 +10,7 @@ from backtest.config.strategy import FORECASTS
 from backtest.errors import ConfigError, did_you_mean
 from backtest.features import series, sql, text
 from backtest.money.amortisation import instalment
-from backtest.months import months_of
+from backtest.months import YEAR_OF_MONTH_0, months_of
 from backtest.tables.base import plain
 from backtest.tape.core import Tape
 
@@ -118,5 +118,6 @@ def _affordability(tape: Tape) -> list[pl.Series]:
         opened = listings[layout.credit_line]
         month = pl.select(pl.when(opened.is_not_null()).then(months_of(opened))).to_series()
         columns["credit_history_months"] = pl.Series(tape.issue_months) - month
-        columns["credit_decade"] = (1970 + month // 12) // 10 * 10
+        year = YEAR_OF_MONTH_0 + month // 12
+        columns["credit_decade"] = year // 10 * 10
     return [_finite(column).alias(name) for name, column in columns.items()]

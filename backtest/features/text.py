@@ -65,7 +65,9 @@ def measures(descriptions: pl.Series) -> pl.DataFrame:
             long=(pl.col("syllables") >= 3).sum(),
         )
     )
-    sentences, count = pl.col("text").str.count_matches(SENTENCE), pl.col("words")
+    sentences = pl.col("text").str.count_matches(SENTENCE)
+    count = pl.col("words")
+    # The coefficients are those that Flesch (1948) and McLaughlin (1969) published.
     found = texts.join(counts, "row", "left").select(
         "row",
         text_length=pl.col("text").str.len_chars(),

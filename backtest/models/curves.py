@@ -85,7 +85,9 @@ def baseline(lives: Lives, risk: Array) -> Array:
     A band with little exposure takes after the one before, so ages that no loan has reached
     keep the last hazard seen.
     """
-    events, at_risk = (by_term.sum(axis=0) for by_term in _tally(lives, risk))
+    events_by_term, at_risk_by_term = _tally(lives, risk)
+    events = events_by_term.sum(axis=0)
+    at_risk = at_risk_by_term.sum(axis=0)
     hazard = max(events.sum(), LEAST_EVENTS) / max(at_risk.sum(), 1)
     hazards = []
     for count, months in zip(events, at_risk, strict=True):

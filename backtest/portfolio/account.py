@@ -12,6 +12,8 @@ from backtest.portfolio.book import Book
 from backtest.portfolio.picks import Picks, Shortlist
 from backtest.portfolio.pool import Pool
 
+CENT_DECIMALS = 5  # anything finer in a sum of cents is float noise
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -65,10 +67,14 @@ def simulate(book: Book, wanted: Shortlist, months: range, account: strategy.Acc
         if len(batch.rows):
             batches[book.issued[batch.rows[0]]].append(batch)
     held: list[Picks] = []
-    due, cash, owing = np.zeros(book.width), 0, 0
+    due = np.zeros(book.width)
+    cash = 0
+    owing = 0
     for month in range(months.start, book.width):
-        cash, new = cash + int(deposited[month]), []
-        unseen = max(int(received[max(month - book.tape.lag_months, 0) : month].sum()), 0)
+        cash += int(deposited[month])
+        first_unseen = max(month - book.tape.lag_months, 0)
+        unseen = max(int(received[first_unseen:month].sum()), 0)
+        new = []
         for batch in batches[month]:
             new.append(wanted.pick(batch, cash - int(bought[month]) - unseen))
             bought[month] += round(new[-1].dollars.sum() * 100)
@@ -76,11 +82,17 @@ def simulate(book: Book, wanted: Shortlist, months: range, account: strategy.Acc
             held.append(Picks.joined(new))
             due += Pool(book, held[-1]).received[0]
         cash -= int(bought[month])
-        # Half a cent rounds up; the inner rounding keeps float noise from deciding that.
-        net = int(np.floor(round(due[month] * 100, 5) + 0.5)) - owing
+        net = _whole_cents(due[month]) - owing
         received[month] = max(net, -cash)  # a loan's costs can exceed its cash: they then wait
-        owing, cash = int(received[month]) - net, cash + int(received[month])
+        owing = int(received[month]) - net
+        cash += int(received[month])
         balances[month] = cash
-    picks, last = Picks.joined(held), int(np.flatnonzero(deposited | received).max(initial=0))
+    picks = Picks.joined(held)
+    last = int(np.flatnonzero(deposited | received).max(initial=0))
     valued = Pool(book, picks).valued()[0]
     return Statement(picks, deposited, bought, received, balances, valued, owing, last)
+
+
+def _whole_cents(dollars: float) -> int:
+    """Half a cent rounds up; the inner rounding keeps float noise from deciding that."""
+    return int(np.floor(round(dollars * 100, CENT_DECIMALS) + 0.5))

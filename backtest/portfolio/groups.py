@@ -4,15 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backtest.months import Array
+from backtest.months import Array, years_of
 from backtest.tables.cells import codes
 from backtest.tape.core import Tape
 
 MOST_TERMS = 8
+LONG_TERM_MONTHS = 120  # a tape with longer terms gets the wide bands
+TERM_BAND_MONTHS = 12
+WIDE_TERM_BAND_MONTHS = 60
+RATE_BAND_POINTS = 2
+ROUNDING_SLACK = 1e-9  # keeps a rate on a band's edge in that band
+LARGEST_KEY = 2**40  # leaves room in 64 bits for one more column
+# Keys are numbered by counting, not sorting, while a table of them stays this small.
+COUNTED_KEYS = 10**6
+COUNTED_KEYS_PER_LOAN = 10
 
 
 @dataclass(frozen=True)
 class Grouping:
+    """A label for each group, and for each loan on the tape its group's place among them."""
+
     labels: list[str]
     of_loan: Array
 
@@ -24,19 +35,23 @@ def _numbered(values: Array) -> tuple[Array, Array]:
 
 
 def by_vintage(tape: Tape) -> Grouping:
-    years, index = _numbered(1970 + tape.issue_months // 12)
+    """A group for each calendar year of issue."""
+    years, index = _numbered(years_of(tape.issue_months))
     return Grouping([str(year) for year in years], index)
 
 
 def by_grade(tape: Tape) -> Grouping:
     """The lender's grade or, on a tape without one, bands of two points of interest."""
-    if tape.layout.risk_band is None:
-        bands, index = _numbered((tape.listings["annual_rate"].to_numpy() * 50 + 1e-9).astype(int))
-        return Grouping([f"{2 * band}-{2 * band + 2}%" for band in bands], index)
-    return by_column(tape, tape.layout.risk_band)
+    if tape.layout.risk_band is not None:
+        return by_column(tape, tape.layout.risk_band)
+    in_bands = tape.listings["annual_rate"].to_numpy() * (100 / RATE_BAND_POINTS)
+    bands, index = _numbered((in_bands + ROUNDING_SLACK).astype(int))
+    labels = [f"{low}-{low + RATE_BAND_POINTS}%" for low in bands * RATE_BAND_POINTS]
+    return Grouping(labels, index)
 
 
 def by_column(tape: Tape, name: str) -> Grouping:
+    """A group for each value of a listing column, and "none" for loans without one."""
     words, place = codes(tape.listings[name])
     present, index = _numbered(place.cast(int).fill_null(len(words)).to_numpy())
     labels = [*words, "none"]
@@ -44,11 +59,12 @@ def by_column(tape: Tape, name: str) -> Grouping:
 
 
 def by_term(tape: Tape) -> Grouping:
+    """A group for each term or, where there are many, for each band of one or five years."""
     months = tape.listings["term_months"].to_numpy()
     terms, index = _numbered(months)
     if len(terms) <= MOST_TERMS:
         return Grouping([f"{term} months" for term in terms], index)
-    width = 60 if terms[-1] > 120 else 12
+    width = WIDE_TERM_BAND_MONTHS if terms[-1] > LONG_TERM_MONTHS else TERM_BAND_MONTHS
     bands, index = _numbered(-(-months // width))
     return Grouping([f"up to {band * width} months" for band in bands], index)
 
@@ -59,9 +75,9 @@ def crossed(*columns: Array) -> tuple[Array, Array]:
     for column in columns:
         column = column - column.min(initial=0)
         key = key * (int(column.max(initial=0)) + 1) + column
-        if key.max(initial=0) > 2**40:
+        if key.max(initial=0) > LARGEST_KEY:
             key = np.unique(key, return_inverse=True)[1]
-    small = key.max(initial=0) < 10 * len(key) + 10**6
+    small = key.max(initial=0) < COUNTED_KEYS_PER_LOAN * len(key) + COUNTED_KEYS
     distinct, index = _numbered(key) if small else np.unique(key, return_inverse=True)
     example = np.empty(len(distinct), np.int64)
     example[index] = np.arange(len(key))

@@ -53,7 +53,8 @@ def price_at(desk: Desk, strategy: Strategy, rule: Rule | None = None) -> Priced
     """As `price`, at a desk from `desks_for`."""
     picks, statement = desk.buy(strategy.selection, rule)
     shuffled_picks = None
-    if (shuffled := desk.forecasts.shuffled) is not None:
+    shuffled = desk.forecasts.shuffled
+    if shuffled is not None:
         offer = replace(desk.offer, forecasts=shuffled.head(len(desk.book.tape)))
         shuffled_picks, _ = replace(desk, offer=offer).buy(strategy.selection, rule)
     return Priced(

@@ -18,15 +18,20 @@ LEAST_DEFAULTS = 30
 LEAST_LOANS = 100  # observed for LEAST_MONTHS
 LEAST_MONTHS = 12
 PRIOR_EVENTS = 10  # a grade or term is taken as average until it has more events than this
+FITTING_ROUNDS = 4
+LEAST_LOSS_SHARE = 1e-9  # keeps a full recovery from dividing by zero
 
 
 @dataclass(frozen=True)
 class Curve:
+    """One event's monthly hazard for each band of age, and its multiple by grade and term."""
+
     bands: Array
     by_grade: Array
     by_term: Array
 
     def ahead(self, term_months: Array, ages: Array, grade: Array, term: Array) -> Array:
+        """The event's chance at these ages in months: a row a month, and a column a loan."""
         relative = self.by_grade[grade] * self.by_term[term]
         hazard: Array = curves.monthly(self.bands, term_months, ages) * relative
         return np.minimum(hazard, curves.MAX_HAZARD)
@@ -34,6 +39,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class Projection:
+    """A tape's curves of default and prepayment, with each loan's grade and term group."""
+
     tape: Tape
     grade: Array
     term: Array
@@ -45,16 +52,17 @@ class Projection:
 
         `deferred` is the share of each balance that bears no interest and is repaid at the end.
         """
-        tape, economics = self.tape, self.tape.economics
+        tape = self.tape
+        economics = self.tape.economics
         term_months = tape.listings["term_months"].to_numpy()[rows]
         left = np.maximum(term_months - age, 1)
         ages = age + np.arange(left.max())[:, None]
-        stop, prepay = (
-            curve.ahead(term_months, ages, self.grade[rows], self.term[rows])
-            for curve in (self.default, self.prepayment)
-        )
+        grade = self.grade[rows]
+        term = self.term[rows]
+        stop = self.default.ahead(term_months, ages, grade, term)
+        prepay = self.prepayment.ahead(term_months, ages, grade, term)
         written_down = np.array(economics.write_downs)[tape.outcomes["late"].to_numpy()[rows]]
-        doomed = np.minimum(written_down / max(1 - economics.recovery_rate, 1e-9), 1)
+        doomed = np.minimum(written_down / max(1 - economics.recovery_rate, LEAST_LOSS_SHARE), 1)
         doomed[tape.outcomes["stopped"].gather(rows).is_not_null().to_numpy()] = 1
         stop[0] += doomed * (1 - stop[0])
         expected = expect(annual_rate, left, stop, prepay, economics)
@@ -105,23 +113,29 @@ def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None
     example, cell = crossed(
         grade[loans.rows], loans.term_months, loans.exposure, recent, loans.event
     )
-    cells, counts = loans.take(example), np.bincount(cell).astype(float)
+    cells = loans.take(example)
+    counts = np.bincount(cell).astype(float)
+
+    def refitted(multiples: Array, group: Array, lives: curves.Lives, risk: Array) -> Array:
+        """Each group's events, over those that the ages and the rest of the risk would give."""
+        bands = curves.baseline(lives, risk)
+        exposed = curves.cumulative(bands, cells.term_months, cells.exposure)
+        expected = np.bincount(group, counts * risk / multiples[group] * exposed, len(multiples))
+        actual = np.bincount(group, np.where(lives.event, counts, 0), len(multiples))
+        return (actual + PRIOR_EVENTS) / (expected + PRIOR_EVENTS)
 
     def curve(kind: int) -> Curve:
         lives = curves.Lives(cells.term_months, cells.exposure, cells.event == kind, counts)
-        groups = grade[cells.rows], term[cells.rows]
-        factors = [np.ones(grade.max() + 1), np.ones(term.max() + 1)]
-        for turn in range(8):  # fit the ages, the grades and the terms in turn
-            risk = factors[0][groups[0]] * factors[1][groups[1]]
-            bands = curves.baseline(lives, risk)
-            group, factor = groups[turn % 2], factors[turn % 2]
-            exposed = curves.cumulative(bands, cells.term_months, cells.exposure)
-            expected = counts * risk / factor[group] * exposed
-            actual, expected = (
-                np.bincount(group, each, len(factor)) for each in (counts * lives.event, expected)
-            )
-            factors[turn % 2] = (actual + PRIOR_EVENTS) / (expected + PRIOR_EVENTS)
-        risk = factors[0][groups[0]] * factors[1][groups[1]]
-        return Curve(curves.calibrated(lives, risk, cells.horizon), *factors)
+        cell_grade = grade[cells.rows]
+        cell_term = term[cells.rows]
+        by_grade = np.ones(grade.max() + 1)
+        by_term = np.ones(term.max() + 1)
+        for _ in range(FITTING_ROUNDS):
+            risk = by_grade[cell_grade] * by_term[cell_term]
+            by_grade = refitted(by_grade, cell_grade, lives, risk)
+            risk = by_grade[cell_grade] * by_term[cell_term]
+            by_term = refitted(by_term, cell_term, lives, risk)
+        risk = by_grade[cell_grade] * by_term[cell_term]
+        return Curve(curves.calibrated(lives, risk, cells.horizon), by_grade, by_term)
 
     return Projection(tape, grade, term, curve(DEFAULT), curve(PREPAYMENT))

@@ -140,7 +140,8 @@ def shortlist_by_rule(offer: Offer, rule: Rule, selection: Selection, predicts: 
     scored = _eligible(offer, BUY_ALL, predicts)
     frame = offer.frame if predicts else offer.tape.listings
     for rows in offer.shuffled(selection.seed):
-        if len(rows := rows[scored[rows]]):
+        rows = rows[scored[rows]]
+        if len(rows):
             batch = as_text(frame[rows])
             day = batch["issued"][0]
             rows = rows[_places(rule(batch.clone(), offer.tape.before(day)), batch, day)]
@@ -218,5 +219,6 @@ def _values(offer: Offer, name: str) -> Array:
 def _best_first(rows: Array, rank: Array, most: int) -> Array:
     if 0 < most < len(rows):  # only those that could make the quota need sorting
         contenders = rank >= np.partition(rank, -most)[-most]
-        rows, rank = rows[contenders], rank[contenders]
+        rows = rows[contenders]
+        rank = rank[contenders]
     return rows[np.argsort(-rank, kind="stable")[:most]]

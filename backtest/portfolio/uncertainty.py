@@ -19,26 +19,28 @@ LEVEL = 0.05
 OFFSETS = np.concatenate([-EXTREME_RATES[::-1], USUAL_RATES[::2], EXTREME_RATES]) / 2
 LARGEST_EXPONENT = 600  # a float ends near e to the 709th
 HIGHEST_RATE = EXTREME_RATES[-1]
+ROUNDING_SLACK = 1e-9
+LEAST_NORM = 1e-12  # keeps a pair with no gap from dividing by zero
 Interval = tuple[float, float] | None
 
 
 class Bootstrap:
+    """One set of draws from so many issue months. With `too_few`, it gives no answers."""
+
     def __init__(self, months: int, seed: int) -> None:
         self.months = months
         self.seed = seed
-        self.block = max(int(months ** (1 / 3) + 1e-9), 1)
+        self.block = max(int(months ** (1 / 3) + ROUNDING_SLACK), 1)  # the cube root rule
         self.blocks = -(-months // self.block)
         self.too_few = months < LEAST_MONTHS
 
     @cached_property
     def _counts(self) -> Array:
         """How often each draw holds each month. Blocks wrap round, so all are equally likely."""
-        starts = np.random.default_rng([self.seed, 0]).integers(
-            self.months, size=(DRAWS, self.blocks, 1)
-        )
-        drawn = ((starts + np.arange(self.block)) % self.months).reshape(DRAWS, -1)[
-            :, : self.months
-        ]
+        rng = np.random.default_rng([self.seed, 0])
+        starts = rng.integers(self.months, size=(DRAWS, self.blocks, 1))
+        in_blocks = (starts + np.arange(self.block)) % self.months
+        drawn = in_blocks.reshape(DRAWS, -1)[:, : self.months]
         cells = (drawn + np.arange(DRAWS)[:, None] * self.months).ravel()
         return np.bincount(cells, minlength=DRAWS * self.months).reshape(DRAWS, -1).astype(float)
 
@@ -80,15 +82,12 @@ class Bootstrap:
         """
         if self.too_few:
             return None
-        shares = np.array(
-            [
-                np.add.reduceat(_gap_by_month(*pair), range(0, self.months, self.block))
-                for pair in pairs
-            ]
-        )
-        shares /= np.maximum(np.linalg.norm(shares, axis=1, keepdims=True), 1e-12)
+        starts = range(0, self.months, self.block)
+        shares = np.array([np.add.reduceat(_gap_by_month(*pair), starts) for pair in pairs])
+        shares /= np.maximum(np.linalg.norm(shares, axis=1, keepdims=True), LEAST_NORM)
         signs = np.random.default_rng([self.seed, 1]).choice([-1.0, 1.0], (self.blocks, DRAWS))
-        as_clear = np.abs(shares @ signs).max(axis=0) >= abs(shares[chosen].sum()) - 1e-9
+        clearest = np.abs(shares @ signs).max(axis=0)
+        as_clear = clearest >= abs(shares[chosen].sum()) - ROUNDING_SLACK
         return float((as_clear.sum() + 1) / (DRAWS + 1))
 
 

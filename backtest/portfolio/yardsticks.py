@@ -17,10 +17,8 @@ def same_mix(book: Book, picks: Picks, offered: Array) -> Picks:
     """
     cell = crossed(book.issued, book.grade.of_loan, book.term.of_loan)[1]
     cells = int(cell.max()) + 1
-    money, loans = (
-        np.bincount(cell[picks.rows], picks.dollars, cells),
-        np.bincount(cell[offered], minlength=cells),
-    )
+    money = np.bincount(cell[picks.rows], picks.dollars, cells)
+    loans = np.bincount(cell[offered], minlength=cells)
     spread = Picks(offered, (money / np.maximum(loans, 1))[cell[offered]])
     return spread.take(spread.dollars > 0)
 
@@ -32,7 +30,5 @@ def mean_yield(book: Book, picks: Picks, series: pl.DataFrame) -> float | None:
     percent = dict(series.select("month", "value").iter_rows())
     if not all(book.origin + month in percent for month in months):
         return None
-    return ratio(
-        sum(invested[month] * percent[book.origin + month] for month in months) / 100,
-        invested.sum(),
-    )
+    weighted = sum(invested[month] * percent[book.origin + month] for month in months)
+    return ratio(weighted / 100, invested.sum())

@@ -37,6 +37,7 @@ class _Facts:
 
 
 def folder() -> Path:
+    """Where tapes are cached: BACKTEST_CACHE, or else the user's cache folder."""
     return Path(os.environ.get("BACKTEST_CACHE") or platformdirs.user_cache_dir("loan-backtest"))
 
 
@@ -48,16 +49,17 @@ def _reader_version() -> str:
 
 
 def entry(*keys: str) -> Path:
+    """The folder for the tape that these keys and this code give. It may not exist yet."""
     return folder() / f"tape-{digest(' '.join([_reader_version(), *keys]).encode())}"
 
 
 def _checksum(place: Path) -> str:
-    return " ".join(
-        file_digest(place / name) for name in ("facts.json", *(f"{t}.parquet" for t in TABLES))
-    )
+    names = ["facts.json", *(f"{table}.parquet" for table in TABLES)]
+    return " ".join(file_digest(place / name) for name in names)
 
 
 def save(tape: Tape, place: Path) -> None:
+    """Write a tape into a folder that exists, with its checksum last."""
     for name in TABLES:
         table: pl.DataFrame = getattr(tape, name)
         table.write_parquet(place / f"{name}.parquet", compression="lz4", statistics=False)
@@ -67,6 +69,7 @@ def save(tape: Tape, place: Path) -> None:
 
 
 def restore(place: Path) -> Tape | None:
+    """The tape saved here, marked as just used. None if it is missing or damaged."""
     try:
         if (place / "checksum").read_bytes() != _checksum(place).encode():
             return None

@@ -19,10 +19,11 @@ from backtest.tape.core import DEFAULTED, FIRST_COLUMNS, OPEN, PAID, REMOVED, La
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.part import Part
-from backtest.tape.totals import Totals, check_loan_terms, part_of, term_in_months
+from backtest.tape.totals import RATE_DECIMALS, Totals, check_loan_terms, part_of, term_in_months
 
 NEVER_FUNDED = -1
 NEARLY_ALL = 0.9
+ONE_PERCENT = 0.01
 MEANINGS = {
     "open": (OPEN, Late.CURRENT),
     "paid": (PAID, Late.CURRENT),
@@ -62,7 +63,8 @@ class Mapped(RowForEachLoan):
     def recognises(self, table: Table) -> bool:
         """A table with most of the columns that every loan needs."""
         needed = _contract(self.columns)
-        return 2 * len(set(needed).intersection(self.header(table).names)) > len(needed)
+        found = set(needed).intersection(self.header(table).names)
+        return len(found) > len(needed) / 2
 
     def require_columns(self, table: Table) -> None:
         """Refuse a table without the columns that are needed even to count its loans."""
@@ -119,7 +121,8 @@ class Mapped(RowForEachLoan):
         for name in _outcome_kinds(columns):
             if name not in header.names:
                 hint = did_you_mean(name, known).strip()
-                lacks.append(f"the column '{header.spelled[name]}'" + (hint and f" ({hint})"))
+                column = f"the column '{header.spelled[name]}'"
+                lacks.append(f"{column} ({hint})" if hint else column)
         if not (columns.paid or self.data.payments):
             lacks.append("a cash total in data.columns.paid, or data.payments")
         if not (columns.closed or columns.last_payment):
@@ -187,10 +190,15 @@ def _categories(columns: Columns) -> list[str]:
 
 
 def _outcome_kinds(columns: Columns) -> dict[str, type[pl.DataType]]:
-    cash = (
-        *(*columns.paid, *columns.principal_paid, *columns.service_fees),
-        *(*columns.recoveries, *columns.recovery_fees, *filter(None, [columns.balance])),
-    )
+    cash = [
+        *columns.paid,
+        *columns.principal_paid,
+        *columns.service_fees,
+        *columns.recoveries,
+        *columns.recovery_fees,
+    ]
+    if columns.balance:
+        cash.append(columns.balance)
     texts = (columns.status, columns.closed, columns.last_payment, columns.snapshot)
     return {
         **dict.fromkeys(filter(None, texts), pl.String),
@@ -267,7 +275,7 @@ def _listings(cells: Cells, columns: Columns, issued: pl.Series) -> pl.DataFrame
             "loan_id": cells.ids(columns.id),
             "issued": issued,
             "amount": cells[columns.amount],
-            "annual_rate": rate.round(8),
+            "annual_rate": rate.round(RATE_DECIMALS),
             "term_months": cells.each(columns.term, term_in_months, pl.Int16),
         }
     )
@@ -275,7 +283,7 @@ def _listings(cells: Cells, columns: Columns, issued: pl.Series) -> pl.DataFrame
     check_loan_terms(cells, listings, names | {"term_months": columns.term})
     if columns.id:
         cells.refuse(listings["loan_id"].is_null(), columns.id, "Every loan needs an id.")
-    under_one_percent = rate.is_between(0, 0.01, closed="none")
+    under_one_percent = rate.is_between(0, ONE_PERCENT, closed="none")
     if columns.rate_unit == "percent" and under_one_percent.sum() > NEARLY_ALL * len(rate):
         raise DataError(
             f"{cells.source}: nearly every {columns.rate} is under 1%. If 0.09 there means 9%, "
@@ -285,6 +293,7 @@ def _listings(cells: Cells, columns: Columns, issued: pl.Series) -> pl.DataFrame
 
 
 def _cash(cells: Cells, names: tuple[str, ...], required: bool = False) -> pl.Series:
+    """The sum of these columns, in dollars. An empty cell is unknown only in a column alone."""
     if not names:
         return cells.number(None)
     first = names[0].removeprefix("-")
@@ -292,4 +301,7 @@ def _cash(cells: Cells, names: tuple[str, ...], required: bool = False) -> pl.Se
         return cells.number(first)
     empty = cells[first].is_null()
     cells.refuse(empty & required, first, "Every loan needs its total, even if it is 0.")
-    return cells.total(names).alias(first).zip_with(~empty | (len(names) > 1), cells.number(None))
+    total = cells.total(names).alias(first)
+    if len(names) > 1:
+        return total
+    return total.zip_with(~empty, cells.number(None))

@@ -6,7 +6,7 @@ from backtest.tables.base import plain
 
 def signed(name: str) -> str:
     """A plain column name that keeps the `-` that subtracts it."""
-    return "-" * name.startswith("-") + plain(name)
+    return f"-{plain(name)}" if name.startswith("-") else plain(name)
 
 
 def plain_names(columns: Columns) -> Columns:

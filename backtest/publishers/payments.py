@@ -20,7 +20,7 @@ from backtest.tape.totals import MAX_DOLLARS
 CASH = ("paid", "principal_paid", "recoveries", "recovery_fees")
 # A loan's records are complete if they come this close to its total, as a share of the loan.
 TOLERANCE = 0.02
-MOST_OF_THE_LOAN = 2
+MOST_OF_THE_LOAN = 2  # times the amount lent, for any kind of cash but payments
 
 
 def records_of(tape: Tape, data: Data) -> pl.DataFrame:
@@ -103,7 +103,8 @@ def _check_sums(tape: Tape, months: pl.DataFrame, source: str) -> None:
 
 def _records(tape: Tape, table: Table, columns: PaymentColumns, data: Data) -> pl.DataFrame:
     """`loan`, `month` and dollars of each kind of cash, for the loans on the tape."""
-    id_name, date_name = plain(columns.id), plain(columns.date)
+    id_name = plain(columns.id)
+    date_name = plain(columns.date)
     cash = {kind: [signed(name) for name in getattr(columns, kind)] for kind in CASH}
     kinds: dict[str, type[pl.DataType]] = {id_name: pl.String, date_name: pl.Categorical}
     kinds |= {name.removeprefix("-"): pl.Float64 for names in cash.values() for name in names}
@@ -146,11 +147,15 @@ def _records(tape: Tape, table: Table, columns: PaymentColumns, data: Data) -> p
 
 def _payments(tape: Tape, months: pl.DataFrame, principal_stated: bool) -> pl.DataFrame:
     """A run of one month for each record. Unless stated, cash pays accrued interest first."""
-    loan, month, paid = (months[name].to_numpy() for name in ("loan", "month", "paid"))
+    loan = months["loan"].to_numpy()
+    month = months["month"].to_numpy()
+    paid = months["paid"].to_numpy()
     funded = tape.outcomes["funded"].to_numpy()
-    owed, since = funded.copy(), tape.issue_months.copy()
+    owed = funded.copy()
+    since = tape.issue_months.copy()
     rate = tape.listings["annual_rate"].to_numpy() / 12
-    principal, opening = months["principal_paid"].to_numpy().copy(), np.zeros(len(months))
+    principal = months["principal_paid"].to_numpy().copy()
+    opening = np.zeros(len(months))
     turns = months.select(turn=pl.int_range(pl.len()).over("loan")).with_row_index("row")
     for _, group in turns.sort("turn").group_by("turn", maintain_order=True):
         rows = group["row"].to_numpy()
@@ -162,7 +167,8 @@ def _payments(tape: Tape, months: pl.DataFrame, principal_stated: bool) -> pl.Da
         since[own] = month[rows]
     # A repaid loan owes nothing: its last payment takes up the rounding.
     last = np.flatnonzero(np.diff(loan.astype(np.int64), append=-1))
-    principal[last] += owed[loan[last]] * (tape.status[loan[last]] == PAID)
+    payoffs = last[tape.status[loan[last]] == PAID]
+    principal[payoffs] += owed[loan[payoffs]]
     return months.select(
         "loan",
         pl.col("month").cast(pl.Int16),

@@ -17,24 +17,31 @@ LEAST_LOANS = 20  # of each outcome, and on average in a group
 LEAST_DOOMED_RATE = 0.5
 MOST_MARKED_SHARE = 0.25  # of all defaults
 SAMPLE = 100_000
+LEAST_GROUPS = 4
+MOST_GROUPS = 32
+RARER_OUTCOMES_PER_GROUP = 10
 
 
 def giveaways(tape: Tape, names: Iterable[str], mapping: Columns | None) -> dict[str, str]:
     """The columns that all but give the outcome away, with the evidence, unless vouched for."""
-    vouched, spelled = (plain_names(mapping).vouched, as_given(mapping)) if mapping else ((), {})
+    vouched = plain_names(mapping).vouched if mapping else ()
+    spelled = as_given(mapping) if mapping else {}
     rows = np.flatnonzero(tape.resolved)
     rows = rows[:: max(len(rows) // SAMPLE, 1)]
     bad = tape.status[rows] == DEFAULTED
-    if min(bad.sum(), (~bad).sum()) < LEAST_LOANS:
+    rarer_outcomes = min(bad.sum(), (~bad).sum())
+    if rarer_outcomes < LEAST_LOANS:
         return {}
     found = {}
-    for name in (name for name in names if name not in vouched):
+    for name in names:
+        if name in vouched:
+            continue
         column = tape.listings[name].gather(rows)
         views = {"": column.str.len_chars() if name == tape.layout.description else column}
         if column.dtype.is_numeric():  # cash totals tell most as a share of the loan
             views[" as a share of the amount"] = column / tape.listings["amount"].gather(rows)
         for view, values in views.items():
-            if evidence := _evidence(_groups(values, min(bad.sum(), (~bad).sum())), bad):
+            if evidence := _evidence(_groups(values, rarer_outcomes), bad):
                 found[name] = f"'{spelled.get(name, name)}'{view} {evidence}"
                 break
     return found
@@ -42,7 +49,7 @@ def giveaways(tape: Tape, names: Iterable[str], mapping: Columns | None) -> dict
 
 def _groups(column: pl.Series, rarer_outcomes: int) -> Array:
     """A group number for each value; missing values make a group of their own."""
-    most = int(np.clip(rarer_outcomes // 10, 4, 32))
+    most = int(np.clip(rarer_outcomes // RARER_OUTCOMES_PER_GROUP, LEAST_GROUPS, MOST_GROUPS))
     if column.dtype.is_numeric():
         values = column.cast(pl.Float64).to_numpy()
         edges = np.unique(np.quantile(np.nan_to_num(values), np.linspace(0, 1, most)))
@@ -51,6 +58,7 @@ def _groups(column: pl.Series, rarer_outcomes: int) -> Array:
         return np.where(np.isnan(values), 0, groups + 1)
     text = column.cast(pl.String).alias("value")
     common = text.drop_nulls().value_counts().sort("count", "value").tail(most)["value"]
+    # Group 0 is for missing values, and group 1 for all the rare ones.
     numbers = text.replace_strict(
         common, range(2, len(common) + 2), default=1, return_dtype=pl.Int64
     )

@@ -28,10 +28,12 @@ def differences(old: Spec, new: Spec) -> str:
 
     A setting that one spec lacks is taken to be at its default.
     """
-    chosen = choices(old), choices(new)
+    old_choices = choices(old)
+    new_choices = choices(new)
     found = []
-    for key in sorted(old.keys() | new.keys() | chosen[0].keys() | chosen[1].keys()):
-        was, now = (each.get(key, "unset") for each in chosen)
+    for key in sorted(old.keys() | new.keys() | old_choices.keys() | new_choices.keys()):
+        was = old_choices.get(key, "unset")
+        now = new_choices.get(key, "unset")
         if was != now:
             found.append(f"{key} was {old.get(key, was)}, and is now {new.get(key, now)}")
     return "; ".join(found[:DIFFERENCES_SHOWN])

@@ -57,7 +57,8 @@ def reread(
 
 def _raw_rows(data: DataSource, tape: Tape, workers: Workers) -> Recognised:
     options = tape.read_with
-    if (frame := as_frame(data)) is not None:
+    frame = as_frame(data)
+    if frame is not None:
         return recognise(tables_of(frame), options)
     if not isinstance(data, Tape):
         return recognise(tables_of(options), options)

@@ -51,7 +51,8 @@ def load_each(configs: Sequence[Config], data: DataSource, workers: pools.Worker
         options = config.data.model_dump_json(exclude=APPLIED_LATER)
         if options not in read:
             read[options] = tape_for(data, config, workers)
-        if (key := (config.data, config.costs, config.features)) not in prepared:
+        key = (config.data, config.costs, config.features)
+        if key not in prepared:
             prepared[key] = _prepared(read[options], config)
     return [prepared[config.data, config.costs, config.features] for config in configs]
 
@@ -95,7 +96,8 @@ def tape_for(data: DataSource, config: Config, workers: pools.Workers) -> Tape:
                 f"The tape was not read with this data.{other[0]}. Pass the config to load()."
             )
         return data
-    if (frame := as_frame(data)) is not None:
+    frame = as_frame(data)
+    if frame is not None:
         return read_frame(frame, config.data.model_copy(update={"paths": ()}), workers)
     options = config.data if data is None else Config.load(config, {"data.paths": data}).data
     if not options.paths:

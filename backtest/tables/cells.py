@@ -20,7 +20,8 @@ SHOWN_CHARACTERS = 60
 
 def codes(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A column's distinct values as sorted text, and each row's place among them."""
-    if isinstance(kind := column.dtype, pl.Enum):
+    kind = column.dtype
+    if isinstance(kind, pl.Enum):
         return kind.categories, column.to_physical()
     if not isinstance(kind, pl.Categorical):
         column = column.cast(pl.String)

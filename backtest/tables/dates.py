@@ -12,7 +12,8 @@ MONTH_NAMES = (
     *("july", "august", "september", "october", "november", "december"),
 )
 MONTHS = len(MONTH_NAMES)
-MONTH_FIRST, DAY_FIRST = "month-first", "day-first"
+MONTH_FIRST = "month-first"
+DAY_FIRST = "day-first"
 TIME = re.compile(r"[ T]\d{1,2}:\d\d.*|\.0$|(?<=^\d{5})[.,]\d+$")
 YEAR_LAST = re.compile(r"\s*(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d\d)\b")
 SPREADSHEET_DAY_ZERO = date(1899, 12, 30)

@@ -4,7 +4,9 @@ import re
 
 import charset_normalizer
 
-UTF_8, UTF_16, WINDOWS = "utf_8", "utf_16", "cp1252"
+UTF_8 = "utf_8"
+UTF_16 = "utf_16"
+WINDOWS = "cp1252"
 ENCODINGS = [UTF_8, UTF_16, WINDOWS]  # text that is valid in two is in the earlier
 ANY_CHAOS = 9  # the library's limit on how unlike prose the text may be: tables are very unlike it
 # UTF-8's accents, signs and byte order mark. Windows-1252 would read é as Ã©.

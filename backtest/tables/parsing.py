@@ -178,7 +178,9 @@ class Parser:
         while len(chunk) - start > MAX_FIELD_BYTES:
             stop = start + MAX_FIELD_BYTES + 1
             end = chunk.rfind(b"\n", start, stop)
-            if end < 0 and (end := chunk.rfind(b"\r", start, stop)) < 0:
+            if end < 0:
+                end = chunk.rfind(b"\r", start, stop)
+            if end < 0:
                 raise too_long(self.source)
             start = end + 1
 

@@ -6,13 +6,14 @@ from pathlib import Path
 import polars as pl
 
 from backtest.errors import DataError
-from backtest.months import month_number
+from backtest.months import YEAR_OF_MONTH_0, month_number
 from backtest.tables import Table, one_table
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
 from backtest.tables.states import STATE_CODES
 
-BLS_COLUMNS = ["fips", "key", "year", "month", *[""] * 6, "value"]
+BLS_COLUMNS = ["fips", "key", "year", "month", "", "", "", "", "", "", "value"]  # "" is not read
+BLS_HEADING_ROWS = 20
 KNOWN_NAMES = ("state", "key", "month", "date", "value", "rate", "unemployment_rate")
 
 
@@ -36,20 +37,23 @@ def read_series(path: str | Path, keyed: bool) -> pl.DataFrame:
 
 
 def _bls(table: Table) -> tuple[Cells, pl.Series] | None:
-    rows = table.head[:20]
+    rows = table.head[:BLS_HEADING_ROWS]
     if not any("fips" in cell.lower() for row in rows for cell in row[:1]):
         return None
     first = next((at for at, row in enumerate(rows) if row and row[0].strip().isdigit()), 1)
     cells = table.read(
         Header(first, BLS_COLUMNS), dict.fromkeys(filter(None, BLS_COLUMNS), pl.String)
     )
-    return cells, ((cells.number("year") - 1970) * 12 + cells.number("month") - 1).cast(pl.Int32)
+    month = (cells.number("year") - YEAR_OF_MONTH_0) * 12 + cells.number("month") - 1
+    return cells, month.cast(pl.Int32)
 
 
 def _plain(table: Table, keyed: bool) -> tuple[Cells, pl.Series]:
-    header, roles = table.header(), ["key", "month", "value"][not keyed :]
+    header = table.header()
+    roles = ["key", "month", "value"] if keyed else ["month", "value"]
     names = [name for name in header.names if name]
-    if len(known := [name for name in names if name in KNOWN_NAMES]) == len(roles):
+    known = [name for name in names if name in KNOWN_NAMES]
+    if len(known) == len(roles):
         names = known
     if len(names) != len(roles):
         raise DataError(
@@ -61,4 +65,5 @@ def _plain(table: Table, keyed: bool) -> tuple[Cells, pl.Series]:
     role = {dated: "month"} | dict(zip(others, [r for r in roles if r != "month"], strict=False))
     renamed = Header(header.first_row, [role.get(name, "") for name in header.names])
     cells = table.read(renamed, dict.fromkeys(roles, pl.String))
-    return cells, pl.select(month_number(pl.lit(cells.dates(["month"])[0]))).to_series()
+    (days,) = cells.dates(["month"])
+    return cells, pl.select(month_number(pl.lit(days))).to_series()

@@ -59,7 +59,8 @@ class TextTable(Table):
         for block in parser.blocks(self._chunks_below(header), header.first_row + 1):
             frame = block.frame()
             for name in beyond:
-                if len(shifted := frame.filter(pl.col(name).str.strip_chars() != "")):
+                shifted = frame.filter(pl.col(name).str.strip_chars() != "")
+                if len(shifted):
                     raise DataError(
                         f"{self.name}, row {shifted[ROW][0]}: there are more values than the "
                         "header has names, so the row is shifted against it. Export it again."

@@ -46,10 +46,12 @@ class Accounts:
 
     @cached_property
     def status(self) -> Array:
+        """OPEN, PAID, DEFAULTED or REMOVED, by the file's own word."""
         return self.part.facts["status"].to_numpy()
 
     @cached_property
     def is_open(self) -> Array:
+        """Which loans are still running, late ones among them."""
         return self.status == OPEN
 
     @cached_property
@@ -60,23 +62,28 @@ class Accounts:
 
     @cached_property
     def issued(self) -> Array:
+        """The month of issue."""
         return months_of(self.part.listings["issued"])
 
     @cached_property
     def annual_rate(self) -> Array:
+        """As listed, and as a fraction."""
         return self.part.listings["annual_rate"].to_numpy()
 
     @cached_property
     def term_months(self) -> Array:
+        """As listed, whatever was agreed later."""
         return self.part.listings["term_months"].to_numpy()
 
     @cached_property
     def funded(self) -> Array:
+        """Cents lent: as stated, or else the amount listed."""
         listed = pl.Series(cents(self.part.listings["amount"]))
         return self.part.facts["funded"].fill_null(listed).to_numpy()
 
     @cached_property
     def paid(self) -> Array:
+        """Cents paid without recoveries, with 0 where that is not stated."""
         return self.amount("paid")
 
     @cached_property

@@ -19,11 +19,14 @@ from backtest.tape.series import Published
 
 STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
 OPEN, PAID, DEFAULTED, REMOVED = range(4)
+LATE_FROM_MISSED = (1, 1, 2, 5)  # the missed payments at which each Late after CURRENT begins
 SLICE_RUNS = 1_000_000
 FIRST_COLUMNS = ("loan_id", "issued", "amount", "annual_rate", "term_months")
 
 
 class Late(IntEnum):
+    """How far behind an open loan is, in the bands of days that write-downs go by."""
+
     CURRENT = 0
     GRACE = 1
     DAYS_16_30 = 2
@@ -32,7 +35,8 @@ class Late(IntEnum):
 
 
 def lateness(missed_payments: Array) -> Array:
-    late: Array = np.digitize(missed_payments, [1, 1, 2, 5]).astype(np.int8)
+    """The Late of loans that have missed so many monthly payments. None is in grace."""
+    late: Array = np.digitize(missed_payments, LATE_FROM_MISSED).astype(np.int8)
     return late
 
 
@@ -89,14 +93,17 @@ class Tape:
 
     @cached_property
     def issue_days(self) -> Array:
+        """Each loan's issue date as `datetime64[D]`, in rising order."""
         return self.listings["issued"].to_numpy()
 
     @cached_property
     def issue_months(self) -> Array:
+        """Each loan's month of issue, numbered as in `months`."""
         return months_of(self.listings["issued"])
 
     @cached_property
     def status(self) -> Array:
+        """Each loan's OPEN, PAID, DEFAULTED or REMOVED, as of the snapshot."""
         return self.outcomes["status"].to_physical().to_numpy()
 
     @cached_property
@@ -123,6 +130,7 @@ class Tape:
         return int(np.searchsorted(self.issue_days, np.datetime64(day)))
 
     def rows_between(self, first: date | None, last: date | None) -> range:
+        """The loans issued from `first` to `last`, both included. None is no limit."""
         start = self.issued_before(first) if first else 0
         return range(start, self.issued_before(last + timedelta(1)) if last else len(self))
 
@@ -141,10 +149,8 @@ class Tape:
     def assuming(self, costs: Costs, lag_months: int) -> Self:
         """The tape under a config's costs and publication lag."""
         economics = replace(self.economics, **costs.model_dump(exclude_none=True))
-        due = (
-            self.outcomes["closed"].gather(self.recoveries["loan"])
-            + economics.recovery_delay_months
-        )
+        closed = self.outcomes["closed"].gather(self.recoveries["loan"])
+        due = closed + economics.recovery_delay_months
         now = pl.max_horizontal("month", month_of(self.snapshot))
         month = pl.when("assumed").then(pl.min_horizontal(due, now)).otherwise("month")
         recoveries = self.recoveries.with_columns(month=month)
@@ -157,7 +163,8 @@ class Tape:
         carry hindsight where they were rebuilt: it is for valuing, never for a model.
         `offered` keeps the loans on offer on the day itself.
         """
-        count, month = self.issued_before(day + timedelta(offered)), month_of(day) - self.lag_months
+        count = self.issued_before(day + timedelta(days=1) if offered else day)
+        month = month_of(day) - self.lag_months
         payments = _payments_before(self, count, month)
         last_paid = self.issue_months[:count].copy()
         ends = payments["month"] + payments["months"] - 1
@@ -197,6 +204,7 @@ class History:
 
     @cached_property
     def listings(self) -> pl.DataFrame:
+        """What the loans showed when on offer, with categories as plain text."""
         return as_text(self._tape.listings.head(self._tape.issued_before(self.as_of)))
 
     @cached_property
@@ -228,14 +236,15 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
 
 def public_outcomes(tape: Tape, outcomes: pl.DataFrame) -> pl.DataFrame:
     """The first rows of a tape's outcomes, without its book-keeping."""
-    foreclosed = "foreclosed" in outcomes.columns
-    return outcomes.select(
+    columns: list[pl.Series | pl.Expr] = [
         tape.listings["loan_id"].head(len(outcomes)),
         pl.col("status").cast(pl.String),
         tape.published(outcomes["known"]),
-        "performance_count",
-        *[pl.col("foreclosed").is_not_null().alias("foreclosure_status")] * foreclosed,
-    )
+        pl.col("performance_count"),
+    ]
+    if "foreclosed" in outcomes.columns:
+        columns.append(pl.col("foreclosed").is_not_null().alias("foreclosure_status"))
+    return outcomes.select(columns)
 
 
 def _known_on(tape: Tape, outcomes: pl.DataFrame, day: date) -> pl.DataFrame:
@@ -254,7 +263,8 @@ def _payments_before(tape: Tape, count: int, month: int) -> pl.DataFrame:
     runs = tape.payments.filter(pl.col("loan") < count, pl.col("month") < month)
     whole = runs["months"].to_numpy()
     months = np.minimum(whole, month - runs["month"].to_numpy())
-    principal, cut = runs["principal"].to_numpy().copy(), np.flatnonzero(months < whole)
+    principal = runs["principal"].to_numpy().copy()
+    cut = np.flatnonzero(months < whole)
     rate = tape.listings["annual_rate"].to_numpy()[runs["loan"].to_numpy()[cut]]
     share = accumulated(rate, months[cut]) / accumulated(rate, whole[cut])
     principal[cut] = np.rint(principal[cut] * share)

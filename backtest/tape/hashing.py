@@ -11,9 +11,13 @@ from backtest.tables.cells import codes
 from backtest.workers import in_threads
 
 SLICE_ROWS = 300_000
+# The published constants of SplitMix64: its increment, and each round's shift and factor.
+GOLDEN_GAMMA = 0x9E3779B97F4A7C15
+MIXING_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 
 
 def hash_texts(texts: pl.Series) -> Array:
+    """A 64-bit hash of each text's UTF-8 bytes. There may be no nulls."""
     return np.fromiter(
         map(xxh3_64_intdigest, texts.cast(pl.Binary).to_list()), np.uint64, len(texts)
     )
@@ -21,8 +25,8 @@ def hash_texts(texts: pl.Series) -> Array:
 
 def scramble(keys: Array, seed: int = 0) -> Array:
     """SplitMix64's finaliser: a seeded shuffle of 64-bit keys."""
-    mixed: Array = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+    mixed: Array = keys + np.uint64((seed + 1) * GOLDEN_GAMMA % 2**64)
+    for shift, factor in MIXING_ROUNDS:
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
     return mixed
 

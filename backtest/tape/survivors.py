@@ -49,8 +49,8 @@ class _Young:
         """
         group = np.zeros(len(self.chance), np.intp) if group is None else group
         current = np.bincount(group, self.is_current, 1)
-        surplus = np.bincount(group, self.is_current * (1 - self.chance), 1)
-        missing = np.bincount(group, ~self.is_current * self.chance, 1)
+        surplus = np.bincount(group, np.where(self.is_current, 1 - self.chance, 0), 1)
+        missing = np.bincount(group, np.where(self.is_current, 0, self.chance), 1)
         odds = np.clip(surplus / np.maximum(missing, 1e-9), 1e-9, 1)
         scaled = np.log1p(self.chance * (odds[group] - 1))
         log_chance = np.bincount(group, scaled, 1) - current * np.log(odds)

@@ -13,7 +13,12 @@ from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.part import Part
 
+LEAST_DOLLARS = 0.01
 MAX_DOLLARS = 1e11
+MAX_ANNUAL_RATE = 4
+RATE_DECIMALS = 8  # drops the float noise of turning percent into a fraction
+PERCENT_DECIMALS = RATE_DECIMALS - 2
+ROUNDING_DOLLARS = 1  # how far below zero a total less its recoveries may come
 MAX_TERM_MONTHS = 600
 LATEST_MONTHS_PAST_TERM = 120
 CASH = ("funded", "instalment", "paid", "principal", "recovered", "recovery_fee", "service_fees")
@@ -51,10 +56,10 @@ def check_loan_terms(cells: Cells, listings: pl.DataFrame, columns: Mapping[str,
     """Refuse a listing that no loan could have. `columns` gives the file's name for each term."""
     for name, fits, expected in (
         ("issued", pl.col("issued").is_not_null(), "an issue date"),
-        ("amount", pl.col("amount").is_between(0.01, MAX_DOLLARS), "an amount above zero"),
+        ("amount", pl.col("amount").is_between(LEAST_DOLLARS, MAX_DOLLARS), "an amount above zero"),
         (
             "annual_rate",
-            pl.col("annual_rate").is_between(0, 4),
+            pl.col("annual_rate").is_between(0, MAX_ANNUAL_RATE),
             "a yearly rate, in the stated unit",
         ),
         ("term_months", pl.col("term_months").is_between(1, MAX_TERM_MONTHS), "a term in months"),
@@ -66,13 +71,17 @@ def check_loan_terms(cells: Cells, listings: pl.DataFrame, columns: Mapping[str,
 
 
 def term_in_months(text: str) -> int:
+    """The months in '36', '36 months' or '3 years'. Anything else is a ValueError."""
     number, _, unit = text.lower().partition(" ")
+    expected = "Expected a term such as '36' or '36 months'."
     try:
-        months = float(number.replace(",", ".")) * (12 if unit.startswith("y") else 1)
+        months = float(number.replace(",", "."))
     except ValueError:
-        months = 0.5
+        raise ValueError(expected) from None
+    if unit.startswith("y"):
+        months *= 12
     if not (0 < months <= MAX_TERM_MONTHS and months.is_integer() and unit[:1] in ("", "m", "y")):
-        raise ValueError("Expected a term such as '36' or '36 months'.")
+        raise ValueError(expected)
     return int(months)
 
 
@@ -106,7 +115,8 @@ def _check_amounts(cells: Cells, facts: pl.DataFrame, names: Mapping[str, str]) 
     for fact in CASH:
         too_large = facts[fact].abs() > MAX_DOLLARS
         cells.refuse(too_large, names.get(fact), "That is too large for a loan.")
-    cells.refuse(facts["paid"] < -1, names.get("paid"), "Less recoveries, that is below zero.")
+    negative = facts["paid"] < -ROUNDING_DOLLARS
+    cells.refuse(negative, names.get("paid"), "Less recoveries, that is below zero.")
 
 
 def _check_dates(

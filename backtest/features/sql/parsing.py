@@ -40,6 +40,8 @@ WORDS_IN_CALLS = (",", "*", "FROM", "FOR", "IN", "BOTH", "LEADING", "TRAILING", 
 
 @dataclass(frozen=True)
 class Instruction:
+    """One step of an expression. It takes its `operands` from the steps before it."""
+
     action: str  # "column", "literal", an operator or a function's name
     text: str  # the column's name, or SQL with `{}` for each operand
     operands: int = 0

@@ -93,7 +93,8 @@ def _check_no_month_is_missing(history: Performance) -> None:
 
 
 def _check_balances(history: Performance, loans: Mortgages) -> None:
-    balance, starts = history.rows.balance, history.starts
+    balance = history.rows.balance
+    starts = history.starts
     lent = np.minimum(loans.amount, loans.funded)
     too_high = np.maximum.reduceat(balance, starts[:-1]) > MOST_OF_AMOUNT * lent
     for loan in np.flatnonzero(too_high):

@@ -91,7 +91,8 @@ def _check_repeats(history: Performance, again: Array) -> None:
         ("counts of months late", rows.late),
         ("codes or sets of loss figures", other_figures),
     ):
-        if len(clashes := again[values[again] != values[again - 1]]):
+        clashes = again[values[again] != values[again - 1]]
+        if len(clashes):
             raise history.error(
                 clashes[0],
                 f"has two {what}; the other is in {history.place(clashes[0] - 1)}. One row's "

@@ -62,6 +62,8 @@ CODES = {
 
 @dataclass(frozen=True)
 class File:
+    """A table in one of the layouts. `positions` numbers its fields from 1, by name."""
+
     table: Table
     positions: dict[str, int]
     header: Header

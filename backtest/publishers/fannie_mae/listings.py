@@ -108,7 +108,8 @@ def _each_once(listings: pl.DataFrame) -> pl.DataFrame:
     if listings["loan"].n_unique() == len(listings):
         return listings
     contracts = listings.unique(["loan", "amount", "annual_rate", "term_months"]).sort("loan")
-    if len(clashes := contracts.filter(pl.col("loan").is_duplicated())):
+    clashes = contracts.filter(pl.col("loan").is_duplicated())
+    if len(clashes):
         first, second = (
             f"{row['amount']:,.2f} at {row['annual_rate']:.3%} for {row['term_months']} months"
             for row in clashes.head(2).iter_rows(named=True)

@@ -188,7 +188,9 @@ def _filled(cells: Cells, names: tuple[str, ...]) -> tuple[Cells, Array]:
 
 def _relief(block: Cells) -> pl.DataFrame:
     cells, at = _filled(block, RELIEF)
-    by_modification, by_deferral, forgiven = (_cents(_dollars(cells, name)) for name in RELIEF)
+    by_modification = _cents(_dollars(cells, "non_interest_bearing"))
+    by_deferral = _cents(_dollars(cells, "payment_deferral"))
+    forgiven = _cents(_dollars(cells, "forgiven"))
     deferred = by_modification + by_deferral
     relief = pl.DataFrame({"at": at, "deferred": deferred, "forgiven": forgiven})
     return relief.filter((deferred > 0) | (forgiven > 0))

@@ -8,6 +8,7 @@ import polars as pl
 
 from backtest.money.amortisation import instalment
 from backtest.tape.core import Tape
+from backtest.tape.totals import PERCENT_DECIMALS
 
 OVERWRITTEN_RATE = 0.06
 SURELY_ANOTHER_RATE = 0.07
@@ -33,7 +34,7 @@ def as_listed(tape: Tape) -> Tape:
     payment = instalment(amount, rate.to_numpy(), listings["term_months"].to_numpy())
     listings = listings.with_columns(
         annual_rate=rate,
-        int_rate=(rate * 100).round(6),
+        int_rate=(rate * 100).round(PERCENT_DECIMALS),
         loan_amnt="amount",
         term="term_months",
         installment=payment.round(2),

@@ -13,6 +13,7 @@ SCALE_KINDS: dict[str, type[pl.DataType]] = dict.fromkeys(
 
 
 def columns_of(table: Table) -> PaymentColumns:
+    """The mapping of this history: whole loans' cash if it has that, else the investors'."""
     names = table.header(["loan_id", "received_d"]).names
     if "received_d" not in names:
         raise DataError(

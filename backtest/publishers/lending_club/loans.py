@@ -17,7 +17,15 @@ from backtest.tape.core import DEFAULTED, OPEN, PAID, Late, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.part import Part
-from backtest.tape.totals import Totals, cents, check_loan_terms, part_of, term_in_months
+from backtest.tape.totals import (
+    PERCENT_DECIMALS,
+    RATE_DECIMALS,
+    Totals,
+    cents,
+    check_loan_terms,
+    part_of,
+    term_in_months,
+)
 from backtest.workers import in_threads
 
 STATUSES = {
@@ -31,6 +39,7 @@ STATUSES = {
     "default": (OPEN, Late.OVER_120),
 }
 SIGNS = {"loan_amnt", "int_rate", "issue_d", "total_pymnt", "last_pymnt_d", "funded_amnt"}
+LEAST_SIGNS = 2
 PRICED_FROM = ("total_pymnt", "last_pymnt_d")
 YES = ("y", "yes", "true", "1")
 MOST_UTILISATION = 10  # as a fraction: some borrowers are several times over their limit
@@ -105,7 +114,7 @@ class LendingClub(RowForEachLoan):
 
     def recognises(self, table: Table) -> bool:
         """Two of Lending Club's own abbreviations are enough."""
-        return len(SIGNS.intersection(self.header(table).names)) >= 2
+        return len(SIGNS.intersection(self.header(table).names)) >= LEAST_SIGNS
 
     def part(self, table: Table, offered: bool = False) -> Part:
         """One file's loans. A listings file, or any that is `offered`, has only open ones."""
@@ -194,7 +203,7 @@ def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.Dat
         loan_id=cells.ids("id"),
         issued=issued,
         amount=cells["loan_amnt"],
-        annual_rate=(rate / 100).round(8),
+        annual_rate=(rate / 100).round(RATE_DECIMALS),
         term_months=term,
     )
     if "initial_list_status" in cells:
@@ -213,7 +222,7 @@ def _percentages(cells: Cells) -> tuple[pl.Series, pl.Series]:
     fraction = (rate < 1).fill_null(False)
     if not fraction.any():
         return rate, used
-    rate = (rate * 100).round(6).zip_with(fraction, rate)
+    rate = (rate * 100).round(PERCENT_DECIMALS).zip_with(fraction, rate)
     bare = fraction & ~cells["revol_util"].str.contains("%", literal=True).fill_null(False)
     in_percent = bare & (used >= MOST_UTILISATION)
     if not in_percent.any():

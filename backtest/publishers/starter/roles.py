@@ -59,7 +59,8 @@ class Roles:
 
     def rate_unit(self) -> str | None:
         """`percent` or `fraction`, if the rates can only be one."""
-        if (rates := self.values("rate")) is None:
+        rates = self.values("rate")
+        if rates is None:
             return None
         if _nearly_all(self.cells[self.columns["rate"]].str.contains("%", literal=True)):
             return "percent"

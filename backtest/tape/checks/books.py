@@ -26,6 +26,7 @@ class Books:
 
     @cached_property
     def repaid(self) -> Array:
+        """Which loans the file calls fully paid, whatever their cash says."""
         return self.loans.status == PAID
 
     def heading(self, fact: str) -> str:
