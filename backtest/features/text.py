@@ -9,6 +9,7 @@ TAG = r"</?[A-Za-z][^<>]*>"
 WORD = r"\p{L}+(?:'\p{L}+)*"
 SENTENCE = r"\p{L}(?:[^.!?]|[.!?]+\d)*"  # the point in 12.5 ends nothing
 NAMES = ("text_length", "spelling_errors", "flesch_reading_ease", "smog")
+LONG_WORD_SYLLABLES = 3
 
 
 def cleaned(descriptions: pl.Series) -> pl.Series:
@@ -62,7 +63,7 @@ def measures(descriptions: pl.Series) -> pl.DataFrame:
         .agg(
             pl.col("syllables", "unknown").sum(),
             words=pl.len(),
-            long=(pl.col("syllables") >= 3).sum(),
+            long=(pl.col("syllables") >= LONG_WORD_SYLLABLES).sum(),
         )
     )
     sentences = pl.col("text").str.count_matches(SENTENCE)

@@ -25,6 +25,7 @@ Rule = Callable[[pl.DataFrame, History], Any]
 BUY_ALL = Selection()
 HIGHEST_RATE = Selection(rank="annual_rate", share=0.2)
 FINEST_SHARE = 10**6  # one part in this many
+ROUNDING_CENTS = 1e-6  # keeps float noise from taking a cent off a share of a loan
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Offer:
     def cents(self, rows: Array, weight: str) -> Array:
         """A note of each loan, or all that the market allows; never more than exists."""
         funded = self.tape.outcomes["funded"].to_numpy()[rows]
-        most = (funded * self.market.max_loan_share + 1e-6).astype(np.int64)
+        most = (funded * self.market.max_loan_share + ROUNDING_CENTS).astype(np.int64)
         return most if weight == "size" else np.minimum(most, round(self.note_size * 100))
 
 

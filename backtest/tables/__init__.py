@@ -13,6 +13,8 @@ from backtest.tables.text import TextTable
 
 __all__ = ["Found", "FrameTable", "Table", "find", "find_named", "one_table", "tables"]
 
+NAMES_SHOWN = 3
+
 
 def tables(path: Path) -> list[Table]:
     """The tables in a file: one, or one for each sheet of a workbook and member of an archive."""
@@ -49,7 +51,7 @@ def one_table(path: str | Path, wanted: Collection[str] = ()) -> Table:
         best = max(scores)
         found = [table for table, score in zip(found, scores, strict=True) if 2 * score >= best]
     if len(found) != 1:
-        names = ", ".join(table.name for table in found[:3])
+        names = ", ".join(table.name for table in found[:NAMES_SHOWN])
         raise DataError(f"{path} holds {len(found)} tables ({names}), where one is needed.")
     return found[0]
 

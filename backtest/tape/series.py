@@ -31,7 +31,6 @@ class Published:
 
     def rewritten_after(self, day: date) -> Self:
         """The series with other values for all that was published after a day."""
-        value = (
-            pl.when(self.usable > month_of(day)).then(3 - 2 * pl.col("value")).otherwise("value")
-        )
+        other = 3 - 2 * pl.col("value")  # any line would do that changes the level and the order
+        value = pl.when(self.usable > month_of(day)).then(other).otherwise("value")
         return replace(self, values=self.values.with_columns(value=value))

@@ -20,6 +20,7 @@ SUSPICIOUSLY_FEW = 0.55
 # How unlikely so few must be: on the whole tape, and where there are many tests or much drift.
 LIKELY = 0.01
 SURELY = 1e-5
+NEAR_ZERO = 1e-9  # stands in for zero in a divisor or a logarithm
 SUSPICION = (
     "Young loans have ended much faster than older ones did. If this copy keeps only some of its "
     "open loans, every return is biased."
@@ -51,7 +52,7 @@ class _Young:
         current = np.bincount(group, self.is_current, 1)
         surplus = np.bincount(group, np.where(self.is_current, 1 - self.chance, 0), 1)
         missing = np.bincount(group, np.where(self.is_current, 0, self.chance), 1)
-        odds = np.clip(surplus / np.maximum(missing, 1e-9), 1e-9, 1)
+        odds = np.clip(surplus / np.maximum(missing, NEAR_ZERO), NEAR_ZERO, 1)
         scaled = np.log1p(self.chance * (odds[group] - 1))
         log_chance = np.bincount(group, scaled, 1) - current * np.log(odds)
         return (odds < most_odds) & (log_chance < np.log(level))

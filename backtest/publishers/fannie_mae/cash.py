@@ -68,6 +68,7 @@ class _Slice:
 
     def running_maximum(self, values: Array) -> Array:
         """The greatest value so far within each loan."""
+        # Each loan is lifted above every 32-bit value of the one before, so one pass serves all.
         lift = self.each_row(np.arange(len(self.starts), dtype=np.int64) << 32)
         greatest: Array = np.maximum.accumulate(values + lift) - lift
         return greatest

@@ -41,6 +41,16 @@ SINGLE = {
     "payment_deferral": 108,
 }
 
+# The fewest fields that each layout has had, and a date that every row of it holds.
+LAYOUTS = (
+    (SINGLE, 108, "origination"),
+    (PERFORMANCE, 28, "period"),
+    (ACQUISITION, 22, "origination"),
+)
+TRIMMED_SHARE = 0.4  # of those fields, that a row of a workbook must still have
+HEAD_ROWS = 10  # to look in for the first row of data
+MONTH_DIGITS = len("MMYYYY")
+
 # What each zero-balance code means.
 ENDINGS = {
     1: "paid",
@@ -71,17 +81,13 @@ class File:
 
 def recognise(table: Table) -> File | None:
     """The table as one of the three layouts, going by its first row of data."""
-    for at, row in enumerate(table.head[:10]):
+    for at, row in enumerate(table.head[:HEAD_ROWS]):
         cells = [cell.strip() for cell in row]
-        for positions, least, dated in (
-            (SINGLE, 108, "origination"),
-            (PERFORMANCE, 28, "period"),
-            (ACQUISITION, 22, "origination"),
-        ):
+        for positions, least, dated in LAYOUTS:
             # A workbook loses the single file's empty first column, and any empty last ones.
             first = 2 if table.trimmed and positions is SINGLE and _is_id(cells[0]) else 1
             field = dict(enumerate(cells, first))
-            wide = len(cells) >= (least * 2 // 5 if table.trimmed else least)
+            wide = len(cells) >= (int(least * TRIMMED_SHARE) if table.trimmed else least)
             if wide and _is_id(field[positions["id"]]) and _is_month(field[positions[dated]]):
                 names = {position: name for name, position in positions.items()}
                 return File(table, positions, Header(at, [names.get(place, "") for place in field]))
@@ -94,7 +100,7 @@ def _is_id(text: str) -> bool:
 
 def _is_month(text: str) -> bool:
     try:
-        return len(text) >= 5 and month_in(text).day == 1
+        return len(text) >= MONTH_DIGITS - 1 and month_in(text).day == 1
     except ValueError:
         return False
 
@@ -102,4 +108,4 @@ def _is_month(text: str) -> bool:
 def month_in(text: str) -> date:
     """A spreadsheet drops the leading zero of MMYYYY."""
     text = text.removesuffix(".0")
-    return dates.parse(text.zfill(6) if text.isdigit() else text, "month-first")
+    return dates.parse(text.zfill(MONTH_DIGITS) if text.isdigit() else text, "month-first")

@@ -16,7 +16,7 @@ from backtest.publishers.fannie_mae.performance import (
 )
 from backtest.tables.cells import Cells
 from backtest.tape.hashing import hash_rows
-from backtest.tape.totals import check_loan_terms, term_in_months
+from backtest.tape.totals import RATE_DECIMALS, check_loan_terms, term_in_months
 from backtest.workers import in_threads
 
 NUMBERS = (
@@ -55,7 +55,7 @@ def listings_of(cells: Cells, issued: pl.Series, first_rate: Array) -> pl.DataFr
         loan_id=cells.ids("id"),
         issued=issued,
         amount=cells.number("amount"),
-        annual_rate=(percent / 100).round(8),
+        annual_rate=(percent / 100).round(RATE_DECIMALS),
         term_months=cells.each("term", term_in_months, pl.Int16),
         credit_score=score.cast(pl.Float32),
         score_band=_score_bands(score),

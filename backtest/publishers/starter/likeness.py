@@ -14,6 +14,7 @@ ENOUGH_ROLES = 3
 HEADER_ROWS = 20  # to look in
 LOAN_WORDS = r"loan|borrower|principal|instal+ment|fico|ltv|upb|originat|charge.?off"
 NUMBER = r"[^\w\s]{0,2}\s?\d[\d\s.,']*(%|[^\w\s]|months?|years?)?"
+CELL_CHARACTERS = 40  # enough to tell a number or a date
 LEAST_COLUMNS = 4
 WIDE_COLUMNS = 20
 USUAL_TERMS = {6, 12, 18, 24, 36, 48, 60, 72, 84, 96, 120, 180, 240, 300, 360}
@@ -73,7 +74,7 @@ def _is_wide_row_of_figures(row: list[str]) -> bool:
 def _kind(column: list[str]) -> str:
     if sum(map(_is_date, column)) >= MOST * len(column):
         return "date"
-    numbers = sum(bool(re.fullmatch(NUMBER, cell[:40])) for cell in column)
+    numbers = sum(bool(re.fullmatch(NUMBER, cell[:CELL_CHARACTERS])) for cell in column)
     return "number" if numbers >= MOST * len(column) else "text"
 
 
@@ -82,7 +83,7 @@ def _is_date(cell: str) -> bool:
         return False
     for order in ("month-first", "day-first"):
         try:
-            dates.parse(cell[:40], order)
+            dates.parse(cell[:CELL_CHARACTERS], order)
         except ValueError:
             continue
         return True

@@ -23,6 +23,9 @@ MOST_FUNDED_SHARE = 1.01
 MOST_REFUND_CENTS = 100
 AMOUNT_TIMES = 10
 RATE_TIMES = 3
+# The share of what was due that bears out so large an amount, or so high a rate.
+AMOUNT_PAID_SHARE = 1 / 4
+RATE_PAID_SHARE = 3 / 4
 ORDINARY_RATE = 0.15
 LARGE_QUANTILE = 0.99
 FUNDED_IN_PART = 0.97
@@ -92,8 +95,14 @@ def outsized(books: Books) -> Iterator[Misfits]:
     loans = books.loans
     due = np.clip(books.months, 1, loans.term_months) * loans.level_payment
     for what, values, times, paid_share, judged in (
-        ("amount", loans.funded, AMOUNT_TIMES, 1 / 4, loans.funded > 0),
-        ("rate", np.maximum(loans.annual_rate, ORDINARY_RATE), RATE_TIMES, 3 / 4, loans.is_open),
+        ("amount", loans.funded, AMOUNT_TIMES, AMOUNT_PAID_SHARE, loans.funded > 0),
+        (
+            "rate",
+            np.maximum(loans.annual_rate, ORDINARY_RATE),
+            RATE_TIMES,
+            RATE_PAID_SHARE,
+            loans.is_open,
+        ),
     ):
         large = np.quantile(values, LARGE_QUANTILE, method="lower")
         yield Misfits(

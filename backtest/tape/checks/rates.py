@@ -20,6 +20,8 @@ LEAST_MONTHS_OF_INTEREST = 6
 CAPITALISED_MONTHS = 6  # of interest, that a payment holiday may add to a loan
 MOST_COUNTABLE_PAYMENTS = 8  # of more, a few percent too little would pass for one payment fewer
 DAYS_OF_GRACE = 2
+SHORTEST_MONTH_DAYS = 28
+LONGEST_MONTH_DAYS = 31
 WRONG_RATE = (
     "The rate may be an APR, which includes fees, or for another period: give the yearly rate "
     "that the borrower pays. Only loans with level monthly payments can be priced."
@@ -36,7 +38,8 @@ def term_unit(books: Books) -> Iterator[Misfits]:
     days = (end.to_physical() - issued).fill_null(0).to_numpy()
     age = (books.snapshots.of_loan.to_physical() - issued).to_numpy()
     term = loans.term_months.astype(np.int32)
-    in_that_month = is_month(end).to_numpy() & (term >= 28) & (np.abs(days - term) <= 31)
+    within_a_month = np.abs(days - term) <= LONGEST_MONTH_DAYS
+    in_that_month = is_month(end).to_numpy() & (term >= SHORTEST_MONTH_DAYS) & within_a_month
     for unit, due, on_time, tolerated in (
         ("days", term, np.abs(days - term) <= DAYS_OF_GRACE, SOME),
         ("days", term, in_that_month, MOST),
