@@ -97,6 +97,13 @@ def with_other_future(rows, moment, seed=0):
     )
 
 
+def contents(tape):
+    """All that a tape holds, value by value, with none of its own hashes."""
+    flows = (table.sort("loan", "month") for table in (tape.payments, tape.recoveries))
+    tables = (tape.listings, tape.outcomes.drop("key", "digest"), *flows)
+    return tape.snapshot, *(table.to_dict(as_series=False) for table in tables)
+
+
 def decided_by(result, moment=date.max):
     """A run's predictions and picks up to a date."""
     early = pl.col("issued") <= moment

@@ -56,7 +56,7 @@ def test_quarters_are_read_on_the_workers(cluster, tmp_path, monkeypatch):
         patch.setenv("BACKTEST_CACHE", str(tmp_path / "cache"))
         patch.setattr("backtest.publishers.fannie_mae.loans.stream", None)  # only in this process
         remote = backtest.load(folder, scheduler=cluster)
-    assert remote.fingerprint == backtest.load(folder).fingerprint
+    assert tapes.contents(remote) == tapes.contents(backtest.load(folder))
 
 
 def test_an_unreachable_scheduler_gives_a_clear_error(command, loans_file, monkeypatch):

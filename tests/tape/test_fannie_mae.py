@@ -105,15 +105,9 @@ def test_a_single_file_reads_the_same_shuffled_with_a_header_or_as_parquet(tmp_p
     )
     rows.write_csv(tmp_path / "shuffled.csv", separator="|", line_terminator="|\n")
     rows.write_parquet(tmp_path / "rows.parquet")
-    assert (
-        len(
-            {
-                backtest.load(each).fingerprint
-                for each in (path, tmp_path / "shuffled.csv", tmp_path / "rows.parquet")
-            }
-        )
-        == 1
-    )
+    sources = (path, tmp_path / "shuffled.csv", tmp_path / "rows.parquet")
+    first, *others = (tapes.contents(backtest.load(each)) for each in sources)
+    assert others == [first, first]
 
 
 def test_a_minimum_count_filters_training_but_not_what_is_scored(mortgages):
@@ -141,12 +135,6 @@ def test_workbooks_without_a_header_and_nulls_spelled_out(format, tmp_path):
         rows.write_csv(
             tmp_path / f"txt/{path.name}", separator="|", include_header=False, null_value="NULL"
         )
-    assert (
-        len(
-            {
-                backtest.load(each).fingerprint
-                for each in (files, tmp_path / "xlsx", tmp_path / "txt")
-            }
-        )
-        == 1
-    )
+    sources = (files, tmp_path / "xlsx", tmp_path / "txt")
+    first, *others = (tapes.contents(backtest.load(each)) for each in sources)
+    assert others == [first, first]

@@ -199,7 +199,7 @@ def whole(quarters):
 
 
 def assert_same(tape, other):
-    assert (tape.fingerprint, tape.snapshot) == (other.fingerprint, other.snapshot)
+    assert tapes.contents(tape) == tapes.contents(other)
     assert tape.outcomes.equals(other.outcomes)
     assert tape.recoveries.equals(other.recoveries)
 

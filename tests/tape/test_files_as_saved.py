@@ -25,6 +25,26 @@ def clean():
     return rows.with_columns(desc=pl.lit('Café "Zoë",\nand more; a|b'), id=pl.format("00{}", "id"))
 
 
+def assert_is_the_tape_of(rows, tape):
+    """The main figures against the rows themselves, and all else against their clean reading."""
+    loans = backtest.inspect(tape).loans.sort("loan_id")
+    given = rows.sort("id")
+    statuses = {"Fully Paid": "paid", "Charged Off": "defaulted"}
+    expected = given.select(
+        loan_id="id",
+        issued=day("issue_d"),
+        amount="loan_amnt",
+        int_rate=pl.col("int_rate").str.strip_chars(" %").cast(float),
+        desc="desc",
+        status=pl.col("loan_status").replace_strict(statuses, default="open"),
+        total_recovered="recoveries",
+    )
+    assert loans.select(expected.columns).rows() == expected.rows()
+    paid = given["total_pymnt"] - given["recoveries"]
+    assert loans["total_paid"].to_list() == pytest.approx(paid.to_list(), abs=0.001)
+    assert tapes.contents(tape) == tapes.contents(backtest.load(rows))
+
+
 def dated(form):
     return lambda rows: rows.with_columns(
         day(name).dt.strftime(form).alias(name) for name in DATES
@@ -83,9 +103,7 @@ def test_text_as_saved(form, clean, tmp_path):
     (tmp_path / "loans.csv").write_bytes(
         content if isinstance(content, bytes) else content.encode()
     )
-    tape, expected = backtest.load(tmp_path / "loans.csv"), backtest.load(clean)
-    assert tape.fingerprint == expected.fingerprint
-    assert tape.listings.equals(expected.listings) and tape.listings["loan_id"][0].startswith("00")
+    assert_is_the_tape_of(clean, backtest.load(tmp_path / "loans.csv"))
 
 
 def test_other_containers(clean, tmp_path):
@@ -98,17 +116,15 @@ def test_other_containers(clean, tmp_path):
     typed.with_columns(
         pl.col("int_rate", "revol_util").str.strip_chars(" %").cast(float) / 100
     ).write_excel(tmp_path / "loans.xlsx")
-    prints = {
-        backtest.load(source).fingerprint for source in (*tmp_path.iterdir(), clean.to_pandas())
-    }
-    assert prints == {backtest.load(clean).fingerprint}
+    for source in (*tmp_path.iterdir(), clean.to_pandas()):
+        assert_is_the_tape_of(clean, backtest.load(source))
 
 
 def test_rows_that_span_chunks(clean, tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 701)
     monkeypatch.setattr(chunks, "HEAD_BYTES", 20_000)
     clean.write_csv(tmp_path / "loans.csv", line_terminator="\r\n", quote_style="always")
-    assert backtest.load(tmp_path / "loans.csv").fingerprint == backtest.load(clean).fingerprint
+    assert_is_the_tape_of(clean, backtest.load(tmp_path / "loans.csv"))
 
 
 def test_a_day_month_order_that_cannot_be_told_is_asked_for():
@@ -181,7 +197,7 @@ def test_a_download_cut_anywhere_is_refused_or_whole_rows_remain(place, clean, t
     path.write_bytes(content[: int(place * len(content))])
     with suppress(DataError):
         tape = backtest.load(path)
-        assert tape.fingerprint == backtest.load(clean[: len(tape)]).fingerprint
+        assert_is_the_tape_of(clean[: len(tape)], tape)
 
 
 @settings(max_examples=80)
@@ -203,7 +219,7 @@ def test_a_workbook_may_continue_on_further_sheets(clean, tmp_path):
     with xlsxwriter.Workbook(tmp_path / "loans.xlsx") as book:
         for sheet in (clean[:30], pl.DataFrame({"About": ["Exported by hand"]}), clean[30:]):
             sheet.write_excel(book)
-    assert backtest.load(tmp_path / "loans.xlsx").fingerprint == backtest.load(clean).fingerprint
+    assert_is_the_tape_of(clean, backtest.load(tmp_path / "loans.xlsx"))
 
 
 def test_results_among_the_data_are_not_read_as_loans(clean, tmp_path):

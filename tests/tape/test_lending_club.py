@@ -10,7 +10,7 @@ from backtest.errors import DataError
 from backtest.publishers import cache
 from backtest.publishers.lending_club.columns import KNOWN_LATER
 from tests import oracle
-from tests.tapes import frame, loan
+from tests.tapes import contents, frame, loan
 
 
 def monthly_cents(tape):
@@ -116,7 +116,7 @@ def test_the_newest_snapshot_of_a_loan_wins_in_either_order(tmp_path):
 def test_a_file_without_ids_gets_stable_ones_and_is_not_counted_twice(rows, tmp_path):
     rows = rows.head(300)
     nameless = rows.with_columns(id=None)
-    assert backtest.load(nameless).fingerprint == backtest.load(nameless.reverse()).fingerprint
+    assert contents(backtest.load(nameless)) == contents(backtest.load(nameless.reverse()))
     rows.write_csv(tmp_path / "a.csv")
     nameless.write_csv(tmp_path / "b.csv")
     assert len(backtest.load(tmp_path)) == 300
