@@ -51,4 +51,6 @@ def years_of(months: Array) -> Array:
 
 def first_days(months: Array) -> pl.Series:
     """`first_day` for each of an array of months."""
-    return pl.Series(months.astype("datetime64[M]").astype("datetime64[D]"))
+    first, last = int(months.min(initial=0)), int(months.max(initial=0))
+    calendar = np.arange(first, last + 1).astype("datetime64[M]").astype("datetime64[D]")
+    return pl.Series(calendar.astype(np.int32)[months - first]).cast(pl.Date)

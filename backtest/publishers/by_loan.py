@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -64,10 +65,12 @@ class RowForEachLoan(ABC):
     def _tape(self, loans: Part) -> Tape:
         accounts = Accounts(loans)
         seen = snapshots.find(accounts, self.data.snapshot)
-        notes: tuple[str, ...] = ()
-        if loans.layout.has_outcomes and not loans.layout.lacks:
+        if loans.layout.lacks or not loans.layout.has_outcomes:
+            return from_totals(accounts, seen)
+        with ThreadPoolExecutor(1) as aside:  # the cash is rebuilt while it is checked
+            rebuilt = aside.submit(from_totals, accounts, seen)
             notes = checks.check(accounts, seen, timing_is_real=bool(self.data.payments))
-        tape = from_totals(accounts, seen)
+        tape = rebuilt.result()
         return replace(tape, notes=(*tape.notes, *notes))
 
     def _parts(self, tables: Sequence[Table], workers: Workers) -> list[Part]:

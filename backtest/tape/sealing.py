@@ -1,8 +1,8 @@
 """The last steps for every publisher's tape: canonical order, hashes, and the survivor guard."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from backtest.disk import digest
@@ -58,13 +58,12 @@ def sealed(tape: Tape) -> Tape:
     listings = tape.listings
     layout = tape.layout
     own = [name for name in listings.columns[1:] if name not in layout.worked_out]
-    judged = layout.has_outcomes and not layout.lacks
-    verdict = survivors.judge(tape) if judged else survivors.Verdict(np.zeros(len(tape), bool))
-    outcomes = tape.outcomes.with_columns(
-        unfinished=verdict.unfinished,
-        key=hash_texts(listings["loan_id"]),
-        digest=hash_rows(listings, own),
-    )
+    with ThreadPoolExecutor(1) as aside:  # ids are hashed in Python, which leaves a core free
+        judging = aside.submit(survivors.judge, tape)
+        key = hash_texts(listings["loan_id"])
+    verdict = judging.result()
+    digests = hash_rows(listings, own)
+    outcomes = tape.outcomes.with_columns(unfinished=verdict.unfinished, key=key, digest=digests)
     layout = _naming_only(listings.columns, layout)
     tape = replace(tape, outcomes=outcomes, layout=layout, notes=(*tape.notes, *verdict.notes))
     return replace(tape, fingerprint=_fingerprint(tape))

@@ -63,6 +63,8 @@ def judge(tape: Tape) -> Verdict:
 
     Late loans do not count as open: a copy that drops only its Current loans is as biased.
     """
+    if tape.layout.lacks or not tape.layout.has_outcomes:
+        return Verdict(np.zeros(len(tape), bool))
     outcomes = tape.outcomes
     term = tape.listings["term_months"].to_numpy().astype(np.intp)
     ended = outcomes["closed"].is_not_null().to_numpy()
