@@ -1,5 +1,7 @@
 """The kinds of value that config sections are made of."""
 
+import json
+import math
 import re
 from datetime import date
 from pathlib import Path
@@ -7,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
-NONE = "None"  # TOML has no null, so a parameter's None is written as text
+IN_WORDS = {"None": None, "inf": math.inf, "-inf": -math.inf}  # as parameters are stored
 MOST_DOLLARS = 1e13
 
 
@@ -17,11 +19,15 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def __eq__(self, other: object) -> bool:
-        # As text, since the order of a table's keys can matter, and `1` is not `1.0` to a model.
-        return isinstance(other, type(self)) and self.model_dump_json() == other.model_dump_json()
+        return isinstance(other, type(self)) and self._as_text() == other._as_text()
 
     def __hash__(self) -> int:
-        return hash(self.model_dump_json())
+        return hash(self._as_text())
+
+    def _as_text(self) -> str:
+        """Compared as text, since `1` is not `1.0` to a model."""
+        inner = [value._as_text() for _, value in self if isinstance(value, Section)]
+        return json.dumps([self.model_dump(mode="json"), inner], sort_keys=True)
 
 
 def _period(text: str) -> str:
@@ -44,18 +50,30 @@ def _absolute(value: Any) -> Any:
     return str(Path(value).expanduser().absolute()) if isinstance(value, str | Path) else value
 
 
-def _swapped(value: Any, old: str | None, new: str | None) -> Any:
+def _parameter(value: Any) -> Any:
+    """A model's parameter as plain Python values. TOML has no None, and JSON no infinity."""
+    value = value.tolist() if hasattr(value, "tolist") else value  # numpy's numbers and arrays
     if isinstance(value, dict):
-        return {key: _swapped(each, old, new) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_swapped(each, old, new) for each in value]
-    return new if isinstance(value, str | None) and value == old else value
+        return {key: _parameter(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_parameter, value))
+    if isinstance(value, str):
+        return IN_WORDS.get(value, value)
+    if value is None or (isinstance(value, int | float) and not math.isnan(value)):
+        return value
+    raise ValueError("give numbers, text, truth values or lists, or pass a whole model object")
+
+
+def _parameter_as_stored(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _parameter_as_stored(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_parameter_as_stored(each) for each in value]
+    return str(value) if value in IN_WORDS.values() else value
 
 
 Parameter = Annotated[
-    Any,
-    AfterValidator(lambda value: _swapped(value, NONE, None)),
-    PlainSerializer(lambda value: _swapped(value, None, NONE), when_used="json"),
+    Any, AfterValidator(_parameter), PlainSerializer(_parameter_as_stored, when_used="json")
 ]
 Period = Annotated[str, AfterValidator(_period)]
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2200, 1, 1)), BeforeValidator(_day)]

@@ -48,6 +48,9 @@ class Features(Section):
     exclude: Words = Field(default=(), description="Columns to keep from the model.")
     series: tuple[Series, ...] = ()
 
+    def _as_text(self) -> str:
+        return self.model_dump_json()  # columns are fitted in the order that they are written
+
 
 class CleaningSettings(Section):
     """Which columns a model drops, judged on its training window."""

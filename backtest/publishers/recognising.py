@@ -13,6 +13,7 @@ from backtest.publishers.protocol import Publisher
 from backtest.publishers.suggest import suggest_mapping
 from backtest.tables import Table
 
+LEAST_COLUMNS = 5  # a loan needs a date, an amount, a rate, a term and a status
 # The layouts that need no mapping.
 PUBLISHERS: tuple[Callable[[Data], Publisher], ...] = (LendingClub, FannieMae)
 
@@ -45,7 +46,8 @@ def recognise(tables: Sequence[Table], data: Data) -> Recognised:
     known = [table for table, owner in zip(tables, owners, strict=True) if owner]
     others = [table for table in tables if table not in known]
     widths = set(map(_width, known))
-    unknown = [table for table in others if _width(table) in widths or suggest_mapping(table)]
+    wide = [table for table in others if _width(table) >= LEAST_COLUMNS]
+    unknown = [table for table in wide if _width(table) in widths or suggest_mapping(table)]
     if unknown or not known:
         table = (unknown or others)[0]
         if data.columns:

@@ -22,7 +22,7 @@ from backtest.results.provenance_summary import data_notes, provenance, shareabl
 from backtest.results.spec import spec_digest
 from backtest.study.checking import check
 from backtest.study.claiming import Destination, place_of_strategy
-from backtest.study.forecasting import forecast
+from backtest.study.forecasting import check_warm_up, forecast
 from backtest.study.loading import ConfigSource, DataSource, Overrides, filled, load_each
 from backtest.study.result import Comparison
 from backtest.study.sweeping import expanded
@@ -90,8 +90,9 @@ def compare(
     with pools.start(jobs, scheduler) as workers:
         tapes = load_each(strategies, data, workers)
         walks = _by_walk_spec(strategies, tapes)
-        for tape, sharing in walks.values():
+        for spec, (tape, sharing) in walks.items():
             check(tape, sharing)
+            check_warm_up(tape, spec)
         with destination.held("comparison", *names, tapes[0].fingerprint) as folder:
             groups = _forecast(walks, folder, workers)
             sweep = list(given[0].sweep) if len(given) == 1 else []

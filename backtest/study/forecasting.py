@@ -64,6 +64,12 @@ def forecast(
     )
 
 
+def check_warm_up(tape: Tape, spec: WalkSpec) -> None:
+    """Refuse a tape with too little history, as `forecast` would, without touching a ledger."""
+    if spec.model.kind != NO_MODEL:
+        steps.after_warm_up(steps.dated_rows(tape, spec), schedule_of(tape, spec, None), spec)
+
+
 def schedule_of(tape: Tape, spec: WalkSpec, estimator: Any) -> pl.DataFrame:
     """The plan of every step on the tape. It needs outcomes, but no features."""
     learner = learner_for(spec, estimator)

@@ -88,3 +88,11 @@ def test_an_edge_planted_in_a_tape_is_told_from_luck(rows):
     summary = backtest.compare("buy-all", tipped, overrides={"sweep": sweep}).summary
     assert summary["strategies"][0]["name"] == "filter=tax_liens = 0"
     assert all(test["p_value"] < 0.05 for test in summary["winner_against"].values())
+
+
+def test_a_comparison_that_is_refused_for_its_warm_up_freezes_nothing(tape, tmp_path):
+    quick = backtest.Config.load("safe-high-yield", tapes.QUICK)
+    never_ready = backtest.Config.load(quick, {"model.min_loans": 10**6})
+    with pytest.raises(backtest.BacktestError, match="Too little history"):
+        backtest.compare([quick, never_ready], tape, tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -255,6 +255,7 @@ def test_a_folders_other_tables_are_named_and_more_loans_are_not_passed_over(sma
     small[:50].write_csv(tmp_path / "Loan_status.gzip")
     words = {"LoanStatNew": ["loan_amnt", "int_rate"], "Description": ["The amount", "The rate"]}
     pl.DataFrame(words).write_excel(tmp_path / "LCDataDictionary.xlsx")
+    (tmp_path / "summary.csv").write_text("status,amount,paid\nRepaid,9000,9900\n")
     (tmp_path / "terms.pdf").write_bytes(b"%PDF-1.4\n")
     for _ in ("cold", "cached"):
         summary = backtest.inspect(tmp_path).summary
