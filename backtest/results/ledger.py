@@ -205,6 +205,9 @@ class Ledger:
         if self.folder and files:
             manifest = self._write(files, manifest)
         if waiting:
+            if len(self._rows) == len(self.predictions):  # this spares `rows_on` a large join
+                for each in waiting:
+                    self._rows.append(pl.Series(each.rows, dtype=pl.UInt32))
             self._parts.append(predictions.with_columns(snapshot=segment.snapshot))
             self.epochs += records
             self.added += len(predictions)

@@ -51,14 +51,14 @@ def forecast(
 
     frozen = ledger.predictions.with_columns(ledger.rows_on(tape))
     by_loan = _by_loan(frozen, tape)
-    predictions = _within_dates(frozen, spec)
     return Forecasts(
         kind=kind,
         rows=_scored_outside(tape, rows, by_loan) if kind == OUTSIDE_SCORES else rows,
         warm_up_loans=rows.start - dated.start,
         by_loan=by_loan,
-        predictions=predictions,
-        steps=steps.table(planned, predictions, ledger.epochs),
+        frozen=frozen,
+        dates=(spec.walk.start or date.min, spec.last_day or date.max),
+        planned=planned,
         epochs=tuple(ledger.epochs),
         shuffled=shuffled,
     )
@@ -118,7 +118,7 @@ def _outside(tape: Tape, spec: WalkSpec, unscored: Array) -> Iterator[Walked]:
         cutoff = spec.model.cutoff or outside.DEFAULT_CUTOFF
         step = StepRecord(scores["issued"][-1], outside.MODEL_ID, cutoff, 0.0)
         record = EpochRecord(scores["issued"][0], {}, {}, {}, [step])
-        yield Walked(scores.select(*PREDICTIONS), record, None)
+        yield Walked(scores.select(*PREDICTIONS), scores["row"].to_numpy(), record, None)
 
 
 def _by_loan(frozen: pl.DataFrame, tape: Tape) -> pl.DataFrame:
@@ -128,18 +128,6 @@ def _by_loan(frozen: pl.DataFrame, tape: Tape) -> pl.DataFrame:
     place = pl.repeat(None, len(tape), dtype=pl.UInt32, eager=True)
     place = place.scatter(row.gather(usable), usable)
     return pl.DataFrame([frozen[name].rechunk().gather(place) for name in FORECASTS])
-
-
-def _within_dates(frozen: pl.DataFrame, spec: WalkSpec) -> pl.DataFrame:
-    """The predictions in canonical order, those of loans since dropped included."""
-    first = spec.walk.start or date.min
-    last = spec.last_day or date.max
-    predictions = frozen.filter(pl.col("issued").is_between(first, last))
-    if not predictions["row"].has_nulls():  # sorting by row is quicker, and nearly always the same
-        by_row = predictions.sort("row")
-        if by_row["issued"].is_sorted():
-            return by_row.drop("row")
-    return predictions.sort("issued", "loan_id").drop("row")
 
 
 def _scored_outside(tape: Tape, rows: range, by_loan: pl.DataFrame) -> range:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 import polars as pl
 
 from backtest.config.strategy import FORECASTS
+from backtest.walk import steps
 from backtest.walk.loop import PREDICTIONS, EpochRecord
 
 NO_MODEL = "none"
@@ -21,8 +23,9 @@ class Forecasts:
     rows: range  # of the tape: the loans that may be bought
     warm_up_loans: int  # within the dates, but before the first model
     by_loan: pl.DataFrame  # FORECASTS for each of the tape's loans; null where it has none
-    predictions: pl.DataFrame  # the ledger's within the dates, each with its download's `snapshot`
-    steps: pl.DataFrame
+    frozen: pl.DataFrame  # all the ledger's predictions, each with its `row` on the tape, if any
+    dates: tuple[date, date]  # the first and the last issue date asked for
+    planned: pl.DataFrame | None  # the plan's steps within those dates, if a model learned
     epochs: Sequence[EpochRecord]
     shuffled: pl.DataFrame | None = None  # like `by_loan`, from a model that saw the future
 
@@ -36,10 +39,25 @@ class Forecasts:
         """Whether a model was fitted, as opposed to none or to outside scores."""
         return self.kind not in (NO_MODEL, OUTSIDE_SCORES)
 
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        """Those within the dates, in canonical order. Loans since dropped keep theirs."""
+        predictions = self.frozen.filter(pl.col("issued").is_between(*self.dates))
+        if not predictions["row"].has_nulls():  # rows sort faster, and nearly always alike
+            by_row = predictions.sort("row")
+            if by_row["issued"].is_sorted():
+                return by_row.drop("row")
+        return predictions.sort("issued", "loan_id").drop("row")
+
+    @property
+    def steps(self) -> pl.DataFrame:
+        """The content of `steps.parquet`."""
+        return steps.table(self.planned, self.predictions, self.epochs)
+
     def epochs_between(self, first: date, last: date) -> list[EpochRecord]:
         """The epochs that scored the loans issued between these dates."""
-        if self.learned:
-            first = self.steps.filter(pl.col("as_of") <= first)["as_of"][-1]
+        if self.planned is not None:
+            first = self.planned.filter(pl.col("as_of") <= first)["as_of"][-1]
         return [
             epoch for epoch in self.epochs if epoch.start <= last and epoch.steps[-1].as_of >= first
         ]

@@ -15,6 +15,7 @@ from backtest.errors import BacktestError, FitError
 from backtest.models import tuning
 from backtest.models.protocol import Base, Learner, Model, Params
 from backtest.models.training import Labels
+from backtest.months import Array
 from backtest.tape.core import Tape
 from backtest.walk.plan import Epoch, Step
 from backtest.workers import thread_limits
@@ -58,6 +59,7 @@ class Walked:
     """A finished epoch, ready for the ledger."""
 
     predictions: pl.DataFrame
+    rows: Array  # of the tape, for each prediction
     record: EpochRecord
     model: Model | None  # the last step's
 
@@ -92,7 +94,8 @@ class Walk:
             started = finished
             records += [StepRecord(step.as_of, step.model_id, cutoff, seconds) for step in steps]
         record = EpochRecord(epoch.start, dict(params), model.dropped, model.importance, records)
-        return Walked(pl.concat(frozen, rechunk=True), record, model)
+        rows = np.concatenate([step.rows for step in epoch.steps])
+        return Walked(pl.concat(frozen, rechunk=True), rows, record, model)
 
     def _models(self, base: Base, epoch: Epoch) -> Iterator[tuple[Model, list[Step]]]:
         """Each model, with the steps that it serves: those at which it has nothing new to learn."""
