@@ -61,24 +61,32 @@ class Hazards(CleanedModel):
         return np.exp(np.clip(scores, -WIDEST_LOG_RISK, WIDEST_LOG_RISK))
 
     def expect(
-        self, relative: Array, annual_rate: Array, term_months: Array, economics: Economics
+        self,
+        relative: Array,
+        annual_rate: Array,
+        term_months: Array,
+        economics: Economics,
+        capped_months: Array | int = 0,
     ) -> Expected:
         """The cash to expect for each dollar lent, from loans with these `relative_risks`."""
         default_risk, prepayment_risk = relative
         stop = self.default.monthly(default_risk, term_months)
         prepay = self.prepayment.monthly(prepayment_risk, term_months)
-        return expect(annual_rate, term_months, stop, prepay, economics)
+        return expect(annual_rate, term_months, stop, prepay, economics, capped_months)
 
     def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """Each listing's chance of default, and the yearly return of its expected cash."""
         relative = self.relative_risks(self.cleaning.matrix(listings))
         annual_rate = listings["annual_rate"].to_numpy()
         term_months = listings["term_months"].to_numpy()
+        capped = economics.capped_months(listings["issued"].to_numpy())
         p_default = np.empty(len(listings))
         returns = np.empty(len(listings))
         pieces = math.ceil(len(listings) * int(term_months.max()) / CELLS)
         for own in np.array_split(np.argsort(term_months, kind="stable"), pieces):
-            expected = self.expect(relative[:, own], annual_rate[own], term_months[own], economics)
+            expected = self.expect(
+                relative[:, own], annual_rate[own], term_months[own], economics, capped[own]
+            )
             p_default[own] = expected.p_default
             returns[own] = yearly_return(expected, annual_rate[own], economics)
         return Forecast(p_default, returns)

@@ -53,7 +53,7 @@ class Model(Protocol):
     def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """A forecast for each listing, which must not depend on loans with another issue date.
 
-        `issued` only marks the batches: in cross-validation, all listings get the same date.
+        `issued` is no feature: in cross-validation, all listings get the same date.
         """
 
 

@@ -52,11 +52,17 @@ class Expected:
 
 
 def expect(
-    annual_rate: Array, months_left: Array, stop: Array, prepay: Array, costs: Assumptions
+    annual_rate: Array,
+    months_left: Array,
+    stop: Array,
+    prepay: Array,
+    costs: Assumptions,
+    capped_months: Array | int = 0,
 ) -> Expected:
     """Each month a loan that is still paying may stop; if it pays, it may also repay the rest.
 
-    `stop` and `prepay` are the chances of those two things in each month.
+    `stop` and `prepay` are the chances of those two things in each month. For a loan's next
+    `capped_months`, what it repays early bears no service fee.
     """
     payments = np.empty_like(stop)
     fees = np.empty_like(stop)
@@ -64,6 +70,7 @@ def expect(
     level = instalment(1.0, annual_rate, months_left)
     growth = 1 + annual_rate / 12
     monthly_fee = costs.annual_fee / 12
+    longest_cap = np.max(capped_months)
 
     owed = np.ones(len(level))  # by a loan that has kept to its schedule
     alive = np.ones(len(level))  # the chance that it has
@@ -74,7 +81,10 @@ def expect(
         paying = alive - stopping
         owed_after = owed * growth - level
         payments[month] = paying * (level + prepay[month] * owed_after)
-        fees[month] = payments[month] * costs.service_fee + paying * owed * monthly_fee
+        charged = payments[month]
+        if month < longest_cap:
+            charged = np.where(month < capped_months, paying * level, charged)
+        fees[month] = charged * costs.service_fee + paying * owed * monthly_fee
         abandoned[month] = stopping * owed
         p_default += stopping
         owed = owed_after

@@ -10,9 +10,9 @@ import polars as pl
 from backtest.money.amortisation import mean_principal_delay
 from backtest.months import Array
 from backtest.tape.core import Tape
+from backtest.tape.economics import FEE_CAP_MONTHS
 
 PARTITION_LOANS = 40_000
-FEE_CAP_MONTHS = 12
 NO_PARTITION = np.iinfo(np.uint16).max  # of a loan that has paid nothing
 
 

@@ -65,7 +65,8 @@ class Projection:
         doomed = np.minimum(written_down / max(1 - economics.recovery_rate, LEAST_LOSS_SHARE), 1)
         doomed[tape.outcomes["stopped"].gather(rows).is_not_null().to_numpy()] = 1
         stop[0] += doomed * (1 - stop[0])
-        expected = expect(annual_rate, left, stop, prepay, economics)
+        capped_months = economics.capped_months(tape.issue_days[rows]) - age
+        expected = expect(annual_rate, left, stop, prepay, economics, capped_months)
         if not deferred.any():
             return expected
         repaid, abandoned = _at_the_end(left, stop, prepay)

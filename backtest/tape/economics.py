@@ -1,6 +1,13 @@
 """What it costs to hold a publisher's loans, and how their defaults play out."""
 
 from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from backtest.months import Array
+
+FEE_CAP_MONTHS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +21,13 @@ class Economics:
     label_delay_months: int | None = None  # the same for a model's label, where that differs
     service_fee: float = 0.0  # of each payment
     annual_fee: float = 0.0  # of the principal owed, each year
+    # On loans issued from this day, a prepayment in the first year bears no service fee.
+    fee_cap_from: date | None = None
     recovery_rate: float = 0.08
     recovery_delay_months: int = 6
     write_downs: tuple[float, ...] = (0.0, 0.28, 0.59, 0.77, 0.86)  # by Late
+
+    def capped_months(self, issue_days: Array) -> Array:
+        """For loans issued on these days, the months of age for which the fee is capped."""
+        first_day = np.datetime64(self.fee_cap_from or date.max)
+        return np.where(issue_days >= first_day, FEE_CAP_MONTHS, 0)

@@ -88,7 +88,7 @@ def test_models_stored_by_the_first_release_forecast_as_worked_by_hand():
 
     def p_default(model):
         assert model.unseen(listings) == {"home": 1}
-        return model.predict(listings, Economics()).p_default
+        return model.predict(listings.with_columns(issued=date(2014, 1, 1)), Economics()).p_default
 
     classifier = restored("lightgbm", both | {"scores": [score]})
     assert p_default(classifier) == pytest.approx(1 / (1 + np.exp(-scores)))

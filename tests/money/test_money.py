@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from backtest.money.amortisation import balance_after, instalment, mean_principal_delay
 from backtest.money.expected import expect, yearly_return
 from backtest.money.returns import irr
+from backtest.tape.economics import Economics
 from tests import oracle
 
 FREE = SimpleNamespace(
@@ -69,3 +70,11 @@ def test_expected_return_is_the_irr_of_the_expected_cash(rate, stop, prepay, ter
     assert yearly_return(expected, rates, costs)[0] == pytest.approx(
         oracle.irr(flows), abs=tolerance
     )
+
+
+def test_a_prepayment_bears_no_fee_while_the_fee_is_capped():
+    """Three interest-free loans over four months, each repaid in the second."""
+    prepay = np.tile([[0.0], [1.0], [0.0], [0.0]], 3)
+    costs = Economics(service_fee=0.01)
+    expected = expect(np.zeros(3), np.full(3, 4), 0 * prepay, prepay, costs, np.array([0, 1, 2]))
+    assert expected.fees[1] == pytest.approx([0.0075, 0.0075, 0.0025])

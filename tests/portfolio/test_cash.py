@@ -1,5 +1,6 @@
 """Fees, recoveries and losses of hand-made loans, seen through the public API."""
 
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -7,7 +8,7 @@ import pytest
 
 import backtest
 from tests.contracts import AMOUNT, contract, owed_after
-from tests.tapes import frame
+from tests.tapes import QUICK, frame
 
 WHOLE = {"selection.weight": "size"}
 
@@ -55,3 +56,19 @@ def test_a_recovery_that_is_not_yet_due_is_valued_in_its_month(last_payment, rec
     valued = result.cashflows.filter(pl.col("valued") != 0).select("month", "valued").rows()
     assert len(result.positions) == len(bad) > 0
     assert valued == ([(recovery, pytest.approx(0.08 * lost))] if recovery else [])
+
+
+def test_forecasts_and_projections_follow_the_fee_cap(tape):
+    """It lowers the fee on early payoffs from 2015, by less than the 1% of a whole payoff."""
+    uncapped = replace(tape, economics=replace(tape.economics, fee_cap_from=None))
+    settings = QUICK | {"walk.step": "1y", "walk.start": "2014-01-01"}
+    with_cap, without = (
+        backtest.run("expected-return", each, overrides=settings) for each in (tape, uncapped)
+    )
+    gain = with_cap.predictions["expected_return"] - without.predictions["expected_return"]
+    from_2015 = with_cap.predictions["issued"].dt.year() >= 2015
+    assert (gain.filter(~from_2015) == 0).all() and gain.filter(from_2015).is_between(
+        1e-6, 0.01
+    ).all()
+    valued = [result.summary["buy_all"]["valued"] for result in (with_cap, without)]
+    assert 1 < valued[0] / valued[1] < 1.01

@@ -1,7 +1,6 @@
 """Lending Club's own rules that the files do not show, applied once all the loans are in order."""
 
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,6 @@ from backtest.tape.totals import PERCENT_DECIMALS
 
 OVERWRITTEN_RATE = 0.06
 SURELY_ANOTHER_RATE = 0.07
-FEE_CAP_FROM = date(2015, 1, 1)  # assumed: the prospectus of May 2013 still has the flat fee
 
 
 def as_listed(tape: Tape) -> Tape:
@@ -57,12 +55,13 @@ def _listed_rates(listings: pl.DataFrame) -> pl.Series:
 
 def with_fee_cap(tape: Tape) -> Tape:
     """A later loan's prepayment in its first year bears the fee only on the instalment."""
-    if tape.issued_before(FEE_CAP_FROM) == len(tape):
+    capped = tape.economics.capped_months(tape.issue_days) > 0
+    if not capped.any():
         return tape
     listings = tape.listings
     funded = tape.outcomes["funded"].to_numpy()
     level = instalment(
         funded, listings["annual_rate"].to_numpy(), listings["term_months"].to_numpy()
     )
-    cap = pl.when(listings["issued"] >= FEE_CAP_FROM).then(np.ceil(level))
+    cap = pl.when(pl.Series(capped)).then(np.ceil(level))
     return replace(tape, outcomes=tape.outcomes.with_columns(fee_cap=cap))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -99,7 +100,8 @@ LAYOUT = Layout(
     state="addr_state",
     whole_loan="whole_loan",
 )
-ECONOMICS = Economics(service_fee=0.01)
+# The date of the cap is assumed: the prospectus of May 2013 still has the flat fee.
+ECONOMICS = Economics(service_fee=0.01, fee_cap_from=date(2015, 1, 1))
 
 
 class LendingClub(RowForEachLoan):
