@@ -197,6 +197,16 @@ def test_current_loans_that_stopped_paying_are_late_or_refused(mapping, lender):
         backtest.load(hidden, overrides=mapping)
 
 
+def test_the_late_loans_left_in_a_matured_issue_month_are_not_an_older_download(lender):
+    start = date(2020, 4, 5)
+    left = mapped(*(row(f"left {at}", start, "Live", 22, term=24) for at in range(12)))
+    repaid = mapped(*(row(f"repaid {at}", start, term=24) for at in range(400)))
+    tape = backtest.load(pl.concat([lender, left, repaid]), overrides=MAPPING)
+    assert any("valued as late: 12." in note for note in tape.notes)
+    with pytest.raises(DataError, match="left 0 is called current in June 2022"):
+        backtest.load(pl.concat([lender, left]), overrides=MAPPING)
+
+
 def test_a_loan_on_a_hardship_plan_is_valued_as_late():
     paying = loan(1, "Jan-2019", "Current", "Dec-2019", 1172.82, hardship_flag="N")
     paused = loan(2, "Jan-2019", "Current", "Oct-2019", 959.58, out_prncp=300, hardship_flag="Y")

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from backtest.months import first_day, months_of
+from backtest.months import Array, first_day, months_of
+from backtest.tape.accounts import Accounts
 from backtest.tape.checks.books import Books
 from backtest.tape.checks.misfits import (
     A_FEW,
@@ -88,11 +89,7 @@ def current(books: Books) -> Iterator[Misfits]:
         cause=cause,
     )
     stopped = loans.called_current & (behind > USUAL_LAG_MONTHS)
-    vintage = loans.issued - loans.issued.min()
-    of_vintage = np.bincount(vintage, stopped)
-    most_of_vintage = of_vintage > MOST * np.bincount(vintage, loans.called_current)
-    most_of_vintage &= of_vintage >= LEAST_LOANS_OF_A_VINTAGE
-    yield Misfits(failed=stopped & most_of_vintage[vintage], figures=figures, cause=cause)
+    yield Misfits(failed=_stopped_together(loans, stopped), figures=figures, cause=cause)
     yield Misfits(
         failed=stopped,
         among=loans.called_current,
@@ -101,3 +98,15 @@ def current(books: Books) -> Iterator[Misfits]:
         cause=cause,
         note="Loans called current that have stopped paying, and are valued as late",
     )
+
+
+def _stopped_together(loans: Accounts, stopped: Array) -> Array:
+    """The stopped loans of issue months in which stopping is the rule, as in an older download."""
+    vintage = loans.issued - loans.issued.min()
+    count = np.bincount(vintage, stopped)
+    is_the_rule = count > MOST * np.bincount(vintage, loans.called_current)
+    is_the_rule &= count >= LEAST_LOANS_OF_A_VINTAGE
+    # Once an issue month has matured, its few late loans are all that is still open.
+    is_the_rule &= count > SEVERAL * np.bincount(vintage)
+    together: Array = stopped & is_the_rule[vintage]
+    return together
