@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
+from backtest.config.fields import Share
 from backtest.errors import ConfigError, did_you_mean
 from backtest.models.protocol import Params
 
-Share = Annotated[float, Field(gt=0, le=1)]
 Penalty = Annotated[float, Field(ge=0, le=1e12)]
 
 TREES: dict[str, Any] = {

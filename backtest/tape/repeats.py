@@ -4,13 +4,13 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import Array
+from backtest.tape.checks.misfits import LEAST_FOR_A_PATTERN
 from backtest.tape.core import OPEN, STATUS
 from backtest.tape.hashing import hash_rows
 from backtest.tape.part import Part
 
 MOST_DAYS_MOVED = 92
 MOST_RESTATED = 0.1  # of the repeated ids
-LEAST_FOR_A_PATTERN = 3
 
 
 def canonical_rows(loans: Part) -> Array:
