@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from backtest.errors import BacktestError
     from backtest.study.auditing import Audit, audit
     from backtest.study.comparing import compare
+    from backtest.study.comparison import Comparison
     from backtest.study.inspecting import Inspection, inspect
     from backtest.study.loading import load
-    from backtest.study.result import Comparison, Result
+    from backtest.study.result import Result
     from backtest.study.running import run
     from backtest.study.scoring import score
     from backtest.synthetic import synth
@@ -47,7 +48,8 @@ _MODULES = {
     "study.comparing": ("compare",),
     "study.inspecting": ("Inspection", "inspect"),
     "study.loading": ("load",),
-    "study.result": ("Comparison", "Result"),
+    "study.comparison": ("Comparison",),
+    "study.result": ("Result",),
     "study.running": ("run",),
     "study.scoring": ("score",),
     "tape.core": ("History", "Tape"),

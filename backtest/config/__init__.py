@@ -1,6 +1,7 @@
 """One frozen, validated model of a TOML file. Every default is written once, in its section."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -70,15 +71,23 @@ class Config(Section):
 
     @classmethod
     def load(
-        cls, source: "str | Path | Config", overrides: Mapping[str, Any] | None = None
+        cls,
+        source: "str | Path | Mapping[str, Any] | Config",
+        overrides: Mapping[str, Any] | None = None,
     ) -> "Config":
-        """Read a TOML file or a shipped config's name, then set dotted keys.
+        """Read a TOML file, a shipped config's name or a dict, then set dotted keys.
 
         None unsets a key, except in `model.params`, where it is the parameter's value.
         """
         if isinstance(source, Config):
             origin = source.name
             table = source.model_dump(mode="json", exclude_none=True)
+        elif isinstance(source, Mapping):
+            origin = "the config"
+            table = {}
+            for key, value in source.items():
+                reading.set_key(table, key, deepcopy(value))
+            table.setdefault("selection", SAFE_HIGH_YIELD.model_dump(exclude_none=True))
         else:
             origin = str(source)
             path = reading.locate(source)

@@ -47,6 +47,9 @@ class Features(Section):
     sql: dict[str, str] = Field(default={}, description='Your own, as `name = "SQL expression"`.')
     exclude: Words = Field(default=(), description="Columns to keep from the model.")
     series: tuple[Series, ...] = ()
+    function: str | None = Field(
+        default=None, description="Written by a run: what identifies its `features=` function."
+    )
 
     def _as_text(self) -> str:
         return self.model_dump_json()  # columns are fitted in the order that they are written
@@ -101,6 +104,9 @@ class ModelSettings(Section):
     )
     score_kind: Literal["probability", "rank"] = Field(
         default="probability", description="What outside scores are. Higher is riskier in both."
+    )
+    vouched: bool = Field(
+        default=False, description="Accept outside scores that the leak screen would stop."
     )
 
     @field_validator("kind")

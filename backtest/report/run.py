@@ -4,8 +4,8 @@ import polars as pl
 
 from backtest.report import words
 from backtest.report.blocks import Page, PageSection, PageTable
-from backtest.report.formats import Currency, count, decimal, percent, points, share, text
-from backtest.report.sections import assumptions, model, money, returns, risk
+from backtest.report.formats import Currency, count, percent, points, share, text
+from backtest.report.sections import assumptions, model, money, research, returns, risk
 from backtest.results.summary.model import ModelSummary
 from backtest.results.summary.portfolio import AccountSummary
 from backtest.results.summary.run import RunSummary
@@ -15,7 +15,7 @@ def page(summary: RunSummary, cashflows: pl.DataFrame) -> Page:
     """The page of a run, from its summary and its monthly cash."""
     answers = _strategy_answers(summary)
     if isinstance(summary.model, ModelSummary):
-        answers += _model_answers(summary.model, summary.period.warm_up_loans)
+        answers += model.answers(summary)
     return Page(
         title=summary.name,
         subtitle=words.subtitle(summary),
@@ -32,9 +32,10 @@ def _sections(summary: RunSummary, cashflows: pl.DataFrame) -> list[PageSection]
     if summary.portfolio.loans:
         sections.append(money.section(summary, cashflows))
         sections.append(returns.section(summary))
+        sections += research.sections(summary)
         sections.append(risk.section(summary))
     if isinstance(summary.model, ModelSummary):
-        sections.append(model.section(summary.model))
+        sections.append(model.section(summary))
     sections.append(assumptions.section(summary, summary.config))
     return sections
 
@@ -114,29 +115,6 @@ def _still_open(summary: RunSummary, currency: Currency) -> str:
         f"Another {currency.whole(ours.valued)}, {share(ours.valued_share)} of the total, "
         f"is {how} for {count(ours.open_loans)} open loans."
     )
-
-
-def _model_answers(judged: ModelSummary, warm_up_loans: int) -> list[str]:
-    errors = (
-        f"false negative rate {share(judged.false_negative_rate)} (defaults missed), "
-        f"false positive rate {share(judged.false_positive_rate)} (good loans turned down)"
-    )
-    ranking = f"AUC {decimal(judged.auc)} against the lender's own {decimal(judged.lender_auc)}"
-    # Whoever balances the classes is after the errors, so they lead.
-    verdict = f"{errors}; {ranking}" if judged.balanced else f"{ranking}; {errors}"
-    answer = (
-        f"The model ({judged.kind}): {verdict}. That is on {count(judged.resolved_loans)} "
-        f"resolved loans; {count(judged.open_loans)} are still open."
-    )
-    if warm_up_loans:
-        answer += f" The warm-up took the first {count(warm_up_loans)} loans."
-    answers = [answer]
-    if shuffled := judged.shuffled:
-        answers.append(
-            "Shuffled 3-fold cross-validation, which sees the future, would have claimed an AUC "
-            f"of {decimal(shuffled.auc)} and {percent(shuffled.irr)} a year."
-        )
-    return answers
 
 
 def _yardsticks(summary: RunSummary) -> PageTable:

@@ -13,21 +13,24 @@ from backtest.results.ledger import Ledger
 from backtest.results.model_summary import summarise_model
 from backtest.results.portfolio_summary import Breakdown
 from backtest.results.provenance_summary import data_notes, provenance, shareable
+from backtest.results.research_summary import summarise_research
 from backtest.results.summary.ledger import LedgerUse
 from backtest.results.summary.portfolio import MeanYield, Yardsticks
 from backtest.results.summary.provenance import Period
 from backtest.results.summary.run import RunPeriod, RunSummary
 from backtest.tables.series import read_series
+from backtest.tape.core import Tape
 
 
-def summarise(config: Config, priced: Priced, ledger: Ledger) -> RunSummary:
-    """The content of a run's `summary.json`."""
+def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> RunSummary:
+    """The content of a run's `summary.json`. `tape` has every listing column."""
     desk = priced.desk
     origin = provenance(config, desk)
     period = _with_unjudged_loans(origin.period, priced)
     ledger_use = ledger_summary.ledger_use(ledger, priced)
     with ThreadPoolExecutor(1) as aside:  # the model is judged on another core
         model = aside.submit(summarise_model, config, priced)
+        research = aside.submit(summarise_research, config, priced, tape)
         ours = Breakdown(desk.book, priced.picks)
         others = _yardsticks(config, priced)
         our_flows = desk.rows_of(priced.pool.net, desk.month_names)
@@ -48,6 +51,7 @@ def summarise(config: Config, priced: Priced, ledger: Ledger) -> RunSummary:
             stress=stress.stressed(ours.pool, config.stress),
             by_issue_month=portfolio_summary.by_issue_month(priced, our_flows, buy_all_flows),
             loss_curves=stress.loss_curves(ours.pool),
+            research=research.result(),
             account=portfolio_summary.account(priced),
             model=model.result(),
             ledger=ledger_use,

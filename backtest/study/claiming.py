@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,7 +11,9 @@ from typing import Literal
 from backtest.config import Config, reading
 from backtest.disk import digest
 from backtest.results import folder as stored
+from backtest.results.spec import spec_digest
 from backtest.study.loading import ConfigSource, DataSource
+from backtest.study.parts import Parts
 from backtest.tables import find
 from backtest.tape.core import Tape
 
@@ -48,7 +50,7 @@ def files_read(configs: Sequence[Config], data: DataSource) -> Iterator[Path]:
 def edited_configs(folder: Path, sources: Sequence[ConfigSource]) -> Iterator[Path]:
     """The config files that hold a user's work. One that the folder's result wrote holds none."""
     for source in sources:
-        if not isinstance(source, Config):
+        if isinstance(source, str | Path):
             path = reading.locate(source)
             if not stored.is_as_written(folder, path):
                 yield path
@@ -71,7 +73,7 @@ class Destination:
 
     kind: Literal["run", "comparison"]
     out: str | Path | None
-    under: Path | None  # where a folder is named for it, if there is no `out`
+    under: str | Path | None  # where a folder is named for it, if there is no `out`
     sources: Sequence[ConfigSource]
     configs: Sequence[Config]
     data: DataSource
@@ -86,13 +88,20 @@ class Destination:
         if self.out:
             folder = Path(self.out)
         elif self.under:
-            folder = self.under / folder_name(name, *identity)
+            folder = Path(self.under) / folder_name(name, *identity)
             self._check(folder)
         else:
             yield None
             return
         with stored.claimed(folder, self.kind):
             yield folder
+
+    def held_for_run(
+        self, config: Config, tape: Tape, parts: Parts
+    ) -> AbstractContextManager[Path | None]:
+        """As `held`, for the run of a config that has been filled in."""
+        walk_name = spec_digest(config.walk_spec.identity(parts.model))
+        return self.held(config.name, walk_name, tape.fingerprint)
 
     def _check(self, folder: Path) -> None:
         inputs = chain(files_read(self.configs, self.data), edited_configs(folder, self.sources))

@@ -1,6 +1,6 @@
 """Several strategies over the same months, with each distinct walk made once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -10,21 +10,19 @@ from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.specs import WalkSpec
 from backtest.errors import ConfigError, DataError
-from backtest.portfolio import measures
-from backtest.portfolio.desk import Desk
-from backtest.portfolio.pricing import desks_for, price_at
+from backtest.portfolio.pricing import desks_for
 from backtest.portfolio.selection import for_selecting
 from backtest.results import ledger_summary
-from backtest.results.comparison_summary import AccountEnd, Entry, summarise_comparison
+from backtest.results.comparison_summary import summarise_comparison
 from backtest.results.ledger import Ledger, place_in_comparison
-from backtest.results.portfolio_summary import cashflows
 from backtest.results.provenance_summary import data_notes, provenance, shareable
 from backtest.results.spec import spec_digest
 from backtest.study.checking import check
-from backtest.study.claiming import Destination, place_of_strategy
+from backtest.study.claiming import Destination
+from backtest.study.comparison import Comparison
+from backtest.study.entries import Seat, entries_of
 from backtest.study.forecasting import check_warm_up, forecast
 from backtest.study.loading import ConfigSource, DataSource, Overrides, filled, load_each
-from backtest.study.result import Comparison
 from backtest.study.sweeping import expanded
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
@@ -49,15 +47,6 @@ class _Group:
         return issued[self.forecasts.rows[0]], issued[self.forecasts.rows[-1]]
 
 
-@dataclass(frozen=True)
-class _Seat:
-    """A strategy, and the desk that it buys at."""
-
-    config: Config
-    desk: Desk
-    ledger_name: str | None
-
-
 def compare(
     configs: ConfigSource | Sequence[ConfigSource],
     data: DataSource = None,
@@ -77,7 +66,7 @@ def compare(
 
     >>> compare(["expected-return", "highest-rate"], "data/").table
     """
-    sources = [configs] if isinstance(configs, str | Path | Config) else configs
+    sources = [configs] if isinstance(configs, str | Path | Mapping | Config) else configs
     given = [Config.load(source, overrides) for source in sources]
     strategies = expanded(given)
     split = _holdout_date(holdout_from)
@@ -157,7 +146,7 @@ def _shared_dates(groups: list[_Group], split: date | None) -> tuple[date, date]
 
 def _seats(
     groups: list[_Group], names: list[str], dates: tuple[date, date], as_of: date | None
-) -> list[_Seat]:
+) -> list[Seat]:
     """A seat for each name, at the loans issued between `dates` as they stood on `as_of`."""
     seats = {}
     for group in groups:
@@ -165,34 +154,8 @@ def _seats(
         strategies = [config.strategy.seen_by(as_of) for config in group.configs]
         desks = desks_for(group.tape, forecasts, strategies)
         for config, desk in zip(group.configs, desks, strict=True):
-            seats[config.name] = _Seat(config, desk, group.ledger_name)
+            seats[config.name] = Seat(config, desk, group.ledger_name)
     return [seats[name] for name in names]
-
-
-def _entries(seats: list[_Seat]) -> list[Entry]:
-    """Each strategy priced, beside its desk's yardsticks, over the months that any desk has."""
-    desks = dict.fromkeys(seat.desk for seat in seats)
-    months = sorted({month for desk in desks for month in desk.month_names})
-    buy_all = {desk: desk.by_month(desk.buy_all, months) for desk in desks}
-    highest_rate = {desk: desk.by_month(desk.highest_rate, months) for desk in desks}
-
-    def entry(seat: _Seat) -> Entry:
-        desk = seat.desk
-        priced = price_at(desk, seat.config.strategy)
-        return Entry(
-            name=seat.config.name,
-            folder=place_of_strategy(seat.config.name),
-            ledger=seat.ledger_name,
-            measures=measures.brief(priced.pool),
-            account=AccountEnd.of(priced.statement) if priced.statement else None,
-            flows=desk.rows_of(priced.pool.net, months),
-            buy_all=buy_all[desk],
-            highest_rate=highest_rate[desk],
-            cashflows=cashflows(priced.pool, priced.statement),
-            months=months,
-        )
-
-    return pools.in_threads(entry, seats)
 
 
 def _compared(
@@ -200,7 +163,7 @@ def _compared(
 ) -> Comparison:
     dates = _shared_dates(groups, split)
     seats = _seats(groups, names, dates, split)
-    entries = _entries(seats)
+    entries = entries_of(seats)
     if not any(entry.measures.loans for entry in entries):
         raise DataError(
             "No strategy bought a loan, so there is nothing to rank. Check their selections."
@@ -208,7 +171,7 @@ def _compared(
     later = []
     if split:
         _, last = dates
-        later = _entries(_seats(groups, names, (split, last), None))
+        later = entries_of(_seats(groups, names, (split, last), None))
     lead = seats[0]
     configs = {seat.config.name: seat.config for seat in seats}
     frozen = ledger_summary.frozen_counts({group.ledger for group in groups})

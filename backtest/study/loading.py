@@ -12,10 +12,12 @@ from backtest.config.data import Data
 from backtest.config.learning import Costs, Features
 from backtest.errors import ConfigError, DataError
 from backtest.features import series
+from backtest.models.identity import declared
 from backtest.publishers.reading import APPLIED_LATER, read_files, read_frame
+from backtest.study.parts import NO_PARTS, Parts
 from backtest.tape.core import Tape
 
-ConfigSource = str | Path | Config
+ConfigSource = str | Path | Mapping[str, Any] | Config
 Overrides = Mapping[str, Any] | None
 # A path, a list of paths, a polars or pandas frame, a Tape, or None for the config's paths.
 DataSource = Any
@@ -38,7 +40,9 @@ def load(
         return tape_for(data, Config.load(config, overrides), workers)
 
 
-def load_for(config: Config, data: DataSource, workers: pools.Workers) -> Tape:
+def load_for(
+    config: Config, data: DataSource, workers: pools.Workers, parts: Parts = NO_PARTS
+) -> Tape:
     """The load stage: a tape that can be priced, under the config's costs and with its series."""
     return _prepared(tape_for(data, config, workers), config)
 
@@ -71,19 +75,12 @@ def _prepared(tape: Tape, config: Config) -> Tape:
     return tape
 
 
-def filled(config: Config, tape: Tape) -> Config:
-    """The config with what it left to the tape, or to its selection, written out."""
+def filled(config: Config, tape: Tape, parts: Parts = NO_PARTS) -> Config:
+    """The config with what it left to the tape, its selection or Python objects written out."""
     later = {name: getattr(config.data, name) for name in APPLIED_LATER - {"paths"}}
     costs = {name: getattr(tape.economics, name) for name in Costs.model_fields}
-    implied = "lightgbm" if config.selection.reads_forecasts else "none"
-    kind = "none" if config.model.scores else config.model.kind or implied
-    return config.model_copy(
-        update={
-            "data": tape.read_with.model_copy(update=later),
-            "costs": Costs(**costs),
-            "model": config.model.model_copy(update={"kind": kind}),
-        }
-    )
+    from_tape = {"data": tape.read_with.model_copy(update=later), "costs": Costs(**costs)}
+    return declared(config, parts.model).model_copy(update=from_tape)
 
 
 def tape_for(data: DataSource, config: Config, workers: pools.Workers) -> Tape:

@@ -1,63 +1,30 @@
-"""What `run` and `compare` return, and how each is stored and opened again."""
+"""What `run` returns, and how it is stored and opened again."""
 
 import tomllib
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from backtest.config import Config
 from backtest.disk import check_replaceable, write_atomically
 from backtest.errors import LedgerError
-from backtest.report import pages, terminal
+from backtest.report import pages
 from backtest.report.blocks import Page
 from backtest.results import folder as stored
 from backtest.results import ledger_summary
 from backtest.results.folder import TABLES
 from backtest.results.ledger import Ledger
 from backtest.results.summary.comparison import ComparisonSummary
-from backtest.results.summary.plain import as_plain
 from backtest.results.summary.reading import read_summary
 from backtest.results.summary.run import RunSummary
-from backtest.tables.own import COMPARISON, CONFIG, REPORT, SUMMARY
-
-
-class _Reported:
-    """A typed summary, shown as plain data, as text, in a notebook or as charts."""
-
-    typed_summary: RunSummary | ComparisonSummary
-
-    def _page(self) -> Page:
-        raise NotImplementedError
-
-    @cached_property
-    def summary(self) -> dict[str, Any]:
-        """The content of `summary.json`."""
-        return as_plain(self.typed_summary)
-
-    def _write(self, folder: Path, files: dict[str, bytes]) -> None:
-        """Store these files, then the report and the summary."""
-        report = pages.as_html(self._page())
-        summary = stored.as_json(self.summary)
-        stored.write_files(folder, files | {REPORT: report, SUMMARY: summary})
-
-    def figures(self) -> dict[str, Any]:
-        """The report's charts by title, as plotly figures."""
-        from plotly.graph_objects import Figure
-
-        return {chart.title: Figure(chart.figure) for chart in self._page().charts}
-
-    def __repr__(self) -> str:
-        return terminal.as_text(self._page())
-
-    def _repr_html_(self) -> str:
-        return pages.opening_html(self._page())
+from backtest.study.reported import Reported
+from backtest.study.workings import Workings
+from backtest.tables.own import CONFIG, REPORT
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Result(_Reported):
+class Result(Reported):
     """One strategy's run. `summary` is the content of `summary.json`; tables are polars frames."""
 
     config: Config
@@ -67,6 +34,7 @@ class Result(_Reported):
     positions: pl.DataFrame
     cashflows: pl.DataFrame
     folder: Path | None = None
+    workings: Workings | None = None  # None for a run opened from its folder
 
     @property
     def irr(self) -> float | None:
@@ -97,35 +65,7 @@ class Result(_Reported):
         tables = {
             name: pl.read_parquet(stored.read_file(path, f"{name}.parquet")) for name in TABLES
         }
-        return cls(config, summary, folder=path, **tables)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Comparison(_Reported):
-    """Strategies over the same months, best first."""
-
-    typed_summary: ComparisonSummary
-    configs: dict[str, Config]
-    cashflows: dict[str, pl.DataFrame]
-    folder: Path | None = None
-
-    @property
-    def table(self) -> pl.DataFrame:
-        """The rows of `comparison.csv`."""
-        return pl.DataFrame(self.summary["strategies"], infer_schema_length=None)
-
-    def _page(self) -> Page:
-        return pages.comparison_page(self.typed_summary)
-
-    def save(self, folder: Path) -> None:
-        """Write each strategy's cash and config, then the table, the report and the summary."""
-        files = {}
-        for row in self.typed_summary.strategies:
-            files[f"{row.folder}/cashflows.parquet"] = stored.as_parquet(self.cashflows[row.name])
-            files[f"{row.folder}/{CONFIG}"] = self.configs[row.name].to_toml().encode()
-        table = self.table
-        files[COMPARISON] = stored.as_csv(table.columns, table.iter_rows())
-        self._write(folder, files)
+        return cls(config, summary, folder=path, workings=None, **tables)
 
 
 def open_run(folder: Path) -> tuple[RunSummary, Config]:

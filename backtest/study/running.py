@@ -6,18 +6,19 @@ from typing import Any
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.errors import ConfigError
-from backtest.portfolio.pricing import Priced, price
+from backtest.portfolio.pricing import price
 from backtest.portfolio.selection import Rule, for_selecting
 from backtest.results.ledger import Ledger
 from backtest.results.portfolio_summary import cashflows, positions
-from backtest.results.spec import spec_digest
 from backtest.results.summarising import summarise
 from backtest.results.summary.run import RunSummary
 from backtest.study.checking import check
 from backtest.study.claiming import Destination
 from backtest.study.forecasting import forecast
 from backtest.study.loading import ConfigSource, DataSource, Overrides, filled, load_for
+from backtest.study.parts import FeatureFunction, Parts
 from backtest.study.result import Result
+from backtest.study.workings import Workings
 
 
 def run(
@@ -28,9 +29,10 @@ def run(
     overrides: Overrides = None,
     model: Any = None,
     rule: Rule | None = None,
+    features: FeatureFunction | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
-    under: Path | None = None,
+    under: str | Path | None = None,
 ) -> Result:
     """Walk forward through a tape and price a strategy.
 
@@ -42,25 +44,26 @@ def run(
     >>> run("expected-return", "data/", overrides={"walk.start": "2010-01-01"}).irr
     """
     settings = _one_strategy(config, overrides)
+    parts = Parts(model, rule, features)
     destination = Destination("run", out or settings.out, under, [config], [settings], data)
     with pools.start(jobs, scheduler) as workers:
-        tape = load_for(settings, data, workers)
-        settings = filled(settings, tape)
+        tape = load_for(settings, data, workers, parts)
+        settings = filled(settings, tape, parts)
         check(tape, [settings], model)
-        walk_name = spec_digest(settings.walk_spec.identity(model))
-        with destination.held(settings.name, walk_name, tape.fingerprint) as folder:
+        with destination.held_for_run(settings, tape, parts) as folder:
             ledger = Ledger(folder and folder / "ledger")
             forecasts = forecast(tape, settings.walk_spec, ledger, workers, model)
-            tape = for_selecting(tape, settings.features, [settings.selection], rule)
-            priced = price(tape, forecasts, settings.strategy, rule)
-            summary = summarise(settings, priced, ledger)
-            result = _result(settings, summary, priced, folder)
+            selectable = for_selecting(tape, settings.features, [settings.selection], rule)
+            priced = price(selectable, forecasts, settings.strategy, rule)
+            summary = summarise(settings, priced, ledger, tape)
+            result = _result(settings, summary, Workings(tape, priced, parts), folder)
             if folder:
                 result.save(folder)
     return result
 
 
-def _result(config: Config, summary: RunSummary, priced: Priced, folder: Path | None) -> Result:
+def _result(config: Config, summary: RunSummary, workings: Workings, folder: Path | None) -> Result:
+    priced = workings.priced
     forecasts = priced.desk.forecasts
     return Result(
         config=config,
@@ -70,6 +73,7 @@ def _result(config: Config, summary: RunSummary, priced: Priced, folder: Path | 
         positions=positions(priced.desk.offer, priced.picks),
         cashflows=cashflows(priced.pool, priced.statement),
         folder=folder,
+        workings=workings,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from backtest.report import plots
 from backtest.report.blocks import Block, Chart, PageSection, PageTable, TableColumn
-from backtest.report.formats import count, decimal, share
+from backtest.report.formats import count, decimal, percent, share
 from backtest.report.plots import Axis
 from backtest.results.summary.model import (
     Curve,
@@ -15,6 +15,7 @@ from backtest.results.summary.model import (
     Outturn,
     VintageOutturn,
 )
+from backtest.results.summary.run import RunSummary
 
 FEATURES_FOLLOWED = 5  # the last model's most important, which are charted over time
 DECILE = Axis("Risk decile within each batch, safest first", "category")
@@ -33,8 +34,37 @@ METRICS: list[TableColumn[Metrics]] = [
 ]
 
 
-def section(model: ModelSummary) -> PageSection:
+def answers(summary: RunSummary) -> list[str]:
+    """What the first screen says of the model."""
+    judged = summary.model
+    assert isinstance(judged, ModelSummary)
+    warm_up_loans = summary.period.warm_up_loans
+    errors = (
+        f"false negative rate {share(judged.false_negative_rate)} (defaults missed), "
+        f"false positive rate {share(judged.false_positive_rate)} (good loans turned down)"
+    )
+    ranking = f"AUC {decimal(judged.auc)} against the lender's own {decimal(judged.lender_auc)}"
+    # Whoever balances the classes is after the errors, so they lead.
+    verdict = f"{errors}; {ranking}" if judged.balanced else f"{ranking}; {errors}"
+    answer = (
+        f"The model ({judged.kind}): {verdict}. That is on {count(judged.resolved_loans)} "
+        f"resolved loans; {count(judged.open_loans)} are still open."
+    )
+    if warm_up_loans:
+        answer += f" The warm-up took the first {count(warm_up_loans)} loans."
+    said = [answer]
+    if shuffled := judged.shuffled:
+        said.append(
+            "Shuffled 3-fold cross-validation, which sees the future, would have claimed an AUC "
+            f"of {decimal(shuffled.auc)} and {percent(shuffled.irr)} a year."
+        )
+    return said
+
+
+def section(summary: RunSummary) -> PageSection:
     """Every chart and table that the model's outcomes so far allow."""
+    model = summary.model
+    assert isinstance(model, ModelSummary)
     blocks: list[Block] = []
     if model.roc:
         blocks += [_roc(model), _auc_over_time(model.by_vintage), _confusion(model)]

@@ -13,6 +13,7 @@ from backtest.results.summary.portfolio import (
     Yardsticks,
 )
 from backtest.results.summary.provenance import Period, Provenance, Settings
+from backtest.results.summary.research import Research
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,7 @@ class RunSummary(Provenance):
     stress: Stressed
     by_issue_month: ByIssueMonth
     loss_curves: dict[str, list[float]]  # by vintage, then month of age
+    research: Research | None = None
     account: AccountSummary | None = None
     model: ModelSummary | NoModel
     ledger: LedgerUse

@@ -1,0 +1,49 @@
+"""The strategies of a comparison, each priced beside its yardsticks."""
+
+from dataclasses import dataclass
+
+from backtest import workers as pools
+from backtest.config import Config
+from backtest.portfolio import measures
+from backtest.portfolio.desk import Desk
+from backtest.portfolio.pricing import price_at
+from backtest.portfolio.selection import Rule
+from backtest.results.comparison_summary import AccountEnd, Entry
+from backtest.results.portfolio_summary import cashflows
+from backtest.study.claiming import place_of_strategy
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A strategy, and the desk that it buys at."""
+
+    config: Config
+    desk: Desk
+    ledger_name: str | None
+    rule: Rule | None = None  # picks in place of the selection
+
+
+def entries_of(seats: list[Seat]) -> list[Entry]:
+    """Each strategy priced, beside its desk's yardsticks, over the months that any desk has."""
+    desks = dict.fromkeys(seat.desk for seat in seats)
+    months = sorted({month for desk in desks for month in desk.month_names})
+    buy_all = {desk: desk.by_month(desk.buy_all, months) for desk in desks}
+    highest_rate = {desk: desk.by_month(desk.highest_rate, months) for desk in desks}
+
+    def entry(seat: Seat) -> Entry:
+        desk = seat.desk
+        priced = price_at(desk, seat.config.strategy, seat.rule)
+        return Entry(
+            name=seat.config.name,
+            folder=place_of_strategy(seat.config.name),
+            ledger=seat.ledger_name,
+            measures=measures.brief(priced.pool),
+            account=AccountEnd.of(priced.statement) if priced.statement else None,
+            flows=desk.rows_of(priced.pool.net, months),
+            buy_all=buy_all[desk],
+            highest_rate=highest_rate[desk],
+            cashflows=cashflows(priced.pool, priced.statement),
+            months=months,
+        )
+
+    return pools.in_threads(entry, seats)
