@@ -70,7 +70,28 @@ class Chart:
     caption: str = ""
 
 
-Block = PageTable | Chart
+@dataclass(frozen=True)
+class ChartChoice:
+    """Several figures in the place of one, with a select box that shows the first to begin with.
+
+    The box follows the title, so `ChartChoice("Returns by", {"grade": ..., "term": ...})` reads
+    "Returns by [grade]". Off the page it is a chart for each option: "Returns by grade" and so on.
+    """
+
+    title: str
+    options: Mapping[str, dict[str, Any]]  # figures from `plots`, by name: at least one
+    caption: str = ""
+
+    @property
+    def charts(self) -> list[Chart]:
+        """Each option as a chart of its own."""
+        return [
+            Chart(f"{self.title} {name}", figure, self.caption)
+            for name, figure in self.options.items()
+        ]
+
+
+Block = PageTable | Chart | ChartChoice
 
 
 @dataclass(frozen=True)
@@ -96,6 +117,12 @@ class Page:
 
     @property
     def charts(self) -> list[Chart]:
-        """Every section's charts, in order."""
-        blocks = (block for section in self.sections for block in section.blocks)
-        return [block for block in blocks if isinstance(block, Chart)]
+        """Every section's charts, in order, with each option of a choice among them."""
+        charts = []
+        for section in self.sections:
+            for block in section.blocks:
+                if isinstance(block, Chart):
+                    charts.append(block)
+                elif isinstance(block, ChartChoice):
+                    charts += block.charts
+        return charts

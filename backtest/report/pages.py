@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from backtest.report.blocks import Chart, Page, PageTable
+from backtest.report.blocks import Chart, ChartChoice, Page, PageTable
 from backtest.report.comparison import page as comparison_page
 from backtest.report.inspection import page as inspection_page
 from backtest.report.run import page as run_page
@@ -26,6 +26,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters["csv_link"] = _csv_link
     templates.tests["chart"] = lambda block: isinstance(block, Chart)
+    templates.tests["choice"] = lambda block: isinstance(block, ChartChoice)
     return templates
 
 

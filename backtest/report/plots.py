@@ -2,6 +2,7 @@
 
 import html
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,10 @@ from backtest.report.formats import Currency
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#B8A800")
+INK = "#2A313B"
+THIN_OPACITY = 0.4
+BAND_OPACITY = 0.15  # of a fan's widest band; each one inside it is darker
+FAN_MARGIN = 1.1  # a factor of room at each end, so that the outer ticks are drawn
 DASHES = ("solid", "dash", "dot", "dashdot")
 MOST_MARKED_POINTS = 15  # on a longer line, points get no markers
 MOST_LABELLED = 6  # dots, or columns of a heatmap, that have room for their text
@@ -18,6 +23,7 @@ NAME_START = 12
 NAME_END = 13
 Figure = dict[str, Any]
 Values = Sequence[Any]
+Ends = tuple[float | None, float | None]  # of an interval, low then high
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,7 @@ def _figure(traces: list[dict[str, Any]], x: Axis, y: Axis, **layout: Any) -> Fi
         "layout": {
             "xaxis": x.layout(),
             "yaxis": y.layout(),
-            "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#2A313B"},
+            "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
             "margin": {"l": 10, "r": 12, "t": 10, "b": 10},
             "paper_bgcolor": "white",
             "plot_bgcolor": "white",
@@ -109,20 +115,88 @@ def lines(series: Mapping[str, tuple[Values, Values]], x: Axis, y: Axis) -> Figu
 
 
 def bars(
-    labels: Values, series: Mapping[str, Values], x: Axis, y: Axis, stacked: bool = False
+    labels: Values,
+    series: Mapping[str, Values],
+    x: Axis,
+    y: Axis,
+    stacked: bool = False,
+    *,
+    intervals: Mapping[str, Sequence[Ends | None]] | None = None,
+    thin: Mapping[str, Sequence[bool]] | None = None,
 ) -> Figure:
-    """A bar for each series at each label: side by side, or stacked."""
-    traces = [
-        {
+    """A bar for each series at each label: side by side, or stacked.
+
+    `intervals` and `thin` name some of the series, and have an entry for each label. An interval
+    is drawn as a whisker. A thin bar, one that rests on too little, is pale and hatched.
+    """
+    traces = []
+    for (name, values), colour in zip(series.items(), itertools.cycle(COLOURS)):
+        trace: dict[str, Any] = {
             "type": "bar",
             "name": _safe(name),
             "x": _all_safe(labels),
             "y": list(values),
             "marker": {"color": colour},
         }
-        for (name, values), colour in zip(series.items(), itertools.cycle(COLOURS))
-    ]
+        if intervals and name in intervals:
+            trace["error_y"] = _whiskers(values, intervals[name], INK)
+        if thin and name in thin:
+            trace["marker"] |= _faded(thin[name])
+        traces.append(trace)
     return _figure(traces, x, y, barmode="relative" if stacked else "group")
+
+
+def _whiskers(values: Values, ends: Sequence[Ends | None], colour: str) -> dict[str, Any]:
+    above = []
+    below = []
+    for value, interval in zip(values, ends, strict=True):
+        low, high = interval or (None, None)
+        above.append(None if value is None or high is None else high - value)
+        below.append(None if value is None or low is None else value - low)
+    # With caps, a missing interval would be drawn as one of no width.
+    return {"array": above, "arrayminus": below, "color": colour, "thickness": 2, "width": 0}
+
+
+def _faded(thin: Sequence[bool]) -> dict[str, Any]:
+    return {
+        "opacity": [THIN_OPACITY if each else 1 for each in thin],
+        "pattern": {"shape": ["/" if each else "" for each in thin], "fillmode": "overlay"},
+    }
+
+
+def fan(
+    xs: Values,
+    middle: tuple[str, Values],
+    bands: Mapping[str, tuple[Values, Values]],
+    x: Axis,
+    y: Axis,
+) -> Figure:
+    """A named line inside shaded bands, on a logarithmic x axis with a tick at each of `xs`.
+
+    Each band is its lows and its highs. Give the widest first.
+    """
+    along = {"type": "scatter", "mode": "lines", "x": list(xs)}
+    spelling = y.layout()["hoverformat"]
+    traces: list[dict[str, Any]] = []
+    for depth, (name, (lows, highs)) in enumerate(bands.items(), start=1):
+        edge = along | {"name": _safe(name), "legendgroup": _safe(name), "line": {"width": 0}}
+        shading = {
+            "fill": "tonexty",
+            "fillcolor": f"rgba(0, 114, 178, {min(BAND_OPACITY * depth, 1):.2f})",
+            "customdata": list(lows),
+            "hovertemplate": f"%{{customdata:{spelling}}} to %{{y:{spelling}}}",
+        }
+        traces.append(edge | {"y": list(lows), "showlegend": False, "hoverinfo": "skip"})
+        traces.append(edge | {"y": list(highs)} | shading)
+    name, values = middle
+    line = {"color": COLOURS[0], "width": 2}
+    traces.append(along | {"name": _safe(name), "y": list(values), "line": line})
+    figure = _figure(traces, x, y)
+    figure["layout"]["xaxis"] |= {"type": "log", "tickvals": list(xs), "tickformat": ",~f"}
+    if xs:
+        ends = math.log10(min(xs) / FAN_MARGIN), math.log10(max(xs) * FAN_MARGIN)
+        figure["layout"]["xaxis"]["range"] = list(ends)
+    return figure
 
 
 def ranked_bars(values: Mapping[str, float], x: Axis) -> Figure:
@@ -159,18 +233,15 @@ def _shortened(name: str) -> str:
 def intervals(rows: Sequence[Estimate], x: Axis) -> Figure:
     """A dot and a bar for each estimate, with the first at the top."""
     rows = rows[::-1]
+    values = [row.value for row in rows]
     trace = {
         "type": "scatter",
         "mode": "markers",
         "name": "",
-        "x": [row.value for row in rows],
+        "x": values,
         "y": [_safe(row.name) for row in rows],
         "marker": {"color": COLOURS[0], "size": 9},
-        "error_x": {
-            "array": [None if row.high is None else row.high - row.value for row in rows],
-            "arrayminus": [None if row.low is None else row.value - row.low for row in rows],
-            "color": COLOURS[0],
-        },
+        "error_x": _whiskers(values, [(row.low, row.high) for row in rows], COLOURS[0]),
     }
     figure = _figure([trace], x, Axis("", "category"), hovermode="closest")
     figure["layout"]["xaxis"]["rangemode"] = "tozero"

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 import backtest
+from backtest.report.blocks import PageTable
 
 
 @pytest.mark.parametrize(("sign", "shown"), [("$", "$"), ("€", "€"), ("kr", "kr ")])
@@ -16,7 +17,8 @@ def test_every_amount_carries_the_files_sign(sign, shown, tape):
     assert f"grew {shown}5,000 into {shown}" in repr(run)
     for page in (run._page(), comparison._page(), inspection._page()):
         blocks = [*page.tables, *(block for part in page.sections for block in part.blocks)]
-        drawn = [getattr(block, "cells", None) or block.figure for block in blocks]
+        drawn = [block.cells for block in blocks if isinstance(block, PageTable)]
+        drawn += [chart.figure for chart in page.charts]
         text = json.dumps([page.answers, drawn], ensure_ascii=False)
         assert shown in text
         assert sign == "$" or not ("$" in text or "Dollars" in text)
