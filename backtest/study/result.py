@@ -1,14 +1,16 @@
 """What `run` returns, and how it is stored and opened again."""
 
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from backtest.config import Config
 from backtest.disk import check_replaceable, write_atomically
 from backtest.errors import LedgerError
+from backtest.portfolio.selection import Rule
 from backtest.report import pages
 from backtest.report.blocks import Page
 from backtest.results import folder as stored
@@ -18,7 +20,10 @@ from backtest.results.ledger import Ledger
 from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.reading import read_summary
 from backtest.results.summary.run import RunSummary
+from backtest.study.loading import DataSource
+from backtest.study.parts import NO_PARTS, FeatureFunction, Parts
 from backtest.study.reported import Reported
+from backtest.study.reworking import StoredRun, rework
 from backtest.study.workings import Workings
 from backtest.tables.own import CONFIG, REPORT
 
@@ -35,6 +40,7 @@ class Result(Reported):
     cashflows: pl.DataFrame
     folder: Path | None = None
     workings: Workings | None = None  # None for a run opened from its folder
+    _rebuilt: list[Workings] = field(default_factory=list, init=False)  # the last one, if any
 
     @property
     def irr(self) -> float | None:
@@ -46,6 +52,37 @@ class Result(Reported):
     def roi(self) -> float | None:
         """All that the picks brought back over all that went into them, less 1."""
         return self.typed_summary.portfolio.roi
+
+    def reworked(
+        self,
+        data: DataSource = None,
+        *,
+        model: Any = None,
+        rule: Rule | None = None,
+        features: FeatureFunction | None = None,
+    ) -> Workings:
+        """What the run worked from. An opened run reads its loan files again, and keeps them.
+
+        `data` points to the files if they have moved. Nothing is fitted or written, and the picks
+        are the stored ones, so none of the run's Python objects is needed for that.
+        """
+        known = self.workings or next(iter(self._rebuilt), None)
+        given = {"model": model, "rule": rule, "features": features}
+        given = {name: part for name, part in given.items() if part is not None}
+        parts: Parts = replace(known.parts if known else NO_PARTS, **given)
+        reads_again = data is not None or rule is not None or features is not None
+        if known and (self.workings or not reads_again):
+            return replace(known, parts=parts) if given else known
+        assert self.folder is not None
+        run = StoredRun(
+            folder=self.folder,
+            config=self.config,
+            summary=self.typed_summary,
+            steps=self.steps,
+            positions=self.positions,
+        )
+        self._rebuilt[:] = [rework(run, known.tape if known and data is None else data, parts)]
+        return self._rebuilt[0]
 
     def _page(self) -> Page:
         return pages.run_page(self.typed_summary, self.cashflows)

@@ -1,0 +1,130 @@
+"""Rebuilds a stored run's workings from its loan files and its ledger. Nothing is fitted."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from backtest import workers as pools
+from backtest.config import Config
+from backtest.config.strategy import FORECASTS
+from backtest.errors import DataError
+from backtest.portfolio.picks import Picks
+from backtest.portfolio.pricing import Priced, desks_for
+from backtest.portfolio.selection import Rule, for_selecting
+from backtest.results import roster
+from backtest.results.ledger import REVISION, Ledger
+from backtest.results.summary.run import RunSummary
+from backtest.study.loading import DataSource, load_for
+from backtest.study.parts import Parts
+from backtest.study.workings import Workings
+from backtest.tape.core import Tape
+from backtest.walk.forecasts import NO_MODEL, OUTSIDE_SCORES, Forecasts
+from backtest.walk.steps import dated_rows
+
+POINT_TO_THEM = "Give the files that it was run on as `data` (on the command line, --data)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredRun:
+    """What a run's folder says of it."""
+
+    folder: Path
+    config: Config
+    summary: RunSummary
+    steps: pl.DataFrame
+    positions: pl.DataFrame
+
+
+def rework(run: StoredRun, data: DataSource, parts: Parts) -> Workings:
+    """The run's workings, with its stored picks. `data` stands in for the files that it names."""
+    ledger = Ledger(run.folder / "ledger")
+    tape = _loaded(run, data, parts)
+    if not _is_as_run(tape, run.summary.data.fingerprint, ledger):
+        raise DataError(
+            f"These loans differ from those that {run.folder} was run on. {POINT_TO_THEM}, or run "
+            "the strategy again on these."
+        )
+    config = run.config
+    selectable = for_selecting(tape, config.features, [config.selection], parts.rule)
+    (desk,) = desks_for(selectable, _forecasts(run, tape, ledger), [config.strategy])
+    statement = None
+    if run.summary.account:
+        _, statement = desk.buy(config.selection, _replaying(run.positions))
+    priced = Priced(
+        desk=desk,
+        picks=_picks(run.positions, tape),
+        statement=statement,
+        by_rule=run.summary.python_rule,
+        shuffled_picks=None,
+    )
+    return Workings(tape, priced, parts)
+
+
+def _loaded(run: StoredRun, data: DataSource, parts: Parts) -> Tape:
+    if data is None and not run.config.data.paths:
+        raise DataError(
+            f"{run.folder} was run on a frame, so it names no files. Pass it as `data`."
+        )
+    try:
+        with pools.start() as workers:
+            return load_for(run.config, data, workers, parts)
+    except DataError as error:
+        if data is not None:
+            raise
+        raise DataError(
+            f"The loan files of {run.folder} have moved or changed. {error} {POINT_TO_THEM}."
+        ) from None
+
+
+def _is_as_run(tape: Tape, fingerprint: str, ledger: Ledger) -> bool:
+    """An earlier release gave the same files another fingerprint, so there the loans decide."""
+    if tape.fingerprint == fingerprint:
+        return True
+    for download in ledger.manifest.downloads:
+        if download.fingerprint == fingerprint and ledger.folder:
+            before = pl.read_parquet(ledger.folder / Path(download.roster).name)
+            same_reader = download.revision == REVISION
+            found = roster.changes(before, roster.roster(tape), 0, same_reader)
+            return found.trains_alike and not (found.restated or found.advanced or found.set_back)
+    return False
+
+
+def _forecasts(run: StoredRun, tape: Tape, ledger: Ledger) -> Forecasts:
+    """The forecast stage's result, from the predictions that are frozen."""
+    spec = run.config.walk_spec
+    kind = run.summary.model.kind
+    frozen = ledger.predictions.with_columns(ledger.rows_on(tape))
+    loans = tape.listings.select("issued").with_row_index("row")
+    beside = loans.join(frozen.drop("issued"), "row", "left", maintain_order="left")
+    by_loan = beside.select(pl.when(pl.col("as_of") <= pl.col("issued")).then(pl.col(FORECASTS)))
+
+    dated = dated_rows(tape, spec)
+    warm_up_loans = run.summary.period.warm_up_loans
+    rows = dated[warm_up_loans:]
+    if kind == OUTSIDE_SCORES:
+        scored = beside[rows.start : rows.stop].drop_nulls("p_default")["issued"]
+        rows = tape.rows_between(scored[0], scored[-1])
+    return Forecasts(
+        kind=kind,
+        rows=rows,
+        warm_up_loans=warm_up_loans,
+        by_loan=by_loan,
+        frozen=frozen,
+        dates=(spec.walk.start or date.min, spec.last_day or date.max),
+        planned=None if kind in (NO_MODEL, OUTSIDE_SCORES) else run.steps,
+        epochs=tuple(ledger.epochs),
+    )
+
+
+def _picks(positions: pl.DataFrame, tape: Tape) -> Picks:
+    loans = tape.listings.select("loan_id").with_row_index("row")
+    held = positions.select("loan_id", "invested").join(loans, "loan_id").sort("row")
+    return Picks(held["row"].cast(pl.Int64).to_numpy(), held["invested"].to_numpy())
+
+
+def _replaying(positions: pl.DataFrame) -> Rule:
+    """A rule that picks what the run picked."""
+    by_day = positions.select("issued", "loan_id").partition_by("issued", as_dict=True)
+    return lambda batch, _: by_day.get((batch["issued"][0],), [])

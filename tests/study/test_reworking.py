@@ -1,0 +1,48 @@
+"""A stored run gives back what it worked from."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import backtest
+from backtest import Result
+from backtest.errors import DataError
+from tests import tapes
+
+LATE = tapes.QUICK | {"walk.start": "2017-01-01"}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_opened_run_has_its_picks_and_account_without_its_rule(tape, tmp_path, monkeypatch):
+    def rule(batch, past):
+        return batch.filter(pl.col("p_default") < 0.15)
+
+    settings = LATE | {"account.starting_cash": 2000}
+    run = backtest.run("expected-return", tape, tmp_path, overrides=settings, rule=rule)
+    before = contents(tmp_path)
+    monkeypatch.setattr("backtest.walk.loop.Walk.run", None)
+    opened = Result.open(tmp_path)
+    priced = opened.reworked(tape).priced
+    first = run.reworked().priced
+    assert priced.picks.rows.tolist() == sorted(first.picks.rows)
+    assert priced.statement.ending_value == run.summary["account"]["ending_value"]
+    assert np.array_equal(priced.desk.offer.rows, first.desk.offer.rows)
+    assert priced.desk.forecasts.by_loan.equals(first.desk.forecasts.by_loan)
+    assert priced.desk.forecasts.steps.equals(run.steps)
+    assert opened.reworked().priced is priced
+    assert contents(tmp_path) == before
+
+
+def test_moved_or_changed_files_are_refused_and_can_be_pointed_to(rows, tmp_path):
+    rows.write_parquet(loans := tmp_path / "loans.parquet")
+    run = backtest.run("highest-rate", loans, tmp_path / "run")
+    moved = loans.rename(tmp_path / "moved.parquet")
+    with pytest.raises(DataError, match=r"have moved.*loans\.parquet.*--data"):
+        Result.open(run.folder).reworked()
+    rows.slice(1).write_parquet(loans)
+    with pytest.raises(DataError, match=r"differ from those.*--data"):
+        Result.open(run.folder).reworked()
+    assert len(Result.open(run.folder).reworked(moved).priced.picks.rows) == len(run.positions)
