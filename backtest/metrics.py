@@ -1,6 +1,8 @@
 """How well scores tell defaults from repaid loans. A default is the positive class."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -8,6 +10,9 @@ from backtest.months import Array
 
 ROC_POINTS = 50
 ROC_DECIMALS = 4
+RADIX_BYTES = 2  # numpy's stable sort takes linear time on numbers this narrow
+Side = Literal["left", "right"]
+SIDES: tuple[Side, Side] = ("left", "right")
 
 
 def ratio(top: float, bottom: float) -> float | None:
@@ -17,22 +22,37 @@ def ratio(top: float, bottom: float) -> float | None:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The sorted scores of each class."""
+    """The sorted scores of each class. A good loan may count for less than a whole one."""
 
     bad: Array
     good: Array
+    weight_before: Array  # of the good loans before each place in `good`, and then of them all
 
     @classmethod
-    def of(cls, scores: Array, defaulted: Array) -> "Ranking":
-        """From a score for each loan (higher is riskier), and whether the loan defaulted."""
-        return cls(np.sort(scores[defaulted]), np.sort(scores[~defaulted]))
+    def of(cls, scores: Array, defaulted: Array, weights: Array | None = None) -> "Ranking":
+        """From a score for each loan (higher is riskier), and whether the loan defaulted.
+
+        `weights` is what each loan counts for if it is good. A default always counts in full.
+        """
+        bad = np.sort(scores[defaulted])
+        if weights is None:
+            good = np.sort(scores[~defaulted])
+            return cls(bad, good, np.arange(len(good) + 1))
+        counts = ~defaulted & (weights > 0)
+        good = scores[counts]
+        order = np.argsort(good, kind="stable" if good.itemsize <= RADIX_BYTES else None)
+        return cls(bad, good[order], np.append(0, np.cumsum(weights[counts][order])))
+
+    def _good_below(self, scores: Array, side: Side) -> Array:
+        """The weight of the good loans below each score. On the right side, ties are among them."""
+        return self.weight_before[np.searchsorted(self.good, scores, side)]
 
     @property
     def auc(self) -> float | None:
-        """The chance that a default outscores a repaid loan, with ties counting half."""
-        below = np.searchsorted(self.good, self.bad, "left").sum()
-        below_or_tied = np.searchsorted(self.good, self.bad, "right").sum()
-        return ratio((below + below_or_tied) / 2, len(self.bad) * len(self.good))
+        """The chance that a default outscores a good loan, with ties counting half."""
+        below = self._good_below(self.bad, "left").sum()
+        below_or_tied = self._good_below(self.bad, "right").sum()
+        return ratio((below + below_or_tied) / 2, len(self.bad) * self.weight_before[-1])
 
     @property
     def ks(self) -> float | None:
@@ -40,9 +60,9 @@ class Ranking:
         if not (len(self.bad) and len(self.good)):
             return None
         gaps = (
-            np.searchsorted(self.good, self.bad, side) / len(self.good)
+            self._good_below(self.bad, side) / self.weight_before[-1]
             - np.searchsorted(self.bad, self.bad, side) / len(self.bad)
-            for side in ("left", "right")
+            for side in SIDES
         )
         return float(max(np.abs(gap).max() for gap in gaps))
 
@@ -52,12 +72,30 @@ class Ranking:
             return []
         spaced = np.linspace(0, len(self.good) - 1, points).astype(int)
         cuts = np.unique(self.good[spaced])[::-1]
+        good_flagged = 1 - self._good_below(cuts, "left") / self.weight_before[-1]
+        bad_flagged = 1 - np.searchsorted(self.bad, cuts) / len(self.bad)
+        rates = np.column_stack([good_flagged, bad_flagged]).round(ROC_DECIMALS)
+        return [(0.0, 0.0), *map(tuple, rates.tolist()), (1.0, 1.0)]
 
-        def share_flagged(scores: Array) -> list[float]:
-            return (1 - np.searchsorted(scores, cuts) / len(scores)).round(ROC_DECIMALS).tolist()
 
-        between = zip(share_flagged(self.good), share_flagged(self.bad), strict=True)
-        return [(0.0, 0.0), *between, (1.0, 1.0)]
+def auc_within_month(
+    month: Array, scores: Array, defaulted: Array, weights: Array | None = None
+) -> float | None:
+    """The mean of each issue month's AUC, weighted by loans: a vintage's level cannot help it.
+
+    The loans are in order of `month`. `weights` are as for a Ranking, and weigh the months too.
+    """
+    edges = [0, *(np.flatnonzero(np.diff(month)) + 1), len(month)]
+    weighted = 0.0
+    loans = 0.0
+    for start, stop in pairwise(edges):
+        own_weights = None if weights is None else weights[start:stop]
+        auc = Ranking.of(scores[start:stop], defaulted[start:stop], own_weights).auc
+        if auc is not None:
+            size = stop - start if own_weights is None else own_weights.sum()
+            weighted += auc * size
+            loans += size
+    return ratio(weighted, loans)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,12 +112,16 @@ class Confusion:
     false_negatives: int
 
 
-def confusion(flagged: Array, defaulted: Array) -> Confusion:
-    """How predicted defaults compare with real ones."""
+def confusion(flagged: Array, defaulted: Array, weights: Array | None = None) -> Confusion:
+    """How predicted defaults compare with real ones.
+
+    `weights` are as for a Ranking. The counts are then rounded, but the rates are not.
+    """
+    as_good = np.logical_not(defaulted) if weights is None else np.where(defaulted, 0, weights)
     bad = int(np.count_nonzero(defaulted))
-    good = len(defaulted) - bad
+    good = as_good.sum()
     true_positive = int(np.count_nonzero(np.logical_and(flagged, defaulted)))
-    false_positive = int(np.count_nonzero(flagged)) - true_positive
+    false_positive = np.where(flagged, as_good, 0).sum()
     false_negative = bad - true_positive
     true_negative = good - false_positive
     return Confusion(
@@ -88,7 +130,7 @@ def confusion(flagged: Array, defaulted: Array) -> Confusion:
         sensitivity=ratio(true_positive, bad),
         specificity=ratio(true_negative, good),
         true_positives=true_positive,
-        false_positives=false_positive,
-        true_negatives=true_negative,
+        false_positives=round(false_positive),
+        true_negatives=round(true_negative),
         false_negatives=false_negative,
     )

@@ -1,4 +1,4 @@
-"""How the frozen predictions did, on the loans whose outcome is known."""
+"""How the frozen predictions did: on the loans that have resolved, and on all by their age."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from backtest.config import Config
-from backtest.metrics import Ranking, confusion, ratio
+from backtest.metrics import Ranking, auc_within_month, confusion, ratio
 from backtest.money.returns import irr
 from backtest.months import Array
 from backtest.portfolio import measures
@@ -15,6 +15,8 @@ from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced
 from backtest.portfolio.selection import Offer
+from backtest.results.age_adjusted import Seasoned
+from backtest.results.seasoning import seasoning
 from backtest.results.summary.model import (
     DecileOutturn,
     Importance,
@@ -27,7 +29,7 @@ from backtest.results.summary.model import (
     VintageOutturn,
 )
 from backtest.tables.cells import codes
-from backtest.tape.core import DEFAULTED, OPEN, Tape
+from backtest.tape.core import DEFAULTED, OPEN, REMOVED, Tape
 from backtest.walk.loop import EpochRecord
 
 DECILES = 10
@@ -64,7 +66,8 @@ def summarise_model(config: Config, priced: Priced) -> ModelSummary | NoModel:
         importance=_importance(epochs),
         dropped=epochs[-1].dropped if epochs else {},
         params=epochs[-1].params if epochs else {},
-        shuffled=_shuffled_check(priced),
+        shuffled=_shuffled_check(priced, scored),
+        age_adjusted=scored.seasoned(scored.rows, scored.p_default).overall(),
     )
 
 
@@ -77,19 +80,6 @@ def lender_ranking(tape: Tape) -> Array:
     return places.fill_null(0).to_numpy()
 
 
-def auc_within_month(month: Array, scores: Array, defaulted: Array) -> float | None:
-    """The mean of each issue month's AUC, weighted by loans: a vintage's level cannot help it."""
-    edges = np.flatnonzero(np.diff(month)) + 1
-    weighted = 0.0
-    loans = 0
-    for own, bad in zip(np.split(scores, edges), np.split(defaulted, edges), strict=True):
-        auc = Ranking.of(own, bad).auc
-        if auc is not None:
-            weighted += auc * len(own)
-            loans += len(own)
-    return ratio(weighted, loans)
-
-
 class _ScoredOffer:
     """The loans on offer that have a score. Arrays of forecasts have an entry for every loan."""
 
@@ -100,6 +90,7 @@ class _ScoredOffer:
         self.expected_return = offer.forecasts["expected_return"].to_numpy()
         self.flagged = offer.forecasts["predicted_default"].fill_null(0).to_numpy()
         self.lender_rank = lender_ranking(tape)
+        self.seasoning = seasoning(tape)
         has_score = ~np.isnan(self.p_default)
         self.rows = offer.rows[has_score[offer.rows]]
         self._batches = [batch[has_score[batch]] for batch in offer.batches]
@@ -139,6 +130,19 @@ class _ScoredOffer:
             **asdict(errors),
         )
 
+    def seasoned(self, rows: Array, p_default: Array) -> Seasoned:
+        """These rows, open or not, but for those that were removed before they could end."""
+        rows = rows[self.tape.status[rows] != REMOVED]
+        return Seasoned(
+            month=self.tape.issue_months[rows],
+            seasoning=self.seasoning[rows],
+            defaulted=self.tape.status[rows] == DEFAULTED,
+            p_default=p_default[rows],
+            lender_rank=self.lender_rank[rows],
+            flagged=self.flagged[rows],
+            probabilities=self.probabilities,
+        )
+
     def deciles(self, values: Array) -> Array:
         """Each scored loan's tenth of its own batch, lowest values first."""
         deciles = [np.empty(0, np.int64)]
@@ -172,6 +176,7 @@ class _Outturns:
         self._net = pool.net
         self._loans = pool.total()
         self._predicted_defaults = pool.total(chances)
+        self._predicted_so_far = pool.total(chances * scored.seasoning[rows])
         self._realised_defaults = pool.total(book.tape.status[rows] == DEFAULTED)
         self._projected_defaults = pool.projected.defaults
         self._expected_return = pool.total(scored.expected_return[rows])
@@ -206,6 +211,7 @@ class _Outturns:
         return Outturn(
             loans=loans,
             predicted_defaults=mean(self._predicted_defaults),
+            predicted_defaults_so_far=mean(self._predicted_so_far),
             realised_defaults=mean(self._realised_defaults),
             projected_defaults=mean(self._projected_defaults),
             expected_return=mean(self._expected_return),
@@ -223,7 +229,10 @@ def _by_vintage(scored: _ScoredOffer, outturns: _Outturns, book: Book) -> list[V
             continue
         metrics = scored.metrics(rows, *scored.rankings(rows))
         outturn = outturns.of_vintage(number)
-        vintages.append(VintageOutturn(label=label, **vars(metrics), **vars(outturn)))
+        adjusted = scored.seasoned(rows, scored.p_default).measures()
+        vintages.append(
+            VintageOutturn(label=label, **vars(metrics), **vars(outturn), age_adjusted=adjusted)
+        )
     return vintages
 
 
@@ -236,15 +245,16 @@ def _importance(epochs: Sequence[EpochRecord]) -> list[Importance]:
     ]
 
 
-def _shuffled_check(priced: Priced) -> ShuffledCheck | None:
+def _shuffled_check(priced: Priced, scored: _ScoredOffer) -> ShuffledCheck | None:
     desk = priced.desk
     if desk.forecasts.shuffled is None or priced.shuffled_picks is None:
         return None
-    tape = desk.book.tape
-    rows = desk.offer.rows[tape.resolved[desk.offer.rows]]
-    p_default = desk.forecasts.shuffled["p_default"].to_numpy()[rows]
+    p_default = desk.forecasts.shuffled["p_default"].to_numpy()
+    resolved, defaulted = scored.resolved(desk.offer.rows)
+    seasoned = scored.seasoned(desk.offer.rows, p_default)
     return ShuffledCheck(
         sees_the_future=True,
-        auc=Ranking.of(p_default, tape.status[rows] == DEFAULTED).auc,
+        auc=Ranking.of(p_default[resolved], defaulted).auc,
+        age_adjusted_auc=seasoned.ours.auc,
         irr=measures.headline(Pool(desk.book, priced.shuffled_picks)).irr,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 import backtest
-from backtest.results.model_summary import auc_within_month
+from backtest.metrics import auc_within_month
 from tests.benchmarks.harness import LARGE, WORK, command, fresh, python, row, settings, synthetic
 
 RUNS = {

@@ -2,146 +2,227 @@
 
 from collections.abc import Sequence
 
+from backtest.config.strategy import Selection
 from backtest.report import plots
 from backtest.report.blocks import Block, Chart, PageSection, PageTable, TableColumn
 from backtest.report.formats import count, decimal, percent, share
 from backtest.report.plots import Axis
 from backtest.results.summary.model import (
+    AgeAdjusted,
     Curve,
     DecileOutturn,
     Importance,
     Metrics,
     ModelSummary,
-    Outturn,
     VintageOutturn,
 )
+from backtest.results.summary.plain import ABSENT, or_none
 from backtest.results.summary.run import RunSummary
 
 FEATURES_FOLLOWED = 5  # the last model's most important, which are charted over time
 DECILE = Axis("Risk decile within each batch, safest first", "category")
 VINTAGE = Axis("Vintage", "category")
-METRICS: list[TableColumn[Metrics]] = [
+Judged = ModelSummary | VintageOutturn
+COUNTS: list[TableColumn[Judged]] = [
     TableColumn("Resolved", lambda row: row.resolved_loans, count),
     TableColumn("Open", lambda row: row.open_loans, count),
-    TableColumn("AUC", lambda row: row.auc, decimal),
-    TableColumn("Lender's AUC", lambda row: row.lender_auc, decimal),
-    TableColumn("KS", lambda row: row.ks, decimal),
-    TableColumn("Brier", lambda row: row.brier, decimal),
-    TableColumn("Sensitivity", lambda row: row.sensitivity, share),
-    TableColumn("Specificity", lambda row: row.specificity, share),
-    TableColumn("False negatives", lambda row: row.false_negative_rate, share),
-    TableColumn("False positives", lambda row: row.false_positive_rate, share),
+    TableColumn("Defaults", lambda row: row.true_positives + row.false_negatives, count),
 ]
+SEASONING: TableColumn[Judged] = TableColumn(
+    "Seasoning", lambda row: row.age_adjusted and row.age_adjusted.seasoning, share
+)
+RANKING: list[TableColumn[Judged]] = [
+    TableColumn("AUC", lambda row: _measures(row).auc, decimal),
+    TableColumn("Lender's AUC", lambda row: _measures(row).lender_auc, decimal),
+    TableColumn("KS", lambda row: _measures(row).ks, decimal),
+    TableColumn("Brier", lambda row: _measures(row).brier, decimal),
+]
+ERRORS: list[TableColumn[Judged]] = [
+    TableColumn("Sensitivity", lambda row: _measures(row).sensitivity, share),
+    TableColumn("Specificity", lambda row: _measures(row).specificity, share),
+    TableColumn("False negatives", lambda row: _measures(row).false_negative_rate, share),
+    TableColumn("False positives", lambda row: _measures(row).false_positive_rate, share),
+]
+
+
+def _measures(judged: Judged) -> AgeAdjusted | Metrics:
+    """Those that allow for open loans. A summary of 0.1.0 has only those of resolved loans."""
+    return judged.age_adjusted or judged
+
+
+def _uses_cutoff(summary: RunSummary) -> bool:
+    """Whether the picks are known to depend on `predicted_default`. A Python rule does not say."""
+    if summary.python_rule:
+        return False
+    config = summary.config
+    selection = Selection(filter=config.get("selection.filter"), rank=config.get("selection.rank"))
+    return "predicted_default" in map(str.lower, selection.words)
 
 
 def answers(summary: RunSummary) -> list[str]:
     """What the first screen says of the model."""
-    judged = summary.model
-    assert isinstance(judged, ModelSummary)
-    warm_up_loans = summary.period.warm_up_loans
-    errors = (
-        f"false negative rate {share(judged.false_negative_rate)} (defaults missed), "
-        f"false positive rate {share(judged.false_positive_rate)} (good loans turned down)"
-    )
-    ranking = f"AUC {decimal(judged.auc)} against the lender's own {decimal(judged.lender_auc)}"
-    # Whoever balances the classes is after the errors, so they lead.
-    verdict = f"{errors}; {ranking}" if judged.balanced else f"{ranking}; {errors}"
-    answer = (
-        f"The model ({judged.kind}): {verdict}. That is on {count(judged.resolved_loans)} "
-        f"resolved loans; {count(judged.open_loans)} are still open."
-    )
-    if warm_up_loans:
-        answer += f" The warm-up took the first {count(warm_up_loans)} loans."
-    said = [answer]
-    if shuffled := judged.shuffled:
+    model = summary.model
+    assert isinstance(model, ModelSummary)
+    if _measures(model).auc is None:
+        return [f"The model ({model.kind}) cannot be judged without both defaults and good loans."]
+    said = [f"The model ({model.kind}): {_verdict(model, _uses_cutoff(summary))}. {_basis(model)}"]
+    if shuffled := model.shuffled:
+        auc = shuffled.auc if shuffled.age_adjusted_auc is ABSENT else shuffled.age_adjusted_auc
         said.append(
             "Shuffled 3-fold cross-validation, which sees the future, would have claimed an AUC "
-            f"of {decimal(shuffled.auc)} and {percent(shuffled.irr)} a year."
+            f"of {decimal(auc)} and {percent(shuffled.irr)} a year."
         )
     return said
+
+
+def _verdict(model: ModelSummary, uses_cutoff: bool) -> str:
+    measures = _measures(model)
+    ranking = f"AUC {decimal(measures.auc)} against the lender's own {decimal(measures.lender_auc)}"
+    if not uses_cutoff:
+        return ranking
+    errors = (
+        f"false negative rate {share(measures.false_negative_rate)} (defaults missed), "
+        f"false positive rate {share(measures.false_positive_rate)} (good loans turned down)"
+    )
+    # Whoever balances the classes is after the errors, so they lead.
+    return f"{errors}; {ranking}" if model.balanced else f"{ranking}; {errors}"
+
+
+def _basis(model: ModelSummary) -> str:
+    """What the measures rest on, and whether they are final."""
+    resolved = count(model.resolved_loans)
+    still_open = count(model.open_loans)
+    if not model.open_loans:
+        return f"That is on {resolved} loans, all resolved."
+    if model.age_adjusted is None:
+        return (
+            f"That is on the {resolved} loans resolved so far, a biased sample: "
+            f"{still_open} are still open."
+        )
+    return (
+        f"That allows for {still_open} open loans, and can still move: it rests on the "
+        f"{count(model.age_adjusted.true_positives + model.age_adjusted.false_negatives)} "
+        "defaults so far."
+    )
 
 
 def section(summary: RunSummary) -> PageSection:
     """Every chart and table that the model's outcomes so far allow."""
     model = summary.model
     assert isinstance(model, ModelSummary)
+    uses_cutoff = _uses_cutoff(summary)
     blocks: list[Block] = []
-    if model.roc:
-        blocks += [_roc(model), _auc_over_time(model.by_vintage), _confusion(model)]
-    blocks += _calibration("decile", model.by_decile, DECILE)
-    blocks += _calibration("vintage", model.by_vintage, VINTAGE)
+    if _measures(model).auc is not None:
+        blocks += [_roc(model), _auc_over_time(model)]
+        if uses_cutoff:
+            blocks.append(_confusion(model))
+    blocks += _calibration("decile", model.by_decile, DECILE, model)
+    blocks += _calibration("vintage", model.by_vintage, VINTAGE, model)
     blocks.append(_return_against_share(model))
     blocks += _features(model.importance)
-    blocks.append(_metrics(model))
+    blocks.append(_metrics(model, uses_cutoff))
     if model.dropped:
         title = "What cleaning dropped from the last model"
         blocks.append(PageTable.pairs(title, ("Column", "Reason"), model.dropped, folded=True))
+    return PageSection("The model", blocks, _method(model, summary.period.warm_up_loans))
+
+
+def _method(model: ModelSummary, warm_up_loans: int) -> list[str]:
     frozen = "Every figure is of predictions frozen before the loan was issued."
-    return PageSection("The model", blocks, [frozen])
+    if warm_up_loans:
+        frozen += f" The warm-up took the first {count(warm_up_loans)} loans."
+    if not (model.open_loans and model.age_adjusted):
+        return [frozen]
+    adjusted = (
+        "Some loans are still open, so the measures are adjusted for age. A loan's seasoning is "
+        "the share of lifetime defaults that are known by the age that its issue month has "
+        f"reached: {share(model.age_adjusted.seasoning)} on average. A default counts in full, "
+        "and any other loan counts as good by its seasoning."
+    )
+    return [frozen, adjusted]
+
+
+def _caveat(model: ModelSummary) -> str:
+    """A few words for a measure that is not final."""
+    if not model.open_loans:
+        return ""
+    return "adjusted for age" if model.age_adjusted else "of the loans resolved so far"
+
+
+def _caption(model: ModelSummary) -> str:
+    caveat = _caveat(model)
+    return f"Not final: {caveat}." if caveat else ""
 
 
 def _roc(model: ModelSummary) -> Chart:
-    curves = {"Model": _xs_and_ys(model.roc), "Lender's ranking": _xs_and_ys(model.lender_roc)}
+    measures = model.age_adjusted or model
+    curves = {
+        "Model": _xs_and_ys(measures.roc),
+        "Lender's ranking": _xs_and_ys(measures.lender_roc),
+    }
     flagged = Axis("Good loans flagged", "percent")
-    return Chart("ROC", plots.lines(curves, flagged, Axis("Defaults caught", "percent")))
+    figure = plots.lines(curves, flagged, Axis("Defaults caught", "percent"))
+    return Chart("ROC", figure, _caption(model))
 
 
 def _xs_and_ys(curve: Curve) -> tuple[list[float], list[float]]:
     return [x for x, _ in curve], [y for _, y in curve]
 
 
-def _auc_over_time(vintages: list[VintageOutturn]) -> Chart:
-    labels = [vintage.label for vintage in vintages]
+def _auc_over_time(model: ModelSummary) -> Chart:
+    labels = [vintage.label for vintage in model.by_vintage]
+    vintages = [_measures(vintage) for vintage in model.by_vintage]
     curves = {
         "Model": (labels, [vintage.auc for vintage in vintages]),
         "Lender's ranking": (labels, [vintage.lender_auc for vintage in vintages]),
     }
-    return Chart("AUC over time", plots.lines(curves, VINTAGE, Axis("AUC")))
+    return Chart("AUC over time", plots.lines(curves, VINTAGE, Axis("AUC")), _caption(model))
 
 
-def _confusion(metrics: Metrics) -> Chart:
+def _confusion(model: ModelSummary) -> Chart:
+    measures = _measures(model)
     figure = plots.heatmap(
         xs=["To repay", "To default"],
-        ys=["Repaid", "Defaulted"],
+        ys=["Good" if model.open_loans else "Repaid", "Defaulted"],
         cells=[
-            [metrics.true_negatives, metrics.false_positives],
-            [metrics.false_negatives, metrics.true_positives],
+            [measures.true_negatives, measures.false_positives],
+            [measures.false_negatives, measures.true_positives],
         ],
         x=Axis("Predicted", "category"),
         y=Axis("Outcome", "category"),
         value=Axis("Loans"),
     )
-    return Chart("Confusion matrix", figure)
+    return Chart("Confusion matrix", figure, _caption(model))
 
 
 def _calibration(
-    name: str, groups: Sequence[DecileOutturn | VintageOutturn], across: Axis
+    name: str, groups: Sequence[DecileOutturn | VintageOutturn], across: Axis, model: ModelSummary
 ) -> list[Chart]:
     """Predicted against realised defaults, and expected against earned returns."""
     groups = [group for group in groups if group.loans]
     labels = [group.label for group in groups]
+    if model.open_loans and model.age_adjusted:
+        forecast = "Predicted by the same age"
+        predicted = [or_none(group.predicted_defaults_so_far) for group in groups]
+    else:
+        forecast = "Predicted over the whole life"
+        predicted = [group.predicted_defaults for group in groups]
+    outcome = "Realised so far" if model.open_loans else "Realised"
     defaults = {
-        "Predicted": (labels, [group.predicted_defaults for group in groups]),
-        "Realised so far": (labels, [group.realised_defaults for group in groups]),
+        forecast: (labels, predicted),
+        outcome: (labels, [group.realised_defaults for group in groups]),
     }
-    if any(group.projected_defaults for group in groups):
-        defaults["With open loans projected"] = (labels, list(map(_eventual_defaults, groups)))
     returns = {
         "Expected": [group.expected_return for group in groups],
         "Earned (IRR)": [group.irr for group in groups],
     }
     calibration = plots.lines(defaults, across, Axis("Share of loans that default", "percent"))
     earnings = plots.bars(labels, returns, across, Axis("A year", "percent"))
+    valued = "Not final: open loans are valued." if model.open_loans else ""
     return [
         Chart(f"Calibration by {name}", calibration),
-        Chart(f"Expected and earned return by {name}", earnings),
+        Chart(f"Expected and earned return by {name}", earnings, valued),
     ]
-
-
-def _eventual_defaults(group: Outturn) -> float | None:
-    if group.realised_defaults is None or group.projected_defaults is None:
-        return None
-    return group.realised_defaults + group.projected_defaults
 
 
 def _return_against_share(model: ModelSummary) -> Chart:
@@ -169,7 +250,14 @@ def _features(history: list[Importance]) -> list[Chart]:
     ]
 
 
-def _metrics(model: ModelSummary) -> PageTable:
-    rows: list[tuple[str, Metrics]] = [(vintage.label, vintage) for vintage in model.by_vintage]
+def _metrics(model: ModelSummary, uses_cutoff: bool) -> PageTable:
+    rows: list[tuple[str, Judged]] = [(vintage.label, vintage) for vintage in model.by_vintage]
     rows.append(("All", model))
-    return PageTable.of("Metrics by vintage", "Vintage", rows, METRICS)
+    columns = list(COUNTS)
+    if model.open_loans and model.age_adjusted:
+        columns.append(SEASONING)
+    columns += RANKING
+    if uses_cutoff:
+        columns += ERRORS
+    title = ", ".join(filter(None, ["Metrics by vintage", _caveat(model)]))
+    return PageTable.of(title, "Vintage", rows, columns)
