@@ -12,6 +12,7 @@ from backtest.config.specs import WalkSpec
 from backtest.features.cleaning import Cleaning
 from backtest.models import linear
 from backtest.models.cleaned import CleanedModel
+from backtest.models.contributions import Contributions
 from backtest.models.protocol import Base, Forecast
 from backtest.models.risk import Score
 from backtest.models.timing import forecast_from
@@ -41,6 +42,10 @@ class Classifier(CleanedModel):
         matrix = self.cleaning.matrix(listings)
         log_odds = np.sum([score.of(self.cleaning, matrix) for score in self.scores], axis=0)
         return forecast_from(linear.expit(log_odds), listings, economics)
+
+    def contributions(self, listings: pl.DataFrame) -> Contributions:
+        """Each feature's part in each listing's log odds of default."""
+        return Contributions.to(self.scores, "log odds of default", self.cleaning, listings)
 
 
 @dataclass(frozen=True)

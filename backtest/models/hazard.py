@@ -15,6 +15,7 @@ from backtest.config.specs import WalkSpec
 from backtest.models import curves, relative_risk
 from backtest.models import params as allowed
 from backtest.models.cleaned import CleanedModel
+from backtest.models.contributions import Contributions
 from backtest.models.protocol import Base, Forecast, Learner, Model, Params
 from backtest.models.risk import Score, shares
 from backtest.models.training import DEFAULT, PREPAYMENT, ByClass, TrainingSet
@@ -90,6 +91,11 @@ class Hazards(CleanedModel):
             p_default[own] = expected.p_default
             returns[own] = yearly_return(expected, annual_rate[own], economics)
         return Forecast(p_default, returns)
+
+    def contributions(self, listings: pl.DataFrame) -> Contributions:
+        """Each feature's part in each listing's log multiple of the default curve."""
+        scale = "log relative monthly risk of default"
+        return Contributions.to([self.default.score], scale, self.cleaning, listings)
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,13 @@ class Forest:
             total[own] = self.values.take(first_leaf + leaves).sum(axis=0)
         return total
 
+    def moves(self, matrix: Array, tree: int, splits: int) -> Array:
+        """Whether each of a tree's first splits (a row) would move each loan (a column)."""
+        rows = self.row[:splits, tree]
+        values = matrix[self.used[rows % len(self.used)]]
+        missing_moves = (rows >= len(self.used))[:, None]
+        return np.where(np.isnan(values), missing_moves, values > self.threshold[:splits, tree])
+
     def _leaves(self, used: Array) -> Array:
         """The leaf of each tree (a row) that each loan (a column) ends in."""
         filled = np.concatenate([np.fmax(used, -np.inf), np.fmin(used, np.inf)])

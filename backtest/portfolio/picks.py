@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 import numpy as np
 
@@ -9,6 +10,31 @@ from backtest.months import Array
 
 NO_BUDGET_DOLLARS = 1e16
 ROUNDING_SLACK = 1e-9  # so that 0.29 of 100 picks is 29
+
+
+class Limit(StrEnum):
+    """What can take a loan or pass it over: a setting's key, where there is one."""
+
+    START = "walk.start"
+    END = "walk.end"
+    AS_OF = "data.as_of"
+    WARM_UP = "warm-up"
+    UNFINISHED = "data.unfinished"
+    REINVEST_UNTIL = "account.reinvest_until"
+    WHOLE_LOANS = "market.whole_loans"
+    LOAN_SHARE = "market.max_loan_share"
+    NO_SCORE = "no score"
+    FILTER = "selection.filter"
+    MIN_RETURN = "selection.min_expected_return"
+    MAX_P_DEFAULT = "selection.max_p_default"
+    RANK = "selection.rank"
+    SHARE = "selection.share"
+    COUNT = "selection.count"
+    CAPS = "selection.caps"
+    BUDGET = "selection.budget"
+    CASH = "cash"
+    RULE = "rule"
+    NONE = "none"  # it was picked, and nothing limits how many are
 
 
 @dataclass(frozen=True)
@@ -50,26 +76,40 @@ class Shortlist:
         """Every batch's picks, with unlimited cash."""
         return Picks.joined([self.pick(batch) for batch in self.batches])
 
-    def pick(self, batch: Batch, cash_cents: float = math.inf) -> Picks:
-        """A cap is a share of what is really picked.
+    @property
+    def budget_cents(self) -> int:
+        """The most to spend on one batch."""
+        return round((self.budget or NO_BUDGET_DOLLARS) * 100)
 
-        So a batch that falls short is picked again, under the tighter caps of its smaller count.
-        """
-        budget_cents = round((self.budget or NO_BUDGET_DOLLARS) * 100)
-        money = min(cash_cents, budget_cents)
-        quota = batch.quota
-        taken = self._in_turn(batch, quota, money)
-        while self.caps and len(taken) < quota:
-            quota = len(taken)
-            taken = self._in_turn(batch, quota, money)
+    def pick(self, batch: Batch, cash_cents: float = math.inf) -> Picks:
+        """What the batch's quota, the caps, the budget and this much cash allow."""
+        taken = self.rounds(batch, cash_cents)[-1]
         return Picks(batch.rows[taken], batch.cents[taken] / 100)
+
+    def rounds(self, batch: Batch, cash_cents: float) -> list[Array]:
+        """The places in the batch that each round of picking takes. The last round stands.
+
+        A cap is a share of what is really picked. So a batch that falls short is picked again,
+        under the tighter caps of its smaller count.
+        """
+        money = min(cash_cents, self.budget_cents)
+        quota = batch.quota
+        rounds = [self._in_turn(batch, quota, money)]
+        while self.caps and len(rounds[-1]) < quota:
+            quota = len(rounds[-1])
+            rounds.append(self._in_turn(batch, quota, money))
+        return rounds
+
+    def cap_limits(self, batch: Batch, picks: int) -> list[tuple[Array, int]]:
+        """For each cap: the batch's values, and the most of so many picks that one may take."""
+        return [
+            (values[batch.rows], math.floor(share * picks + ROUNDING_SLACK))
+            for values, share in self.caps
+        ]
 
     def _in_turn(self, batch: Batch, quota: int, money: float) -> Array:
         """Go down the list, passing over each loan that would break a cap or cost too much."""
-        limits = [
-            (values[batch.rows], math.floor(share * quota + ROUNDING_SLACK))
-            for values, share in self.caps
-        ]
+        limits = self.cap_limits(batch, quota)
         waiting = np.flatnonzero(batch.cents)
         taken = np.empty(0, np.int64)
         while len(taken) < quota:

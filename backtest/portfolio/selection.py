@@ -16,7 +16,7 @@ from backtest.errors import ConfigError
 from backtest.features import sql
 from backtest.features.derived import with_features, with_features_for
 from backtest.months import Array
-from backtest.portfolio.picks import Batch, Shortlist
+from backtest.portfolio.picks import Batch, Limit, Shortlist
 from backtest.tables.base import plain
 from backtest.tape.core import FIRST_COLUMNS, History, Tape, as_text
 from backtest.tape.hashing import scramble
@@ -146,7 +146,7 @@ def shortlist_by_rule(offer: Offer, rule: Rule, selection: Selection, predicts: 
             batch = as_text(frame[rows])
             day = batch["issued"][0]
             rows = rows[_places(rule(batch.clone(), offer.tape.before(day)), batch, day)]
-            batches.append(Batch(rows, offer.cents(rows, selection.weight), len(rows)))
+        batches.append(Batch(rows, offer.cents(rows, selection.weight), len(rows)))
     return Shortlist(batches)
 
 
@@ -171,11 +171,14 @@ def _places(answer: Any, batch: pl.DataFrame, day: object) -> Array:
     return places.cast(pl.Int64).to_numpy()
 
 
-def _eligible(
+def passing(
     offer: Offer, selection: Selection, scored_only: bool, check_values: bool = False
-) -> Array:
+) -> dict[Limit, Array]:
+    """For each test that a loan must pass on its own, whether each of the tape's loans does."""
     forecasts = offer.forecasts
-    tests = []
+    tests = {}
+    if scored_only:
+        tests[Limit.NO_SCORE] = forecasts["p_default"].is_not_null()
     if selection.filter:
         tape = offer.forecast_tape
         passes = sql.evaluate(selection.filter, "selection.filter", tape, check_values).cells
@@ -183,17 +186,30 @@ def _eligible(
             raise ConfigError(
                 f'selection.filter = "{selection.filter}" must be true or false for each loan.'
             )
-        tests.append(passes)
-    if scored_only:
-        tests.append(forecasts["p_default"].is_not_null())
+        tests[Limit.FILTER] = passes
     if selection.min_expected_return is not None:
-        tests.append(forecasts["expected_return"] >= selection.min_expected_return)
+        tests[Limit.MIN_RETURN] = forecasts["expected_return"] >= selection.min_expected_return
     if selection.max_p_default is not None:
-        tests.append(forecasts["p_default"] <= selection.max_p_default)
-    eligible = np.ones(len(forecasts), bool)
-    for test in tests:
-        eligible &= test.fill_null(False).to_numpy()
+        tests[Limit.MAX_P_DEFAULT] = forecasts["p_default"] <= selection.max_p_default
+    return {limit: test.fill_null(False).to_numpy() for limit, test in tests.items()}
+
+
+def _eligible(
+    offer: Offer, selection: Selection, scored_only: bool, check_values: bool = False
+) -> Array:
+    eligible = np.ones(len(offer.forecasts), bool)
+    for passes in passing(offer, selection, scored_only, check_values).values():
+        eligible &= passes
     return eligible
+
+
+def ranked(offer: Offer, selection: Selection, batch: Array) -> Array:
+    """A shuffled batch in the selection's order, without the loans that it cannot rank."""
+    rank = _rank(offer, selection)
+    if rank is None:
+        return batch
+    rows = batch[~np.isnan(rank[batch])]
+    return _best_first(rows, rank[rows], len(rows))
 
 
 def _rank(offer: Offer, selection: Selection, check_values: bool = False) -> Array | None:
