@@ -6,6 +6,7 @@ import numpy as np
 
 from backtest.months import Array, years_of
 from backtest.tables.cells import codes
+from backtest.tape import ratings
 from backtest.tape.core import Tape
 
 MOST_TERMS = 8
@@ -51,10 +52,19 @@ def by_grade(tape: Tape) -> Grouping:
 
 
 def by_column(tape: Tape, name: str) -> Grouping:
-    """A group for each value of a listing column, and "none" for loans without one."""
-    words, place = codes(tape.listings[name])
-    present, index = _numbered(place.cast(int).fill_null(len(words)).to_numpy())
-    labels = [*words, "none"]
+    """A group for each value of a listing column, and "none" for loans without one.
+
+    Grades, and any other ratings, come safest first.
+    """
+    distinct, place = codes(tape.listings[name])
+    words = distinct.to_list()
+    in_order = words
+    if name == tape.layout.risk_band or ratings.is_scale(words):
+        in_order = ratings.safest_first(words)
+    place_of = {word: at for at, word in enumerate(in_order)}
+    new_place = np.array([*map(place_of.get, words), len(words)])
+    present, index = _numbered(new_place[place.cast(int).fill_null(len(words)).to_numpy()])
+    labels = [*in_order, "none"]
     return Grouping([labels[at] for at in present], index)
 
 
