@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from backtest.report.formats import Format, text
+from backtest.report.formats import Format, Quantity, text
 
 Row = TypeVar("Row")
 Row_contra = TypeVar("Row_contra", contravariant=True)
@@ -25,7 +25,7 @@ class PageTable:
 
     title: str
     header: list[str]
-    rows: list[list[Any]]  # as stored, for the CSV
+    rows: list[list[Any]]  # as stored
     formats: list[Format]
     folded: bool = False
 
@@ -59,6 +59,52 @@ class PageTable:
             [show(value) for show, value in zip(self.formats, row, strict=True)]
             for row in self.rows
         ]
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Whether each column is of numbers."""
+        return [isinstance(show, Quantity) for show in self.formats]
+
+    @property
+    def headings(self) -> list[str]:
+        """The header as a page shows it: with the units that the cells do not show."""
+        return [
+            _with_unit(heading, show.unit)
+            if isinstance(show, Quantity) and not show.shows_unit
+            else heading
+            for heading, show in zip(self.header, self.formats, strict=True)
+        ]
+
+    @property
+    def csv_header(self) -> list[str]:
+        """The header with every unit. A heading that would be repeated is numbered."""
+        by_folded: dict[str, str] = {}
+        for heading, show in zip(self.header, self.formats, strict=True):
+            unit = show.unit if isinstance(show, Quantity) else ""
+            name = _with_unit(heading, unit)
+            number = 1
+            while name.casefold() in by_folded:
+                number += 1
+                name = _with_unit(f"{heading} {number}", unit)
+            by_folded[name.casefold()] = name
+        return list(by_folded.values())
+
+    @property
+    def csv_rows(self) -> list[list[Any]]:
+        """The rows with bare, unrounded numbers, in the units that the page shows."""
+        return [
+            [
+                show.in_unit(value) if isinstance(show, Quantity) else value
+                for show, value in zip(self.formats, row, strict=True)
+            ]
+            for row in self.rows
+        ]
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    if not unit or heading.endswith((f" {unit}", f"({unit})")):
+        return heading
+    return f"{heading} ({unit})"
 
 
 @dataclass(frozen=True)

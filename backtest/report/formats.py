@@ -8,20 +8,40 @@ from backtest.results.summary.provenance import TapeFacts
 
 NOT_KNOWN = "n/a"
 CURRENCY_NAMES = {"$": "Dollars", "€": "Euros", "£": "Pounds"}
+UNROUNDED_DECIMALS = 10  # drops only the noise of scaling a float
 Format = Callable[[Any], str]
 
 
-def _or_not_known(format_value: Format) -> Format:
-    return lambda value: NOT_KNOWN if value is None else format_value(value)
+@dataclass(frozen=True)
+class Quantity:
+    """The Format of a kind of number, which knows the unit that it shows the number in."""
+
+    spell: Callable[[Any], str]
+    unit: str = ""
+    per_stored: int = 1  # how many of the unit make a stored 1
+    shows_unit: bool = True  # or else a heading must
+
+    def __call__(self, value: Any) -> str:
+        return NOT_KNOWN if value is None else self.spell(value)
+
+    def in_unit(self, value: float | None) -> float | None:
+        """The number that is shown, before it is rounded."""
+        if value is None or self.per_stored == 1:
+            return value
+        return round(value * self.per_stored, UNROUNDED_DECIMALS)
 
 
-text = _or_not_known(str)
-count = _or_not_known(lambda value: f"{value:,}")
-percent = _or_not_known(lambda value: f"{value:z.2%}")
-share = _or_not_known(lambda value: f"{value:z.1%}")
-points = _or_not_known(lambda value: f"{100 * value:+z.2f}")
-decimal = _or_not_known(lambda value: f"{value:z.3f}")
-years = _or_not_known(lambda value: f"{value:.1f}")
+def text(value: object) -> str:
+    """Any value, as Python writes it."""
+    return NOT_KNOWN if value is None else str(value)
+
+
+count = Quantity(lambda value: f"{value:,}")
+percent = Quantity(lambda value: f"{value:z.2%}", "%", 100)
+share = Quantity(lambda value: f"{value:z.1%}", "%", 100)
+points = Quantity(lambda value: f"{100 * value:+z.2f}", "points", 100, shows_unit=False)
+decimal = Quantity(lambda value: f"{value:z.3f}")
+years = Quantity(lambda value: f"{value:.1f}", "years", shows_unit=False)
 
 
 @dataclass(frozen=True)
@@ -45,10 +65,12 @@ class Currency:
         """What stands before the digits."""
         return f"{self.sign} " if self.sign[-1:].isalpha() else self.sign
 
-    def whole(self, amount: float | None) -> str:
-        """An amount to the nearest unit."""
-        if amount is None:
-            return NOT_KNOWN
+    @property
+    def whole(self) -> Quantity:
+        """The Format of an amount to the nearest unit."""
+        return Quantity(self._whole, self.sign)
+
+    def _whole(self, amount: float) -> str:
         minus = "-" if amount <= -0.5 else ""
         return f"{minus}{self.prefix}{abs(amount):,.0f}"
 

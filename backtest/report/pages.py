@@ -16,7 +16,8 @@ __all__ = ["as_html", "comparison_page", "inspection_page", "opening_html", "run
 
 
 def _csv_link(table: PageTable) -> str:
-    return "data:text/csv;base64," + base64.b64encode(as_csv(table.header, table.rows)).decode()
+    content = as_csv(table.csv_header, table.csv_rows)
+    return "data:text/csv;base64," + base64.b64encode(content).decode()
 
 
 def _templates() -> jinja2.Environment:

@@ -3,6 +3,7 @@
 import html
 import itertools
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,10 +18,15 @@ BAND_OPACITY = 0.15  # of a fan's widest band; each one inside it is darker
 FAN_MARGIN = 1.1  # a factor of room at each end, so that the outer ticks are drawn
 DASHES = ("solid", "dash", "dot", "dashdot")
 MOST_MARKED_POINTS = 15  # on a longer line, points get no markers
-MOST_LABELLED = 6  # dots, or columns of a heatmap, that have room for their text
-LONGEST_NAME = 28  # a longer one keeps only its ends
-NAME_START = 12
-NAME_END = 13
+MOST_LABELLED = 6  # dots that are named, or columns of a heatmap that have room for their text
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "star")
+NAME_WIDTH = 24  # characters on a line beside an axis, and
+LEGEND_WIDTH = 40  # in a legend: both fit a phone
+MOST_NAME_LINES = 4  # a longer name keeps its first line and its last ones
+HEIGHT = 310  # in pixels, unless a chart's labels need more
+LINE_HEIGHT = 16
+AXIS_HEIGHT = 70
+UPRIGHT_LABELS_HEIGHT = 170
 Figure = dict[str, Any]
 Values = Sequence[Any]
 Ends = tuple[float | None, float | None]  # of an interval, low then high
@@ -58,7 +64,6 @@ class Axis:
             "tickprefix": _safe(self.prefix),
             "hoverformat": hover,
             "automargin": True,
-            "fixedrange": True,
             "showgrid": self.kind not in ("date", "category"),
             "gridcolor": "#E8EBEF",
             "zerolinecolor": "#B6BDC7",
@@ -213,6 +218,7 @@ def ranked_bars(values: Mapping[str, float], x: Axis) -> Figure:
     }
     figure = _figure([trace], x, Axis("", "category"), hovermode="closest")
     figure["layout"]["yaxis"]["dtick"] = 1
+    figure["layout"]["height"] = _height_for(len(labels))
     return figure
 
 
@@ -226,8 +232,17 @@ class Estimate:
     high: float | None
 
 
-def _shortened(name: str) -> str:
-    return name if len(name) <= LONGEST_NAME else f"{name[:NAME_START]}...{name[-NAME_END:]}"
+def _wrapped(name: str, width: int) -> list[str]:
+    """A name's lines. Those of a sweep differ at their ends, so the middle is what is cut."""
+    lines = textwrap.wrap(name, width) or [""]
+    if len(lines) > MOST_NAME_LINES:
+        lines = [f"{lines[0]}...", *lines[1 - MOST_NAME_LINES :]]
+    return _all_safe(lines)
+
+
+def _height_for(rows: int, lines_each: int = 1, besides: int = AXIS_HEIGHT) -> int:
+    """A chart's height, at which the labels of so many rows do not touch."""
+    return max(HEIGHT, rows * lines_each * LINE_HEIGHT + besides)
 
 
 def intervals(rows: Sequence[Estimate], x: Axis) -> Figure:
@@ -245,25 +260,43 @@ def intervals(rows: Sequence[Estimate], x: Axis) -> Figure:
     }
     figure = _figure([trace], x, Axis("", "category"), hovermode="closest")
     figure["layout"]["xaxis"]["rangemode"] = "tozero"
-    short = [_safe(_shortened(row.name)) for row in rows]
-    figure["layout"]["yaxis"] |= {"tickvals": trace["y"], "ticktext": short}
+    names = [_wrapped(row.name, NAME_WIDTH) for row in rows]
+    labels = ["<br>".join(lines) for lines in names]
+    figure["layout"]["yaxis"] |= {"tickvals": trace["y"], "ticktext": labels}
+    figure["layout"]["height"] = _height_for(len(rows), max(map(len, names), default=0) + 1)
     return figure
 
 
 def dots(names: Values, xs: Values, ys: Values, x: Axis, y: Axis) -> Figure:
-    """A scatter of named points."""
-    trace = {
-        "type": "scatter",
-        "mode": "markers+text" if len(names) <= MOST_LABELLED else "markers",
-        "name": "",
-        "x": list(xs),
-        "y": list(ys),
-        "text": _all_safe(names),
-        "textposition": "top center",
-        "cliponaxis": False,
-        "marker": {"color": COLOURS[0], "size": 9},
-    }
-    return _figure([trace], x, y, hovermode="closest", margin={"l": 10, "r": 45, "t": 25, "b": 10})
+    """A scatter whose first points are named in a legend, and all of them under the pointer.
+
+    Names beside the points would overlap wherever points are close. The shapes are hollow, so
+    that points in one place all show.
+    """
+
+    def trace(own: slice, label: str, marker: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "type": "scatter",
+            "mode": "markers",
+            "name": label,
+            "x": list(xs[own]),
+            "y": list(ys[own]),
+            "text": ["<br>".join(_wrapped(name, LEGEND_WIDTH)) for name in names[own]],
+            "hoverinfo": "x+y+text",
+            "marker": marker,
+        }
+
+    named = [_wrapped(name, LEGEND_WIDTH) for name in names[:MOST_LABELLED]]
+    traces = []
+    for at, lines in enumerate(named):
+        shape = {"symbol": f"{SYMBOLS[at]}-open", "size": 11, "line": {"width": 2}}
+        traces.append(trace(slice(at, at + 1), "<br>".join(lines), shape | {"color": COLOURS[at]}))
+    if len(names) > MOST_LABELLED:
+        traces.append(trace(slice(MOST_LABELLED, None), "Others", {"color": "#8A93A0", "size": 6}))
+    height = HEIGHT + LINE_HEIGHT * sum(map(len, named))
+    figure = _figure(traces, x, y, hovermode="closest", showlegend=True, height=height)
+    figure["layout"]["legend"]["maxheight"] = height
+    return figure
 
 
 def waterfall(steps: Mapping[str, float], total: str, y: Axis) -> Figure:
@@ -309,5 +342,9 @@ def heatmap(
         "hovertemplate": f"%{{x}}, %{{y}}<br>{value.title}: %{{z:{spelling}}}<extra></extra>",
     }
     figure = _figure([trace], x, y, hovermode="closest")
-    figure["layout"]["yaxis"]["autorange"] = "reversed"
+    layout = figure["layout"]
+    layout["yaxis"] |= {"autorange": "reversed", "dtick": 1}
+    layout["height"] = _height_for(len(ys), besides=UPRIGHT_LABELS_HEIGHT)
+    if len(xs) > MOST_LABELLED:
+        layout["xaxis"] |= {"tickangle": -90, "tickfont": {"size": 10}}
     return figure

@@ -35,7 +35,8 @@ def _printable(text: str) -> str:
 
 def _grid(table: PageTable, width: int) -> str:
     grid = Grid(box=box.ASCII2, show_edge=False, pad_edge=False)
-    for at, heading in enumerate(table.header):
+    for at, with_unit in enumerate(table.headings):
+        heading = with_unit.replace(" (", "\n(")  # a unit goes below, to keep the column narrow
         if at == 0:
             grid.add_column(Text(heading), justify="left", overflow="fold")
         else:
