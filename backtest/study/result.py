@@ -9,7 +9,7 @@ import polars as pl
 
 from backtest.config import Config
 from backtest.disk import check_replaceable, write_atomically
-from backtest.errors import LedgerError
+from backtest.errors import ConfigError, LedgerError
 from backtest.portfolio.selection import Rule
 from backtest.report import pages
 from backtest.report.blocks import Page
@@ -20,6 +20,7 @@ from backtest.results.ledger import Ledger
 from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.reading import read_summary
 from backtest.results.summary.run import RunSummary
+from backtest.study.explaining import Explanation, explain
 from backtest.study.loading import DataSource
 from backtest.study.parts import NO_PARTS, FeatureFunction, Parts
 from backtest.study.reported import Reported
@@ -83,6 +84,20 @@ class Result(Reported):
         )
         self._rebuilt[:] = [rework(run, known.tape if known and data is None else data, parts)]
         return self._rebuilt[0]
+
+    def explain(
+        self, loan_id: str | int, *, data: DataSource = None, rule: Rule | None = None
+    ) -> Explanation:
+        """A loan's rank, the rule or limit that took or passed it, and what moved its risk.
+
+        `data` and `rule` are as for `reworked`.
+        """
+        workings = self.reworked(data, rule=rule)
+        if self.typed_summary.python_rule and workings.parts.rule is None:
+            raise ConfigError(
+                f"{self.folder} picked with a Python rule. Pass it to explain() as `rule`."
+            )
+        return explain(workings, self.config, loan_id)
 
     def _page(self) -> Page:
         return pages.run_page(self.typed_summary, self.cashflows)

@@ -6,7 +6,7 @@ import pytest
 
 import backtest
 from backtest import Result
-from backtest.errors import DataError
+from backtest.errors import ConfigError, DataError
 from tests import tapes
 
 LATE = tapes.QUICK | {"walk.start": "2017-01-01"}
@@ -34,6 +34,8 @@ def test_an_opened_run_has_its_picks_and_account_without_its_rule(tape, tmp_path
     assert priced.desk.forecasts.steps.equals(run.steps)
     assert opened.reworked().priced is priced
     assert contents(tmp_path) == before
+    with pytest.raises(ConfigError, match="Pass it to explain"):
+        opened.explain(run.positions["loan_id"][0])
 
 
 def test_moved_or_changed_files_are_refused_and_can_be_pointed_to(rows, tmp_path):
@@ -46,3 +48,11 @@ def test_moved_or_changed_files_are_refused_and_can_be_pointed_to(rows, tmp_path
     with pytest.raises(DataError, match=r"differ from those.*--data"):
         Result.open(run.folder).reworked()
     assert len(Result.open(run.folder).reworked(moved).priced.picks.rows) == len(run.positions)
+
+
+def test_an_opened_run_explains_a_pick_as_the_run_did(tape, tmp_path):
+    run = backtest.run("expected-return", tape, tmp_path, overrides=LATE)
+    loan_id = run.positions["loan_id"][-1]
+    explanation = Result.open(tmp_path).explain(loan_id, data=tape)
+    assert explanation == run.explain(loan_id)
+    assert explanation.picked and explanation.contributions
