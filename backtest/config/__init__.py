@@ -55,12 +55,9 @@ class Config(Section):
     def _sections_agree(self) -> Self:
         model = self.model
         selection = self.selection
-        ranked = model.scores and model.score_kind == "rank"
-        limits = selection.min_expected_return, selection.max_p_default
-        if ranked and ("expected_return" in selection.words or limits != (None, None)):
-            raise ValueError(
-                'a plain rank gives no probability or return: use rank = "p_default ASC"'
-            )
+        ranked = model.gives_ranks
+        if ranked and selection.max_p_default is not None:
+            raise ValueError('a plain rank gives no probability: use rank = "p_default ASC"')
         if not ranked and not 0 <= (model.cutoff or 0) <= 1:
             raise ValueError(f"model.cutoff is {model.cutoff}, but a probability is from 0 to 1")
         if self.tuning.cutoff_targets and (model.scores or model.cutoff is not None):
@@ -82,6 +79,7 @@ class Config(Section):
         if isinstance(source, Config):
             origin = source.name
             table = source.model_dump(mode="json", exclude_none=True)
+            table["model"]["scores"] = source.model.scores  # a frame is not among plain values
         elif isinstance(source, Mapping):
             origin = "the config"
             table = {}
@@ -94,6 +92,8 @@ class Config(Section):
             table = {"name": path.stem, **reading.parse(path)}
             table.setdefault("selection", SAFE_HIGH_YIELD.model_dump(exclude_none=True))
             reading.anchor_paths(table, path.parent)
+            if kind := reading.kind_of_stored_run(path):
+                reading.set_key(table, "model.kind", kind)
         table["sweep"] = reading.dotted(table.get("sweep", {}))
         for key, value in (overrides or {}).items():
             reading.set_key(table, key, value)
@@ -111,6 +111,10 @@ class Config(Section):
     @property
     def walk_spec(self) -> WalkSpec:
         """The half that decides the predictions."""
+        selection = self.selection
+        by_return = (
+            "expected_return" in selection.words or selection.min_expected_return is not None
+        )
         return WalkSpec(
             data=self.data,
             features=self.features,
@@ -120,6 +124,7 @@ class Config(Section):
             walk=self.walk,
             costs=self.costs,
             shuffled_check=self.report.shuffled_check,
+            needs_given_returns=by_return and self.model.gives_ranks,
         )
 
     @property

@@ -18,8 +18,11 @@ from backtest.config.fields import (
     Share,
     Words,
 )
+from backtest.config.frames import FileOrFrame
 
 LEARNERS = ("lightgbm", "logistic", "hazard")  # each is a module of `models/`
+LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")  # whose estimators a config may name
+OBJECT = "object "  # and its class's name: the kind of a model that was passed in Python
 MAX_GRID = 200
 
 
@@ -73,15 +76,24 @@ class ModelSettings(Section):
     kind: str | None = Field(
         default=None,
         description=f"`{'`, `'.join(LEARNERS)}`, `none`, or a class such as "
-        "`sklearn.naive_bayes.GaussianNB`. Unset: LightGBM if the selection reads forecasts.",
+        "`sklearn.naive_bayes.GaussianNB` or `xgboost.XGBClassifier`. Unset: LightGBM if the "
+        "selection reads forecasts.",
+    )
+    inputs: Literal["cleaned", "raw"] = Field(
+        default="cleaned",
+        description="An estimator gets an array of numbers, or a pandas frame with text.",
+    )
+    target: Literal["default", "return"] = Field(
+        default="default", description="What is learned: who defaults, or each loan's return."
     )
     params: dict[str, Parameter] = Field(default={}, description="Parameters of the model.")
     balanced: bool = Field(
         default=False, description="Give a classifier's two classes equal weight."
     )
-    labels: Literal["resolved", "seasoned"] = Field(
-        default="resolved",
-        description="A classifier learns from all resolved loans, or those past term.",
+    labels: Literal["resolved", "seasoned"] | None = Field(
+        default=None,
+        description="Learn from all resolved loans, or those past term. Unset: the first for a "
+        "classifier, and the second for a regressor.",
     )
     window: Period | None = Field(
         default=None,
@@ -98,9 +110,10 @@ class ModelSettings(Section):
         default=None, description="Predict a default above this. Unset: the training loans' mean."
     )
     seed: Seed = Field(default=0, description="Seeds sampling, folds and the model.")
-    scores: FilePath | None = Field(
+    scores: FileOrFrame = Field(
         default=None,
-        description="A table of `loan_id`, `score` and `as_of` that replaces the learner.",
+        description="A file or frame of `loan_id`, `score`, `as_of` and optionally "
+        "`expected_return`, which replaces the learner.",
     )
     score_kind: Literal["probability", "rank"] = Field(
         default="probability", description="What outside scores are. Higher is riskier in both."
@@ -108,13 +121,33 @@ class ModelSettings(Section):
     vouched: bool = Field(
         default=False, description="Accept outside scores that the leak screen would stop."
     )
+    object: dict[str, str] | None = Field(
+        default=None, description="Written by a run: its model object's class and parameters."
+    )
+
+    @property
+    def is_object(self) -> bool:
+        """Whether these are the settings of a run that was given a model object."""
+        return str(self.kind).startswith(OBJECT)
+
+    @property
+    def gives_ranks(self) -> bool:
+        """Whether outside scores only order the loans, and are no probabilities."""
+        return self.scores is not None and self.score_kind == "rank"
+
+    @property
+    def labels_in_force(self) -> str:
+        """Young resolved loans misstate returns far more than they misrank defaults."""
+        return self.labels or ("seasoned" if self.target == "return" else "resolved")
 
     @field_validator("kind")
     @classmethod
     def _known_kind(cls, kind: str | None) -> str | None:
         kinds = (*LEARNERS, "none")
-        if kind is not None and kind not in kinds and not kind.startswith("sklearn."):
-            raise ValueError(f"choose {', '.join(kinds)}, or a classifier under 'sklearn.'")
+        prefixes = [f"{library}." for library in LIBRARIES]
+        if kind is not None and kind not in kinds and not kind.startswith((*prefixes, OBJECT)):
+            under = ", ".join(map(repr, prefixes))
+            raise ValueError(f"choose {', '.join(kinds)}, or an estimator under {under}")
         return kind
 
 
@@ -130,7 +163,7 @@ class Tuning(Section):
     )
     every: Period = Field(default="12mo", description="How often to tune again.")
     objective: Literal["auc", "trade-off"] = Field(
-        default="auc", description="What tuning maximises."
+        default="auc", description="What tuning maximises. A regressor is tuned by squared error."
     )
     sensitivity_weight: Fraction = Field(
         default=0.5, description="The trade-off's weight on sensitivity; specificity gets the rest."

@@ -1,5 +1,6 @@
 """From a TOML file and `key=value` overrides to a plain table, and from its faults to a message."""
 
+import json
 import re
 import tomllib
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from backtest.config.learning import OBJECT
+from backtest.disk import file_digest
 from backtest.errors import ConfigError, did_you_mean
 
 MAX_BYTES = 1_000_000
@@ -59,6 +62,21 @@ def parse(path: Path) -> dict[str, Any]:
     if not text.strip():
         raise ConfigError(f"{path} is empty. Write settings in it, or name a shipped config.")
     return table
+
+
+def kind_of_stored_run(path: Path) -> str | None:
+    """The kind of model object behind a run's own, unedited config, if it learned with one.
+
+    0.1.0 wrote that in the summary only, and left in the config a kind that it had not used.
+    """
+    try:
+        checksums = json.loads(path.with_name("checksums.json").read_bytes())
+        if checksums[path.name] != file_digest(path):
+            return None
+        kind = str(json.loads(path.with_name("summary.json").read_bytes())["model"]["kind"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return " ".join(kind.split()[:2]) if kind.startswith(OBJECT) else None
 
 
 def _quoted(text: str, error: tomllib.TOMLDecodeError) -> str:

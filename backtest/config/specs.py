@@ -9,6 +9,7 @@ from backtest.config import reading
 from backtest.config.data import Data
 from backtest.config.fields import Section
 from backtest.config.learning import (
+    OBJECT,
     CleaningSettings,
     Costs,
     Features,
@@ -26,6 +27,7 @@ NOT_OF_THE_LEDGER: dict[str, Any] = {
     "model": {"vouched"},
     "walk": {"start", "end"},
     "shuffled_check": True,
+    "needs_given_returns": True,
 }
 
 
@@ -40,6 +42,7 @@ class WalkSpec(Section):
     walk: WalkSettings
     costs: Costs
     shuffled_check: bool
+    needs_given_returns: bool = False  # the selection reads returns, which ranks cannot imply
 
     @property
     def last_day(self) -> date | None:
@@ -55,7 +58,7 @@ class WalkSpec(Section):
         table["features"]["sql"] = list(table["features"]["sql"].items())
         settings: dict[str, Any] = json.loads(json.dumps(reading.dotted(table)))
         if estimator is not None:
-            settings["model.kind"] = f"object {type(estimator).__name__}"
+            settings["model.kind"] = f"{OBJECT}{type(estimator).__name__}"
         return settings
 
 

@@ -1,7 +1,8 @@
 """Who is in the training set at each date, and with what target. Learners see nothing else."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 
 from backtest.config import learning
 from backtest.features import cleaning
+from backtest.models import earnings
 from backtest.months import Array, first_days, month_of, months_of
 from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape
 from backtest.tape.economics import Economics
@@ -43,6 +45,7 @@ class TrainingSet:
     event: Array  # CENSORED, DEFAULT or PREPAYMENT; to a classifier, any but DEFAULT is repaid
     exposure: Array  # months at risk, up to and including the event's
     horizon: Array  # months of age at which an event would have been known by now
+    returns: Array = field(default_factory=lambda: np.empty(0))  # if they are the target
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -70,6 +73,7 @@ class TrainingSet:
             event=self.event[which],
             exposure=self.exposure[which],
             horizon=self.horizon[which],
+            returns=self.returns[which] if len(self.returns) else self.returns,
         )
 
     def sample(self, keep: ByClass, seed: int) -> Self:
@@ -107,7 +111,8 @@ class Labels:
         self.delay_months = tape.economics.label_delay_months or tape.economics.default_delay_months
         self.blind_months = self.delay_months + tape.lag_months
         known = tape.published(tape.outcomes["known"]).to_numpy()
-        if survival:  # it counts whole months, so an outcome waits for the next 1st
+        self.of_returns = model.target == "return"
+        if survival or self.of_returns:  # ages and cash are monthly, so outcomes wait for a 1st
             known = (known - 1).astype("datetime64[M]") + 1
         joins, eligible = self._joining(model, known)
         rows = np.flatnonzero(eligible)
@@ -136,7 +141,7 @@ class Labels:
         else:
             joins = known
             eligible = tape.resolved
-            if model.labels == "seasoned":
+            if model.labels_in_force == "seasoned":
                 term = tape.listings["term_months"].to_numpy()
                 joins = np.maximum(joins, _days(issued + term + 1 + tape.lag_months))
         if months := model.min_performance_count:
@@ -197,9 +202,19 @@ class Labels:
         else:
             exposure = horizon = np.ones(len(event), np.int8)
         listings = tape.listings.head(tape.issued_before(day))
-        return TrainingSet(
-            day, listings, tape.layout, tape.economics, self.rows[own], event, exposure, horizon
+        rows = self.rows[own]
+        training = TrainingSet(
+            day, listings, tape.layout, tape.economics, rows, event, exposure, horizon
         )
+        if not self.of_returns:
+            return training
+        annual_rate = listings["annual_rate"].to_numpy()[rows]
+        returns = earnings.yearly_returns(self._earnings[rows], annual_rate, training.term_months)
+        return replace(training, returns=returns)
+
+    @cached_property
+    def _earnings(self) -> Array:
+        return earnings.earnings(self.tape)
 
 
 def _days(months: Array) -> Array:

@@ -26,6 +26,7 @@ class HeldOut:
 
     loans: TrainingSet
     p_default: Array
+    expected_return: Array
     cutoff: float
 
 
@@ -117,12 +118,14 @@ def _held_out(
             listings.with_columns(issued=pl.lit(training.as_of)), scored.economics
         )
         cutoff = model.mean_p_default if spec.model.cutoff is None else spec.model.cutoff
-        results.append(HeldOut(scored, forecast.p_default, cutoff))
+        results.append(HeldOut(scored, forecast.p_default, forecast.expected_return, cutoff))
     return results
 
 
 def _merit(fold: HeldOut, spec: WalkSpec) -> float:
-    """A fold's `tuning.objective`, from 0 to 1."""
+    """A fold's `tuning.objective`, from 0 to 1, or less a regressor's mean squared error."""
+    if spec.model.target == "return":
+        return -float(np.mean((fold.expected_return - fold.loans.returns) ** 2))
     if spec.tuning.objective == "auc":
         return Ranking.of(fold.p_default, fold.loans.defaulted).auc or 0.0
     rates = confusion(fold.p_default > fold.cutoff, fold.loans.defaulted)

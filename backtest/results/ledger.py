@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from backtest import models
+from backtest.config.learning import OBJECT
 from backtest.disk import digest, write_atomically
 from backtest.errors import LedgerError
 from backtest.models.protocol import Model
@@ -25,6 +26,7 @@ from backtest.walk.loop import PREDICTIONS, EpochRecord, StepRecord, Walked
 # Raised when a release changes what is read from the same files. 0.1.0 recorded none, and is 0.
 REVISION = 1
 FLUSH_SECONDS = 1.0
+OBJECT_CLASS = "model.object.class"
 WAY_FORWARD = "A ledger is never overwritten: choose another --out, or delete that folder."
 
 
@@ -121,13 +123,14 @@ class Ledger:
     def admit(self, spec: dict[str, Any], tape: Tape) -> None:
         """Refuse another walk spec or an unrelated tape; take on a later download."""
         old = self.manifest
+        if old.spec.get("model.kind", "").startswith(OBJECT) and OBJECT_CLASS not in old.spec:
+            raise LedgerError(
+                f"{self.folder} was made by 0.1.0 with a model {old.spec['model.kind']}, whose "
+                f"parameters were not recorded, so no model can carry it on. {WAY_FORWARD}"
+            )
         if old.spec and (different := differences(old.spec, spec)):
             raise LedgerError(
                 f"{self.folder} was made with other settings: {different}. {WAY_FORWARD}"
-            )
-        if old.spec and spec.get("model.kind", "").startswith("object"):
-            raise LedgerError(
-                f"{self.folder} exists, and a model object starts a new ledger. {WAY_FORWARD}"
             )
         if old.downloads and old.downloads[-1].fingerprint == tape.fingerprint:
             return
@@ -146,11 +149,17 @@ class Ledger:
         """Whether a tape has the loans and outcomes of the download with this fingerprint."""
         if tape.fingerprint == fingerprint:
             return True
-        return any(
-            self._changes(download, roster.roster(tape), tape.snapshot).trains_alike
+        changes = (
+            self._changes(download, roster.roster(tape), tape.snapshot)
             for download in self.manifest.downloads
             if download.fingerprint == fingerprint
         )
+        reads_cash = self._target == "return"
+        return any(each.trains_alike and not (reads_cash and each.restated) for each in changes)
+
+    @property
+    def _target(self) -> str:
+        return self.manifest.spec.get("model.target", "default")
 
     def _changes(self, since: Download, loans: pl.DataFrame, snapshot: date) -> roster.Changes:
         before = pl.read_parquet(self._verified(since.roster))
@@ -231,7 +240,7 @@ class Ledger:
         step = walked.record.steps[-1]
         if walked.model is None or any(each.steps[-1].as_of >= step.as_of for each in self.epochs):
             return {}
-        stored = models.as_stored(self.manifest.spec["model.kind"], walked.model)
+        stored = models.as_stored(self.manifest.spec["model.kind"], walked.model, self._target)
         if stored is None:
             return {}
         content = TypeAdapter(ModelFile).dump_json(ModelFile(step, stored))
@@ -243,7 +252,8 @@ class Ledger:
         if name not in self.manifest.checksums:
             return None
         stored = TypeAdapter(ModelFile).validate_json(self._verified(name))
-        return Latest(stored.step, models.restored(self.manifest.spec["model.kind"], stored.model))
+        model = models.restored(self.manifest.spec["model.kind"], stored.model, self._target)
+        return Latest(stored.step, model)
 
     def _write_manifest(self, manifest: Manifest) -> None:
         assert self.folder is not None

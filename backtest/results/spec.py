@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from backtest.config import Config, reading
-from backtest.config.learning import Costs
+from backtest.config.learning import Costs, ModelSettings
 from backtest.disk import digest
 from backtest.tape.economics import Economics
 
@@ -16,6 +16,7 @@ DIGEST_LENGTH = 12
 DIFFERENCES_SHOWN = 5
 # An unset cost is filled in from the tape's economics, so its default is theirs.
 USUAL_COSTS = {f"costs.{name}": getattr(Economics, name) for name in Costs.model_fields}
+USUAL = USUAL_COSTS | {"model.labels": ModelSettings().labels_in_force}
 
 
 def spec_digest(spec: Spec) -> str:
@@ -42,7 +43,7 @@ def differences(old: Spec, new: Spec) -> str:
 def choices(spec: Spec) -> Spec:
     """The settings that are not at their defaults."""
     chosen = _without_defaults(spec, Config)
-    for key, usual in USUAL_COSTS.items():
+    for key, usual in USUAL.items():
         if chosen.get(key) == usual:
             del chosen[key]
     return chosen

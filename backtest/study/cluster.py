@@ -31,7 +31,9 @@ def shared(walk: Walk, estimator: Any, workers: Workers) -> Iterator[Fetch]:
     cache.folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache.folder().absolute(), prefix="shared-") as place:
         tape = walk.labels.tape
-        cache.save(replace(tape, payments=tape.payments.clear()), Path(place))  # no fit reads cash
+        if not walk.labels.of_returns:  # no other fit reads cash
+            tape = replace(tape, payments=tape.payments.clear())
+        cache.save(tape, Path(place))
         yield partial(_stored_walk, Path(place), walk.spec, estimator)
 
 

@@ -31,8 +31,9 @@ def forecast(
     """Walk forward through the tape, freezing into the ledger the predictions that it lacks."""
     dated = steps.dated_rows(tape, spec)
     identity = spec.identity(estimator)
-    ledger.admit(identity, tape)
     kind = OUTSIDE_SCORES if spec.model.scores else identity["model.kind"]
+    _check_model(spec, estimator)
+    ledger.admit(identity, tape)
     rows = dated
     planned = None
     shuffled = None
@@ -48,6 +49,8 @@ def forecast(
         planned = steps.within_dates(schedule, dated, spec)
         if spec.shuffled_check:
             shuffled = shuffled_forecasts(_walk(tape, spec, estimator))
+        if spec.model.target == "return":  # its AUC is not the regressor's
+            kind = f"{kind} on returns, with logistic for p_default"
 
     frozen = ledger.predictions.with_columns(ledger.rows_on(tape))
     by_loan = _by_loan(frozen, tape)
@@ -64,10 +67,20 @@ def forecast(
     )
 
 
-def check_warm_up(tape: Tape, spec: WalkSpec) -> None:
+def check_warm_up(tape: Tape, spec: WalkSpec, estimator: Any = None) -> None:
     """Refuse a tape with too little history, as `forecast` would, without touching a ledger."""
+    _check_model(spec, estimator)
     if spec.model.kind != NO_MODEL:
-        steps.after_warm_up(steps.dated_rows(tape, spec), schedule_of(tape, spec, None), spec)
+        schedule = schedule_of(tape, spec, estimator)
+        steps.after_warm_up(steps.dated_rows(tape, spec), schedule, spec)
+
+
+def _check_model(spec: WalkSpec, estimator: Any) -> None:
+    """Refuse a model or scores that cannot serve, even where the ledger lacks no prediction."""
+    if spec.model.scores:
+        outside.check(spec)
+    elif spec.model.kind != NO_MODEL:
+        learner_for(spec, estimator)
 
 
 def schedule_of(tape: Tape, spec: WalkSpec, estimator: Any) -> pl.DataFrame:

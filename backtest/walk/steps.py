@@ -28,12 +28,18 @@ def after_warm_up(dated: range, schedule: pl.DataFrame, spec: WalkSpec) -> range
     fitted = steps.drop_nulls("fitted")
     if fitted.is_empty():
         last = steps.row(-1, named=True)
+        sooner = ""
+        if spec.model.labels_in_force == "seasoned":
+            sooner = (
+                ' Only loans past their term count: model.labels = "resolved" starts sooner, but '
+                "overstates losses."
+            )
         raise DataError(
             f"Too little history to train: by {last['as_of']}, the last step, there were "
             f"{last['train_loans']:,} loans to learn from, with {last['train_defaults']:,} "
             f"defaults. The warm-up needs {spec.model.min_loans:,} (model.min_loans) with "
             f"{spec.model.min_defaults:,} defaults (model.min_defaults). Add earlier files, or use "
-            "a strategy with no model."
+            f"a strategy with no model.{sooner}"
         )
     return range(max(fitted["first_row"][0], dated.start), dated.stop)
 
