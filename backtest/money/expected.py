@@ -94,7 +94,7 @@ def expect(
 
 def yearly_return(expected: Expected, annual_rate: Array, costs: Assumptions) -> Array:
     """The effective yearly rate at which each loan's expected net cash is worth its price."""
-    cash = _net_cash(expected, costs)
+    cash = net_cash(expected, costs)
     # The log of the value is convex and nearly straight in the log of the discount factor, so
     # Newton's method is safe here, and a fixed number of steps keeps loans independent.
     first_guess = annual_rate / 2
@@ -108,7 +108,7 @@ def yearly_return(expected: Expected, annual_rate: Array, costs: Assumptions) ->
     return np.expm1(-12 * log_discount)
 
 
-def _net_cash(expected: Expected, costs: Assumptions) -> Array:
+def net_cash(expected: Expected, costs: Assumptions) -> Array:
     """Payments less fees, plus recoveries, which run on past the last payment."""
     # The delays count from the last payment made, a month before the first one missed.
     wait = max(costs.default_delay_months + costs.recovery_delay_months - 1, 0)

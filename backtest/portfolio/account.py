@@ -1,56 +1,33 @@
 """A cash account, in whole cents. It buys picks in order, as far as its cash goes."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from backtest.config import strategy
-from backtest.money.returns import irr
-from backtest.months import Array
 from backtest.portfolio.book import Book
-from backtest.portfolio.picks import Picks, Shortlist
+from backtest.portfolio.picks import Batch, Picks, Shortlist
 from backtest.portfolio.pool import Pool
+from backtest.portfolio.statement import Statement
 
 CENT_DECIMALS = 5  # anything finer in a sum of cents is float noise
 
 
 @dataclass(frozen=True)
-class Statement:
-    """What was bought, and cents for each of the book's months."""
+class AverageBuyer(Shortlist):
+    """The mean of all accounts that buy at random. It takes one part of each affordable note."""
 
-    picks: Picks
-    deposited: Array
-    bought: Array
-    received: Array
-    cash: Array  # at the month's end
-    valued: Array  # the open notes' worth, in dollars
-    unpaid_costs: int  # costs of loans that the account never had the cash to meet
-    last_month: int  # in which the cash is counted: that of the last real flow, or later
-
-    @property
-    def ending_value(self) -> float:
-        """Cash plus valued notes, after the last flow."""
-        return round(float((self.cash[-1] - self.unpaid_costs) / 100 + self.valued.sum()), 2)
-
-    @property
-    def irr(self) -> float | None:
-        """The rate at which the deposits grow into the ending value.
-
-        Open notes' value keeps its own dates: no one knows that it would have lain idle.
-        """
-        flows = self.valued - self.deposited / 100
-        flows[self.last_month] += (self.cash[-1] - self.unpaid_costs) / 100
-        return irr(flows)
-
-    @property
-    def irr_paid_out(self) -> float | None:
-        """The rate if, after the last purchase and deposit, cash were taken out as it came."""
-        last = int(np.flatnonzero(self.bought + self.deposited).max(initial=0))
-        flows = self.valued - self.deposited / 100
-        flows[last] += self.cash[last] / 100
-        flows[last + 1 :] += self.received[last + 1 :] / 100
-        return irr(flows)
+    def pick(self, batch: Batch, cash_cents: float = math.inf) -> Picks:
+        """As in any such account, what is too little for one more note stays in cash."""
+        affordable = (batch.cents > 0) & (batch.cents <= cash_cents)
+        cents = batch.cents[affordable]
+        part = 1.0
+        if cents.sum() > cash_cents:
+            spent = cash_cents - cash_cents % cents.min()
+            part = spent / cents.sum()
+        return Picks(batch.rows[affordable], cents * part / 100)
 
 
 def simulate(book: Book, wanted: Shortlist, months: range, account: strategy.Account) -> Statement:
@@ -87,10 +64,16 @@ def simulate(book: Book, wanted: Shortlist, months: range, account: strategy.Acc
         owing = int(received[month]) - net
         cash += int(received[month])
         balances[month] = cash
-    picks = Picks.joined(held)
-    last = int(np.flatnonzero(deposited | received).max(initial=0))
-    valued = Pool(book, picks).valued()[0]
-    return Statement(picks, deposited, bought, received, balances, valued, owing, last)
+    return Statement(
+        pool=Pool.by_issue_month(book, Picks.joined(held)),
+        deposited=deposited,
+        bought=bought,
+        received=received,
+        cash=balances,
+        unpaid_costs=owing,
+        offer_ends=months.stop,
+        last_month=int(np.flatnonzero(deposited | received).max(initial=0)),
+    )
 
 
 def _whole_cents(dollars: float) -> int:

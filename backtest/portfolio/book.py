@@ -1,19 +1,22 @@
 """Every loan's cash and standing on the valuation date, from which any picks are priced."""
 
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from backtest.money.expected import Expected
 from backtest.months import Array, first_day, month_of
 from backtest.portfolio import groups, modifications, projection
 from backtest.portfolio.cash import Payments
+from backtest.portfolio.doubt import RISK, LoanRisks, risk_of
 from backtest.tape.core import Tape
 
 # Open loans are projected together if their rates and deferred shares agree to these many steps.
 RATE_STEPS = 1e8
 SHARE_STEPS = 1e6
 SPARE_MONTHS = 2
+CELLS = 300_000  # of loans times months that are projected at once, to stay in the cache
 
 
 class Book:
@@ -47,7 +50,7 @@ class Book:
         self.standing = modifications.standing_before(tape, self.unseen + self.origin)
         self.owed = np.where(self.is_open, self.unpaid - self.standing.forgiven, 0)
         self.width = self._width()
-        self.method = "write-down" if method == "projected" and self.too_young else method
+        self.method = method
 
     @classmethod
     def of(cls, tape: Tape, as_of: date | None, method: str) -> "Book":
@@ -75,6 +78,12 @@ class Book:
             valued_in = np.where(seen_until_now.to_numpy(), unseen, valued_in)
         return np.maximum(unseen, self.issued + 1), np.maximum(valued_in, self.issued)
 
+    @cached_property
+    def seen_to(self) -> Array:
+        """For each loan, the last month in which a charge-off would show."""
+        last_seen = self.tape.last_seen_months - self.origin
+        return np.minimum(last_seen, self._month_of(self.as_of) - 1) if self.as_of else last_seen
+
     def _width(self) -> int:
         economics = self.tape.economics
         snapshot = month_of(self.tape.snapshot) - self.origin
@@ -85,17 +94,47 @@ class Book:
 
     @cached_property
     def projection(self) -> projection.Projection | None:
-        """The curves that open loans are projected by, if there are any and the tape gives them."""
+        """The curves that open loans are projected by, if there are any."""
         if not self.is_open.any():
             return None
         day = first_day(month_of(self.tape.snapshot) + 1 + self.tape.lag_months)
         day = min(day, self.as_of or day)
-        return projection.learn(self.tape, day, self.grade.of_loan, self.term.of_loan)
+        return projection.projection_on(self.tape, day, self.grade.of_loan, self.term.of_loan)
 
     @property
     def too_young(self) -> bool:
-        """Whether the tape has open loans, but too little history to project them by."""
-        return bool(self.is_open.any()) and self.projection is None
+        """Whether the tape has open loans, but too little history to learn curves from."""
+        return self.projection is not None and not self.projection.learned
+
+    @property
+    def issue_month_count(self) -> int:
+        """From the first issue month to the last."""
+        return int(self.issued[-1]) + 1
+
+    def expect(self, rows: Array, default_multiple: float = 1) -> Expected:
+        """What these open loans have still to pay and to lose, for each dollar owed."""
+        assert self.projection is not None
+        age = self.unseen[rows] - 1 - self.issued[rows]
+        rate = self.standing.annual_rate[rows]
+        projection = self.projection.scaled(default_multiple)
+        return projection.expect(rows, age, rate, self.deferred_share[rows])
+
+    @cached_property
+    def risks(self) -> LoanRisks | None:
+        """How the open loans could end otherwise than projected, if there are any."""
+        if self.projection is None:
+            return None
+        rows = np.flatnonzero(self.is_open)
+        examples, cell = groups.crossed(self.alike[rows])
+        size = CELLS // self.width
+        parts = []
+        for start in range(0, len(examples), size):
+            own = rows[examples[start : start + size]]
+            expect = partial(self.expect, own)
+            parts.append(risk_of(expect, self.standing.annual_rate[own], self.tape.economics))
+        risk = np.zeros(len(self.tape), RISK)
+        risk[rows] = np.concatenate(parts)[cell]
+        return LoanRisks(self.projection, self.grade.labels, risk)
 
     @cached_property
     def write_down(self) -> Array:

@@ -12,18 +12,19 @@ from backtest.config.strategy import Selection
 from backtest.errors import DataError
 from backtest.months import Array, first_days
 from backtest.portfolio import account
-from backtest.portfolio.account import Statement
 from backtest.portfolio.book import Book
-from backtest.portfolio.picks import Picks, Shortlist
+from backtest.portfolio.estimating import estimate
+from backtest.portfolio.picks import Batch, Picks, Shortlist
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.selection import (
-    HIGHEST_RATE,
     Offer,
     Rule,
     on_offer,
     shortlist,
     shortlist_by_rule,
 )
+from backtest.portfolio.statement import Statement
+from backtest.portfolio.uncertainty import Estimate
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
 
@@ -85,27 +86,29 @@ class Desk:
         return Picks(self.offer.rows, cents / 100).take(cents > 0)
 
     @cached_property
-    def buy_all_account(self) -> Statement:
-        """Loans in a random order, as far as the account's cash goes."""
-        return self._account(shortlist(self.offer, self.market.selection))
+    def buy_all_pool(self) -> Pool:
+        """Buy-all's monthly cash, with a row for each month of issue."""
+        return Pool.by_issue_month(self.book, self.buy_all)
 
     @cached_property
-    def highest_rate(self) -> Picks:
-        """The no-model rule's picks, weighted as the strategy's are."""
-        weighting = self.market.selection.model_dump(include={"weight", "seed"})
-        return shortlist(self.offer, HIGHEST_RATE.model_copy(update=weighting)).picks()
+    def buy_all_estimate(self) -> Estimate | None:
+        """Buy-all's IRR, with how far it could be off."""
+        return estimate(self.buy_all_pool)
 
-    def by_month(self, picks: Picks, months: list[str] | None = None) -> Array:
-        """Net flows with a row for each issue month: by default, those of the offer."""
-        return self.rows_of(Pool.by_issue_month(self.book, picks).net, months or self.month_names)
+    @cached_property
+    def buy_all_account(self) -> Statement:
+        """The mean of the accounts that buy at random, as far as their cash goes."""
+        weight = self.market.selection.weight
+        batches = [
+            Batch(rows, self.offer.cents(rows, weight), len(rows)) for rows in self.offer.batches
+        ]
+        return self._account(account.AverageBuyer(batches))
 
-    def rows_of(self, flows: Array, months: list[str]) -> Array:
-        """The rows of flows by issue month for these months, with zeros outside the book."""
-        numbers = np.array(months, "datetime64[M]").astype(int) - self.book.origin
-        in_book = (numbers >= 0) & (numbers < len(flows))
-        rows = np.zeros((len(months), flows.shape[1]))
-        rows[in_book] = flows[numbers[in_book]]
-        return rows
+    def profit_by_month(self, pool: Pool, months: list[str] | None = None) -> list[float]:
+        """The whole-life profit of the loans of these issue months: by default, the offer's."""
+        numbers = np.array(months or self.month_names, "datetime64[M]").astype(int)
+        profit = dict(enumerate(pool.net.sum(axis=1).round(2).tolist(), start=self.book.origin))
+        return [profit.get(number, 0.0) for number in numbers]
 
     def _account(self, wanted: Shortlist) -> Statement:
         months = range(int(self.months[0]), int(self.months[-1]) + 1)

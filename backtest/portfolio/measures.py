@@ -3,7 +3,7 @@
 A ratio with nothing to divide by is None, and so is an IRR that no rate fits.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,7 +29,8 @@ class Headline:
 class Brief(Headline):
     """The few measures that a comparison of many strategies shows."""
 
-    loss_rate: float | None  # with the losses that the valuation expects
+    loss_rate: float | None
+    net_loss: float | None
     valued_share: float | None
 
 
@@ -57,10 +58,12 @@ class Measures(Headline):
     weighted_rate: float | None
     average_life_years: float | None
     charge_off_rate: float | None
-    loss_rate: float | None
+    loss_rate: float | None  # charged off so far, less recoveries, over the money invested
     net_annualized_return: float | None
     adjusted_net_annualized_return: float | None
     bridge: Bridge | None
+    # As `loss_rate`, with what the valuation still expects. 0.1.0 recorded none.
+    net_loss: float | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,11 @@ class ValuedReturns:
     valued: float
     roi: float | None
     irr: float | None
+
+
+def less(rate: float | None, other: float | None) -> float | None:
+    """One rate less another, if both exist."""
+    return None if rate is None or other is None else rate - other
 
 
 def headline(pool: Pool) -> Headline:
@@ -82,22 +90,21 @@ def headline(pool: Pool) -> Headline:
 def brief(pool: Pool) -> Brief:
     """The headline, with how much was lost and how much is not yet received."""
     valued = pool.valued().sum()
-    net_losses = pool.losses.sum() - pool.with_projected("recoveries").sum()
+    lost_so_far = pool.charged_off.sum() - pool.recoveries.sum()
     return Brief(
         **vars(headline(pool)),
-        loss_rate=ratio(net_losses, pool.dollars.sum()),
+        loss_rate=ratio(lost_so_far, pool.dollars.sum()),
+        net_loss=ratio(pool.net_losses.sum(), pool.dollars.sum()),
         valued_share=ratio(valued, pool.received.sum() + valued),
     )
 
 
 def by_valuation(pool: Pool) -> dict[str, ValuedReturns]:
-    """The returns under each way of valuing the open loans that the tape allows."""
+    """The returns under each way of valuing the open loans."""
     realised = (pool.received - pool.invested).sum(axis=0)
     invested = float(pool.dollars.sum())
     returns = {}
     for method in METHODS:
-        if method == "projected" and pool.book.too_young:
-            continue
         valued = pool.valued(method)
         net = realised + valued.sum(axis=0)
         worth = round(float(valued.sum()), 2)
@@ -125,6 +132,7 @@ class GroupTotals:
         self._fees = pool.fees.sum(axis=1)
         self._recoveries = pool.recoveries.sum(axis=1)
         self._charged_off = pool.charged_off.sum(axis=1)
+        self._net_losses = pool.net_losses
         self._valued = pool.valued().sum(axis=1)
 
     def measures(self, groups: Array | slice = slice(None)) -> Measures:
@@ -166,6 +174,7 @@ class GroupTotals:
             net_annualized_return=bridge.net if bridge else None,
             adjusted_net_annualized_return=adjusted,
             bridge=bridge,
+            net_loss=ratio(total(self._net_losses), invested),
         )
 
 

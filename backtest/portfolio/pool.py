@@ -7,11 +7,10 @@ from typing import Literal
 import numpy as np
 
 from backtest.months import Array
-from backtest.portfolio.book import Book
+from backtest.portfolio.book import CELLS, Book
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.picks import Picks
 
-CELLS = 300_000  # of loans times months that are projected at once, to stay in the cache
 ROUNDING_NOISE = 1e-11  # what a running sum leaves behind, as a share of its largest value
 
 
@@ -31,6 +30,15 @@ class Projected:
         return self.payments - self.fees + self.recoveries
 
 
+@dataclass(frozen=True)
+class Recoveries:
+    """Amounts recovered, each with its month and the place of its pick."""
+
+    pick: Array
+    month: Array
+    dollars: Array
+
+
 class Pool:
     """A note is an unrounded fraction of a loan's cents, and fees are not rounded."""
 
@@ -46,9 +54,15 @@ class Pool:
         self.per_cent = picks.dollars / book.funded[self.rows]  # dollars for each cent of its loan
 
     @classmethod
-    def by_issue_month(cls, book: Book, picks: Picks) -> "Pool":
-        """A pool with a group for each of the book's months of issue."""
-        return cls(book, picks, book.issued[picks.rows], int(book.issued[-1]) + 1)
+    def by_issue_month(
+        cls, book: Book, picks: Picks, group: Array | None = None, groups: int = 1
+    ) -> "Pool":
+        """A pool with a row for each of the book's months of issue, within each group given."""
+        months = book.issue_month_count
+        row = book.issued[picks.rows]
+        if group is not None:
+            row = row + months * group.astype(np.int64)
+        return cls(book, picks, row, groups * months)
 
     def total(self, values: Array | None = None) -> Array:
         """The sum in each group of a value for each pick; by default, the number of picks."""
@@ -99,6 +113,12 @@ class Pool:
     @cached_property
     def recoveries(self) -> Array:
         """What came back after charge-offs, net of collection fees."""
+        each = self.each_recovery
+        return self._dated(self.group[each.pick], each.month, each.dollars)
+
+    @cached_property
+    def each_recovery(self) -> Recoveries:
+        """The same, one by one."""
         table = self.book.tape.recoveries
         loan = table["loan"].to_numpy()
         # An account pools one month's picks at a time, so look only among the picks' own rows.
@@ -112,7 +132,7 @@ class Pool:
         pick = pick[pick >= 0]
         cents = (held["cents"] - held["fee"]).to_numpy()
         month = held["month"].to_numpy() - self.book.origin
-        return self._dated(self.group[pick], month, cents * self.per_cent[pick])
+        return Recoveries(pick, month, cents * self.per_cent[pick])
 
     @cached_property
     def unpaid(self) -> Array:
@@ -161,9 +181,7 @@ class Pool:
             own = slice(start, start + size)
             row = rows[examples[own]]
             group = groups[examples[own]]
-            age = book.unseen[row] - 1 - book.issued[row]
-            rate = book.standing.annual_rate[row]
-            expected = book.projection.expect(row, age, rate, book.deferred_share[row])
+            expected = book.expect(row)
             month = book.unseen[row] + np.arange(len(expected.payments))[:, None]
             lost_in = month + max(economics.default_delay_months - 1, 0)
             payments += self._dated(group, month, expected.payments * owed[own])
@@ -199,6 +217,11 @@ class Pool:
         if self.book.method == "projected":
             return self.charged_off + self.projected.charged_off
         return self.charged_off + self.valued("par") - self.valued()
+
+    @cached_property
+    def net_losses(self) -> Array:
+        """Each group's `losses` in all, less its recoveries, received and expected."""
+        return self.losses.sum(axis=1) - self.with_projected("recoveries").sum(axis=1)
 
     def with_projected(self, name: Literal["fees", "recoveries"]) -> Array:
         """Realised fees or recoveries, plus those projected if the valuation counts them."""

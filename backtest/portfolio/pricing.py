@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from backtest.config.specs import Strategy
-from backtest.portfolio.account import Statement
 from backtest.portfolio.book import Book
 from backtest.portfolio.desk import Desk
+from backtest.portfolio.estimating import estimate
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.selection import Rule
+from backtest.portfolio.statement import Statement
+from backtest.portfolio.uncertainty import Estimate
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
 
@@ -28,7 +30,14 @@ class Priced:
     @cached_property
     def pool(self) -> Pool:
         """The picks' monthly cash, with a row for each month of issue."""
+        if self.statement:
+            return self.statement.pool
         return Pool.by_issue_month(self.desk.book, self.picks)
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        """The picks' IRR, with how far it could be off."""
+        return estimate(self.pool)
 
 
 def price(tape: Tape, forecasts: Forecasts, strategy: Strategy, rule: Rule | None = None) -> Priced:

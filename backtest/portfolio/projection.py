@@ -8,7 +8,7 @@ import polars as pl
 
 from backtest.config.learning import ModelSettings
 from backtest.models import curves
-from backtest.models.training import DEFAULT, PREPAYMENT, Labels
+from backtest.models.training import DEFAULT, PREPAYMENT, Labels, TrainingSet
 from backtest.money.expected import Expected, expect
 from backtest.months import Array, month_start
 from backtest.portfolio.groups import crossed
@@ -19,6 +19,15 @@ LEAST_LOANS = 100  # observed for LEAST_MONTHS
 LEAST_MONTHS = 12
 PRIOR_EVENTS = 10  # a grade or term is taken as average until it has more events than this
 FITTING_ROUNDS = 4
+# The prior, for a tape too young for curves. Rates are yearly. Lenders charge for the risk that
+# they see, so a grade is taken to default at a share of what it pays over a safe loan.
+SAFE_RATE = 0.04
+DEFAULTS_PER_SPREAD = 0.6
+LEAST_DEFAULT_RATE = 0.005
+PREPAYMENT_RATE = 0.15
+# Multiples of those rates by band of age. Over the balance of a level loan they average 1.
+SEASONING = np.array([0.3, 0.6, 0.9] + [1.15] * (curves.BANDS - 3))
+ASSUMED_DEFAULTS = 4  # the prior counts as this many: it could be off by a factor of 2.7
 LEAST_LOSS_SHARE = 1e-9  # keeps a full recovery from dividing by zero
 
 
@@ -46,6 +55,26 @@ class Projection:
     term: Array
     default: Curve
     prepayment: Curve
+    seen: TrainingSet  # the loans' lives so far
+    learned: bool  # or else the curves are the prior's
+
+    @property
+    def level_error(self) -> float:
+        """The spread of the error in the prior's default rate. A learned one has none to add."""
+        if self.learned:
+            return 0.0
+        return float((ASSUMED_DEFAULTS + self.seen.defaulted.sum()) ** -0.5)
+
+    def scaled(self, default_multiple: float) -> "Projection":
+        """The same, with every loan so many times as likely to default in each month."""
+        by_grade = self.default.by_grade * default_multiple
+        return replace(self, default=replace(self.default, by_grade=by_grade))
+
+    def defaults_expected(self, rows: Array, age: Array) -> Array:
+        """The hazard of default, summed over the months before these ages."""
+        term_months = self.tape.listings["term_months"].to_numpy()[rows]
+        relative = self.default.by_grade[self.grade[rows]] * self.default.by_term[self.term[rows]]
+        return curves.cumulative(self.default.bands, term_months, age) * relative
 
     def expect(self, rows: Array, age: Array, annual_rate: Array, deferred: Array) -> Expected:
         """For open loans of these ages. A late one defaults as often as its write-down implies.
@@ -102,14 +131,31 @@ def _by_ending(tape: Tape) -> Tape:
     )
 
 
-def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None:
-    """Curves from what the tape shows on a day, or None if it is too young to give any."""
+def projection_on(tape: Tape, day: date, grade: Array, term: Array) -> Projection:
+    """Curves from what the tape shows on a day, or the prior's if it is too young to give any."""
     loans = Labels(_by_ending(tape), ModelSettings(), survival=True).at(day)
-    if (
-        loans.defaulted.sum() < LEAST_DEFAULTS
-        or (loans.exposure >= LEAST_MONTHS).sum() < LEAST_LOANS
-    ):
-        return None
+    enough_defaults = loans.defaulted.sum() >= LEAST_DEFAULTS
+    enough_age = (loans.exposure >= LEAST_MONTHS).sum() >= LEAST_LOANS
+    if enough_defaults and enough_age:
+        return _learned(tape, loans, grade, term)
+    return _assumed(tape, loans, grade, term)
+
+
+def _assumed(tape: Tape, loans: TrainingSet, grade: Array, term: Array) -> Projection:
+    """The prior's curves, with the default rate scaled by the few defaults seen so far."""
+    mean_rate = np.bincount(grade, tape.listings["annual_rate"].to_numpy()) / np.bincount(grade)
+    yearly = np.maximum(DEFAULTS_PER_SPREAD * (mean_rate - SAFE_RATE), LEAST_DEFAULT_RATE)
+    bands = np.tile(SEASONING / 12, (curves.LONGEST_MONTHS + 1, 1))
+    alike = np.ones(term.max() + 1)
+    default = Curve(bands, yearly, alike)
+    prepayment = Curve(bands, np.full_like(yearly, PREPAYMENT_RATE), alike)
+    prior = Projection(tape, grade, term, default, prepayment, loans, learned=False)
+    expected = prior.defaults_expected(loans.rows, loans.exposure).sum()
+    scale = (loans.defaulted.sum() + ASSUMED_DEFAULTS) / (expected + ASSUMED_DEFAULTS)
+    return prior.scaled(scale)
+
+
+def _learned(tape: Tape, loans: TrainingSet, grade: Array, term: Array) -> Projection:
     recent = np.minimum(loans.horizon - loans.exposure, curves.RECENT_MONTHS)
     example, cell = crossed(
         grade[loans.rows], loans.term_months, loans.exposure, recent, loans.event
@@ -139,4 +185,4 @@ def learn(tape: Tape, day: date, grade: Array, term: Array) -> Projection | None
         risk = by_grade[cell_grade] * by_term[cell_term]
         return Curve(curves.calibrated(lives, risk, cells.horizon), by_grade, by_term)
 
-    return Projection(tape, grade, term, curve(DEFAULT), curve(PREPAYMENT))
+    return Projection(tape, grade, term, curve(DEFAULT), curve(PREPAYMENT), loans, learned=True)

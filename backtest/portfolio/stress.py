@@ -1,15 +1,11 @@
-"""How a pool's losses built up, and what it would have earned had things gone worse."""
+"""What a pool would have earned had things gone worse."""
 
 from dataclasses import dataclass
-
-import numpy as np
 
 from backtest.config.strategy import Stress
 from backtest.metrics import ratio
 from backtest.money.returns import irr
 from backtest.portfolio.pool import Pool
-
-CURVE_DECIMALS = 5
 
 
 @dataclass(frozen=True)
@@ -56,20 +52,3 @@ def stressed(pool: Pool, stress: Stress) -> Stressed:
         all_three=repriced(stress.loss_multiple, stress.recovery_multiple, stress.fee_multiple),
         break_even_loss_multiple=None if spare is None or spare < -1 else 1 + spare,
     )
-
-
-def loss_curves(pool: Pool) -> dict[str, list[float]]:
-    """For each vintage, the share of its money charged off by each month of age."""
-    book = pool.book
-    rows = pool.rows
-    vintage = book.vintage.of_loan[rows]
-    last_month = np.where(pool.is_open, book.unseen[rows] - 1, book.closed[rows])
-    age = last_month - book.issued[rows]
-    lost = np.where(pool.is_open, 0, pool.unpaid)
-    curves = {}
-    for number, label in enumerate(book.vintage.labels):
-        own = slice(*np.searchsorted(vintage, [number, number + 1]))
-        if invested := pool.dollars[own].sum():
-            lost_by_age = np.cumsum(np.bincount(age[own], lost[own]))
-            curves[label] = (lost_by_age / invested).round(CURVE_DECIMALS).tolist()
-    return curves

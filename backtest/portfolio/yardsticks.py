@@ -1,25 +1,49 @@
-"""What a strategy is measured against, beside buy-all and the highest rates."""
+"""What a strategy is measured against, beside buy-all."""
 
 import numpy as np
 import polars as pl
 
 from backtest.metrics import ratio
-from backtest.months import Array
 from backtest.portfolio.book import Book
+from backtest.portfolio.desk import Desk
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.picks import Picks
+from backtest.portfolio.selection import _best_first
 
 
-def same_mix(book: Book, picks: Picks, offered: Array) -> Picks:
+def counts_by_batch(desk: Desk, picks: Picks) -> tuple[int, ...]:
+    """How many loans were picked from each batch on offer."""
+    firsts = [batch[0] for batch in desk.offer.batches]
+    batch = np.searchsorted(firsts, picks.rows, "right") - 1
+    return tuple(np.bincount(batch, minlength=len(firsts)).tolist())
+
+
+def highest_rates(desk: Desk, counts: tuple[int, ...]) -> Picks:
+    """The no-model rule: so many loans from each batch, those with the highest rates."""
+    offer = desk.offer
+    selection = desk.market.selection
+    annual_rate = offer.tape.listings["annual_rate"].to_numpy()
+    chosen = []
+    for batch, count in zip(offer.shuffled(selection.seed), counts, strict=True):
+        rows = _best_first(batch, annual_rate[batch], count)
+        chosen.append(Picks(rows, offer.cents(rows, selection.weight) / 100))
+    return Picks.joined(chosen)
+
+
+def same_mix(desk: Desk, picks: Picks) -> Picks:
     """Random picks with the same money in each grade, term and month, without the noise.
 
-    Spreading that money over every such loan on offer gives the average of all random draws.
+    Spreading that money over every such loan on offer, in proportion to what buy-all puts into
+    each, gives the average of all random draws.
     """
+    book = desk.book
+    every = desk.buy_all
     cell = crossed(book.issued, book.grade.of_loan, book.term.of_loan)[1]
     cells = int(cell.max()) + 1
     money = np.bincount(cell[picks.rows], picks.dollars, cells)
-    loans = np.bincount(cell[offered], minlength=cells)
-    spread = Picks(offered, (money / np.maximum(loans, 1))[cell[offered]])
+    on_offer = np.bincount(cell[every.rows], every.dollars, cells)
+    own = cell[every.rows]
+    spread = Picks(every.rows, every.dollars * (money[own] / on_offer[own]))
     return spread.take(spread.dollars > 0)
 
 

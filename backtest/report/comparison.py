@@ -1,73 +1,105 @@
 """A comparison's page: who won, and whether that could be luck."""
 
+from backtest.portfolio.uncertainty import NO_GAP
 from backtest.report import ranking, words
 from backtest.report.blocks import Page
 from backtest.report.formats import count, percent, share
 from backtest.report.sections import assumptions, side_by_side
 from backtest.results.summary.comparison import ComparisonSummary, Holdout
+from backtest.results.summary.plain import ABSENT, or_none
 
 
 def page(summary: ComparisonSummary) -> Page:
     """The page of a comparison, from its summary alone."""
     tried = len(summary.strategies)
-    winning_rate = ranking.ranked_rate(summary.strategies[0], summary.ranked_by)
-    answers = [
-        _winner(summary),
-        _verdicts(summary),
-        "The best of many strategies looks good by luck, so each p-value allows for the "
-        f"{tried} tried. {words.LEFT_OUT}",
-    ]
+    answers = [_winner(summary), *filter(None, [_verdicts(summary)]), _method(summary)]
     if summary.holdout:
         answers.append(_holdout(summary, summary.holdout))
     return Page(
         title="Strategy comparison",
         subtitle=words.subtitle(summary, summary.holdout_from),
         answers=answers,
-        figures=[
-            (percent(winning_rate), "a year for the winner"),
-            (percent(summary.buy_all.irr), "buying every loan"),
-            (percent(summary.highest_rate.irr), "the highest rates, no model"),
-            (count(tried), "strategies tried"),
-        ],
-        tables=[ranking.best(summary)],
+        figures=[*_rates(summary), (count(tried), "strategies tried")],
+        tables=ranking.best(summary),
         notes=summary.notes,
         sections=[side_by_side.section(summary), assumptions.section(summary)],
     )
 
 
+def _rates(summary: ComparisonSummary) -> list[tuple[str, str]]:
+    winner = summary.strategies[0]
+    if summary.ranked_by == "irr":
+        return [
+            (percent(winner.irr), "a year for the winner"),
+            (percent(summary.buy_all.irr), "buying every loan"),
+            (percent(summary.highest_rate.irr), "the highest rates, no model"),
+        ]
+    return [
+        (percent(ranking.account_rate(winner)), "a year in the winner's account"),
+        (percent(winner.irr), "on the winner's notes"),
+        (percent(summary.buy_all.irr), "on a note of every loan"),
+    ]
+
+
 def _winner(summary: ComparisonSummary) -> str:
     winner = summary.strategies[0]
-    earned = f"{percent(ranking.ranked_rate(winner, summary.ranked_by))} a year"
-    if summary.ranked_by == "account_irr":
-        earned += (
-            f" in its account (its notes earned {percent(winner.irr)}, and the tests below "
-            "compare notes)"
-        )
-    return (
-        f"The winner is {winner.name}, with {earned}; {share(winner.valued_share)} of its "
-        "return is valued, not yet received."
-    )
+    earned = _earned(summary, winner.irr, ranking.account_rate(winner))
+    if summary.ranked_by != "irr":
+        earned += " (the tests below compare notes)"
+    answer = f"The winner is {winner.name}, with {earned}."
+    if winner.valued_share:
+        answer += f" {share(winner.valued_share)} of what its notes bring back is yet to come."
+    return answer
+
+
+def _earned(summary: ComparisonSummary, on_notes: float | None, in_account: float | None) -> str:
+    if summary.ranked_by == "irr":
+        return f"{percent(on_notes)} a year"
+    return f"{percent(in_account)} a year in its account, and {percent(on_notes)} on its notes"
 
 
 def _verdicts(summary: ComparisonSummary) -> str:
-    """Whether each of the winner's leads could be luck, in one paragraph."""
+    """Whether each of the winner's leads could be luck, in one paragraph.
+
+    A yardstick is passed over if it is the winner itself, or one that has been named.
+    """
     against = summary.winner_against
     gaps = {"buy-all": against.buy_all, "the no-model rule (highest rates)": against.highest_rate}
     if against.runner_up:
         gaps[f"the runner-up ({summary.strategies[1].name})"] = against.runner_up
-    verdicts = [words.told_apart(gap.lift, gap.p_value, other) for other, gap in gaps.items()]
-    if against.buy_all.p_value is None:  # so the reason is given once, at the end
+    verdicts = []
+    told = [0.0]
+    for other, gap in gaps.items():
+        if gap.lift is not None:
+            if any(abs(gap.lift - lift) < NO_GAP for lift in told):
+                continue
+            told.append(gap.lift)
+        verdicts.append(words.told_apart(gap.lift, gap.p_value, other))
+    if any(verdict.endswith(words.TOO_FEW) for verdict in verdicts):  # give the reason only once
         verdicts = [verdict.removesuffix(f" {words.TOO_FEW}") for verdict in verdicts]
         verdicts.append(words.TOO_FEW)
     return " ".join(verdicts)
 
 
+def _method(summary: ComparisonSummary) -> str:
+    winner = summary.strategies[0]
+    as_stored_by_first_release = winner.joint_lift_low is ABSENT
+    corrected = "p-value" if as_stored_by_first_release else "p-value and interval of a lift"
+    projected = bool(winner.valued_share) and not as_stored_by_first_release
+    return (
+        f"The best of many strategies looks good by luck, so each {corrected} allows for the "
+        f"{len(summary.strategies)} tried. {words.covered(with_projection=projected)}"
+    )
+
+
 def _holdout(summary: ComparisonSummary, holdout: Holdout) -> str:
     winner = summary.strategies[0]
-    later_rate = ranking.later_rate(winner, summary.ranked_by)
-    verdict = words.told_apart(holdout.lift, holdout.p_value, "buy-all")
-    return (
+    earned = _earned(summary, or_none(winner.holdout_irr), ranking.later_account_rate(winner))
+    answer = (
         f"That ranking uses only what was known on {summary.holdout_from}. On the holdout, "
-        f"the loans issued since, the choice earned {percent(later_rate)} a year "
-        f"and came {winner.holdout_rank} of {len(summary.strategies)}. {verdict}"
+        f"the loans issued since, the choice came {winner.holdout_rank} of "
+        f"{len(summary.strategies)}, with {earned}."
     )
+    if holdout.lift is not None and abs(holdout.lift) < NO_GAP:  # it is buy-all
+        return answer
+    return f"{answer} {words.told_apart(holdout.lift, holdout.p_value, 'buy-all')}"

@@ -2,17 +2,20 @@
 
 from backtest.report.blocks import PageTable, TableColumn
 from backtest.report.formats import Currency, count, percent, points, share
-from backtest.results.summary.comparison import ComparisonSummary, RankedBy, StrategyRow
+from backtest.results.summary.comparison import ComparisonSummary, StrategyRow
 from backtest.results.summary.plain import ABSENT, or_none
 
 SHOWN = 15  # strategies on the first screen and in the interval chart
 
 
-def best(summary: ComparisonSummary) -> PageTable:
-    """The leading strategies' returns, with their intervals."""
+def best(summary: ComparisonSummary) -> list[PageTable]:
+    """The leading strategies' returns with their intervals, and then on any holdout."""
     title = "Ranking, with 95% intervals; lift is in points over buy-all"
     rows = [(row.name, row) for row in summary.strategies[:SHOWN]]
-    return PageTable.of(title, "Strategy", rows, _return_columns(summary))
+    tables = [PageTable.of(title, "Strategy", rows, _return_columns(summary))]
+    if summary.holdout:
+        tables.append(PageTable.of("On the holdout", "Strategy", rows, _later_columns(summary)))
+    return tables
 
 
 def everything(summary: ComparisonSummary) -> PageTable:
@@ -20,38 +23,65 @@ def everything(summary: ComparisonSummary) -> PageTable:
     rows = [(row.name, row) for row in summary.strategies]
     columns: list[TableColumn[StrategyRow]] = [
         *_return_columns(summary),
+        *_later_columns(summary),
         TableColumn("ROI", lambda row: row.roi, percent),
         TableColumn("Loans", lambda row: row.loans, count),
         TableColumn("Invested", lambda row: row.invested, Currency.of(summary.data).whole),
-        TableColumn("Net loss", lambda row: row.loss_rate, share),
+        TableColumn("Net loss", net_loss, share),
         TableColumn("Valued", lambda row: row.valued_share, share),
     ]
     return PageTable.of("Every strategy", "Strategy", rows, columns, folded=len(rows) > SHOWN)
 
 
-def ranked_rate(row: StrategyRow, ranked_by: RankedBy) -> float | None:
-    """The rate that a strategy was ranked by."""
-    return or_none(row.account_irr) if ranked_by == "account_irr" else row.irr
+def net_loss(row: StrategyRow) -> float | None:
+    """0.1.0 stored it as `loss_rate`."""
+    return row.loss_rate if row.net_loss is ABSENT else row.net_loss
 
 
-def later_rate(row: StrategyRow, ranked_by: RankedBy) -> float | None:
-    """The same rate on the holdout."""
-    return or_none(row.holdout_account_irr if ranked_by == "account_irr" else row.holdout_irr)
+def lift_interval(row: StrategyRow) -> tuple[float | None, float | None]:
+    """The one that allows for the number tried, as the verdicts do. 0.1.0 stored none such."""
+    if row.joint_lift_low is ABSENT:
+        return row.lift_low, row.lift_high
+    return row.joint_lift_low, or_none(row.joint_lift_high)
+
+
+def account_rate(row: StrategyRow) -> float | None:
+    """The headline of the strategy's account, if it has one."""
+    return or_none(row.account_irr if row.account_active_irr is ABSENT else row.account_active_irr)
+
+
+def later_account_rate(row: StrategyRow) -> float | None:
+    """The same on the holdout."""
+    active = row.holdout_account_active_irr
+    return or_none(row.holdout_account_irr if active is ABSENT else active)
+
+
+def _any_account(summary: ComparisonSummary) -> bool:
+    return any(row.account_irr is not ABSENT for row in summary.strategies)
 
 
 def _return_columns(summary: ComparisonSummary) -> list[TableColumn[StrategyRow]]:
     columns: list[TableColumn[StrategyRow]] = [
-        TableColumn("IRR", lambda row: row.irr, percent),
-        TableColumn("Low", lambda row: row.irr_low, percent),
-        TableColumn("High", lambda row: row.irr_high, percent),
+        TableColumn("Notes' IRR" if _any_account(summary) else "IRR", lambda row: row.irr, percent),
+        TableColumn("IRR low", lambda row: row.irr_low, percent),
+        TableColumn("IRR high", lambda row: row.irr_high, percent),
         TableColumn("Lift", lambda row: row.lift, points),
-        TableColumn("Low", lambda row: row.lift_low, points),
-        TableColumn("High", lambda row: row.lift_high, points),
+        TableColumn("Lift low", lambda row: lift_interval(row)[0], points),
+        TableColumn("Lift high", lambda row: lift_interval(row)[1], points),
     ]
-    if any(row.account_irr is not ABSENT for row in summary.strategies):
-        columns.append(TableColumn("Account IRR", lambda row: or_none(row.account_irr), percent))
-    if summary.holdout:
-        ranked_by = summary.ranked_by
-        columns.append(TableColumn("Later IRR", lambda row: later_rate(row, ranked_by), percent))
-        columns.append(TableColumn("Later rank", lambda row: row.holdout_rank, count))
+    if _any_account(summary):
+        columns.append(TableColumn("Account IRR", account_rate, percent))
+    return columns
+
+
+def _later_columns(summary: ComparisonSummary) -> list[TableColumn[StrategyRow]]:
+    if not summary.holdout:
+        return []
+    heading = "Later notes' IRR" if _any_account(summary) else "Later IRR"
+    columns: list[TableColumn[StrategyRow]] = [
+        TableColumn("Later rank", lambda row: row.holdout_rank, count),
+        TableColumn(heading, lambda row: or_none(row.holdout_irr), percent),
+    ]
+    if summary.ranked_by != "irr":
+        columns.append(TableColumn("Later account IRR", later_account_rate, percent))
     return columns

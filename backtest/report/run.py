@@ -2,12 +2,13 @@
 
 import polars as pl
 
+from backtest.portfolio.measures import less
+from backtest.portfolio.uncertainty import LEAST_MONTHS
 from backtest.report import words
 from backtest.report.blocks import Page, PageSection, PageTable
 from backtest.report.formats import Currency, count, percent, points, share, text
-from backtest.report.sections import assumptions, model, money, research, returns, risk
+from backtest.report.sections import account, assumptions, model, money, research, returns, risk
 from backtest.results.summary.model import ModelSummary
-from backtest.results.summary.portfolio import AccountSummary
 from backtest.results.summary.run import RunSummary
 
 
@@ -31,6 +32,8 @@ def _sections(summary: RunSummary, cashflows: pl.DataFrame) -> list[PageSection]
     sections = []
     if summary.portfolio.loans:
         sections.append(money.section(summary, cashflows))
+        if summary.account:
+            sections.append(account.section(summary, cashflows))
         sections.append(returns.section(summary))
         sections += research.sections(summary)
         sections.append(risk.section(summary))
@@ -40,20 +43,23 @@ def _sections(summary: RunSummary, cashflows: pl.DataFrame) -> list[PageSection]
     return sections
 
 
-def _lift(ours: float | None, theirs: float | None) -> float | None:
-    return None if ours is None or theirs is None else ours - theirs
-
-
 def _figures(summary: RunSummary) -> list[tuple[str, str]]:
+    ours = summary.headline_irr
+    theirs = summary.buy_all.irr
+    valued_share = summary.portfolio.valued_share
+    meaning = "a year, after fees and losses"
+    yardstick = "buying every loan"
     if summary.account:
-        ours, theirs = summary.account.irr, summary.account.buy_all.irr
-    else:
-        ours, theirs = summary.portfolio.irr, summary.buy_all.irr
+        theirs = summary.account.buy_all.headline_irr
+        meaning = "a year in the account, after fees and losses"
+        yardstick = "buying at random in the same account"
+        if summary.account.on_the_day:
+            valued_share = summary.account.on_the_day.valued_share
     return [
-        (percent(ours), "a year, after fees and losses"),
-        (percent(theirs), "buying every loan"),
-        (points(_lift(ours, theirs)), "points of lift"),
-        (share(summary.portfolio.valued_share), "valued, not yet received"),
+        (percent(ours), meaning),
+        (percent(theirs), yardstick),
+        (points(less(ours, theirs)), "points of lift"),
+        (share(valued_share), "valued, not yet received"),
     ]
 
 
@@ -62,20 +68,14 @@ def _strategy_answers(summary: RunSummary) -> list[str]:
         offered = count(summary.period.offered_loans)
         return [f"The strategy bought none of the {offered} loans on offer."]
     currency = Currency.of(summary.data)
-    answers = [_earnings(summary, currency), _luck(summary), _still_open(summary, currency)]
+    answers = [
+        _earnings(summary, currency),
+        _luck(summary),
+        f"{_still_open(summary, currency)} {risk.in_short(summary.stress)}",
+    ]
     if summary.account:
-        answers.insert(0, _account(summary.account, currency))
+        answers.insert(0, account.answer(summary))
     return answers
-
-
-def _account(account: AccountSummary, currency: Currency) -> str:
-    return (
-        f"The account grew {currency.whole(account.put_in)} into "
-        f"{currency.exact(account.ending_value)}: {percent(account.irr)} a year, against "
-        f"{percent(account.buy_all.irr)} for buy-all in the same account. Idle cash cost "
-        f"{points(account.idle_cash_cost).lstrip('+')} points; with cash taken out after "
-        f"the last purchase, the rate would be {percent(account.irr_paid_out)}."
-    )
 
 
 def _earnings(summary: RunSummary, currency: Currency) -> str:
@@ -83,26 +83,41 @@ def _earnings(summary: RunSummary, currency: Currency) -> str:
     if ours.irr is None:
         earned = "no rate of return fits their cash"
     else:
-        earned = f"they earned {percent(ours.irr)} a year (IRR)"
-    return (
+        earned = f"those notes earned {percent(ours.irr)} a year (IRR)"
+    earnings = (
         f"The strategy put {currency.whole(ours.invested)} into {count(ours.loans)} loans, "
-        f"and {earned}, or {percent(ours.roi)} in all (ROI). Buying every loan in the same "
-        f"months earned {percent(summary.buy_all.irr)} a year."
+        f"and {earned}, or {percent(ours.roi)} in all (ROI)."
     )
+    if _is_buy_all(summary):
+        return earnings
+    return (
+        f"{earnings} Buying every loan in the same months earned "
+        f"{percent(summary.buy_all.irr)} a year."
+    )
+
+
+def _is_buy_all(summary: RunSummary) -> bool:
+    return summary.portfolio.loans == summary.buy_all.loans
 
 
 def _luck(summary: RunSummary) -> str:
     uncertainty = summary.uncertainty
-    lift = _lift(summary.portfolio.irr, summary.buy_all.irr)
-    verdict = words.told_apart(lift, uncertainty.p_value, "buy-all")
-    if not (uncertainty.irr and uncertainty.lift):
-        return verdict
-    irr_low, irr_high = uncertainty.irr
-    lift_low, lift_high = uncertainty.lift
-    return (
-        f"{verdict} With 95% confidence the IRR is from {percent(irr_low)} to {percent(irr_high)}, "
-        f"and the lift from {points(lift_low)} to {points(lift_high)} points. {words.LEFT_OUT}"
-    )
+    sentences = []
+    if not _is_buy_all(summary):
+        lift = less(summary.portfolio.irr, summary.buy_all.irr)
+        sentences.append(words.told_apart(lift, uncertainty.p_value, "buy-all"))
+    elif not uncertainty.irr:
+        sentences.append(f"There is no interval for luck: that takes {LEAST_MONTHS} issue months.")
+    if uncertainty.irr:
+        ranges = f"the notes' IRR is {words.between(uncertainty.irr, percent)}"
+        if uncertainty.lift and not _is_buy_all(summary):
+            ranges += f", and the lift {words.between(uncertainty.lift, points)} points"
+        sentences.append(f"With 95% confidence {ranges}.")
+        sentences.append(words.covered(with_projection=uncertainty.final_irr is not None))
+    elif uncertainty.final_irr:
+        final = words.between(uncertainty.final_irr, percent)
+        sentences.append(f"Once the open loans end, the IRR will be {final}, with 95% confidence.")
+    return " ".join(sentences)
 
 
 def _still_open(summary: RunSummary, currency: Currency) -> str:
@@ -112,8 +127,8 @@ def _still_open(summary: RunSummary, currency: Currency) -> str:
     how = "projected" if summary.assumptions.valuation == "projected" else "valued"
     return (
         f"{currency.whole(ours.received)} has been received. "
-        f"Another {currency.whole(ours.valued)}, {share(ours.valued_share)} of the total, "
-        f"is {how} for {count(ours.open_loans)} open loans."
+        f"Another {currency.whole(ours.valued)}, {share(ours.valued_share)} of all that the notes "
+        f"bring back, is {how} for {count(ours.open_loans)} open loans."
     )
 
 
@@ -128,7 +143,7 @@ def _yardsticks(summary: RunSummary) -> PageTable:
     if series := summary.yardsticks.yield_series:
         rows.append([f"Yield: {series.name}", series.irr, None, None, None])
     return PageTable(
-        title="Against the yardsticks",
+        title="The notes against the yardsticks",
         header=["Over the same months", "IRR", "ROI", "Loans", "Invested"],
         rows=rows,
         formats=[text, percent, percent, count, Currency.of(summary.data).whole],

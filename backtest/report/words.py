@@ -2,12 +2,15 @@
 
 from datetime import date
 
-from backtest.portfolio.uncertainty import LEAST_MONTHS, LEVEL
+from backtest.portfolio.uncertainty import LEAST_MONTHS, LEVEL, NO_GAP
+from backtest.report.formats import Format
 from backtest.results.summary.provenance import Provenance
 
-LEFT_OUT = "An interval covers luck among these months. It leaves out a different economy."
-TOO_FEW = f"There are too few months to tell: that takes at least {LEAST_MONTHS}."
-NO_GAP = 1e-9  # a smaller gap between two rates is rounding
+NET_LOSS = (
+    "Net loss is principal charged off less recoveries, over the money invested, with all that "
+    "open loans are still expected to lose."
+)
+TOO_FEW = f"There are too few months to tell: that takes purchases in {LEAST_MONTHS}."
 LEAST_P_SHOWN = 0.001
 
 
@@ -32,6 +35,20 @@ def subtitle(summary: Provenance, seen: date | None = None) -> str:
     )
 
 
+def between(interval: tuple[float, float], show: Format) -> str:
+    """Such as "from 5.10% to 6.20%"."""
+    low, high = interval
+    return f"from {show(low)} to {show(high)}"
+
+
+def covered(with_projection: bool) -> str:
+    """What an interval allows for."""
+    sources = "luck among these months"
+    if with_projection:
+        sources += " and for error in the projection"
+    return f"An interval allows for {sources}, not for lending in a different economy."
+
+
 def told_apart(lift: float | None, p_value: float | None, other: str) -> str:
     """What a test of the gap in IRR over some `other` strategy shows."""
     if lift is None:
@@ -43,5 +60,7 @@ def told_apart(lift: float | None, p_value: float | None, other: str) -> str:
     if p_value is None:
         return f"{gap}. {TOO_FEW}"
     verdict = "can" if p_value < LEVEL else "cannot"
-    chance = f"p = {max(p_value, LEAST_P_SHOWN):.3f}"
+    # Rounding must not carry a p-value across the level.
+    shown = min(p_value, LEVEL - LEAST_P_SHOWN) if p_value < LEVEL else p_value
+    chance = f"p < {LEAST_P_SHOWN}" if p_value < LEAST_P_SHOWN else f"p = {shown:.3f}"
     return f"{gap}, a gap that {verdict} be told apart from luck ({chance})."

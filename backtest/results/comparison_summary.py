@@ -7,12 +7,10 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from backtest.money.returns import irr
-from backtest.months import Array
-from backtest.portfolio.account import Statement
 from backtest.portfolio.measures import Brief
-from backtest.portfolio.uncertainty import Bootstrap
-from backtest.results.portfolio_summary import profit_by_month
+from backtest.portfolio.statement import Statement
+from backtest.portfolio.tries import independent_tries
+from backtest.portfolio.uncertainty import Estimate, gap, interval_of
 from backtest.results.summary.comparison import (
     BuyAllRate,
     ComparisonSummary,
@@ -37,27 +35,40 @@ class AccountEnd:
 
     irr: float | None
     ending_value: float
+    active_irr: float | None
+    value: float
 
     @classmethod
     def of(cls, statement: Statement) -> "AccountEnd":
         """Without the statement's picks, which for hundreds of strategies would fill memory."""
-        return cls(irr=statement.irr, ending_value=statement.ending_value)
+        return cls(
+            irr=statement.irr,
+            ending_value=statement.ending_value,
+            active_irr=statement.active_irr,
+            value=statement.value,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """A priced strategy. Its flows and its yardsticks' are net, with a row for each of `months`."""
+    """A priced strategy, with its IRR and its yardsticks' where they have one."""
 
     name: str
     folder: str
     ledger: str | None
     measures: Brief
     account: AccountEnd | None
-    flows: Array
-    buy_all: Array
-    highest_rate: Array
+    estimate: Estimate | None
+    buy_all: Estimate | None
+    highest_rate: Estimate | None
     cashflows: pl.DataFrame
     months: list[str]
+    profit: list[float]  # of the loans of each of those months
+
+    @property
+    def lift(self) -> Estimate | None:
+        """The strategy's IRR less buy-all's."""
+        return gap(self.estimate, self.buy_all)
 
 
 def summarise_comparison(
@@ -73,12 +84,12 @@ def summarise_comparison(
     sweep: list[str],
 ) -> ComparisonSummary:
     """Rank the `entries`. With a holdout, `later` has the same strategies on the later loans."""
-    contest = _Contest(entries, seed)
+    contest = _Contest(entries)
     winner = contest.ranked[0]
     rows = contest.rows()
     holdout = None
     if holdout_from:
-        rematch = _Contest(later, seed)
+        rematch = _Contest(later)
         later_rows = {row.name: row for row in rematch.rows()}
         rows = [_with_holdout(row, later_rows[row.name], rematch.ranked_by) for row in rows]
         holdout = rematch.test_of_choice(winner.name)
@@ -87,11 +98,11 @@ def summarise_comparison(
         strategies=rows,
         ranked_by=contest.ranked_by,
         buy_all=contest.buy_all(),
-        highest_rate=YardstickRate(_pooled_irr(winner.highest_rate)),
+        highest_rate=YardstickRate(_value(winner.highest_rate)),
         winner_against=contest.winner_against(),
         by_issue_month=ProfitCurves(
             months=winner.months,
-            profit={entry.name: profit_by_month(entry.flows) for entry in contest.ranked[:CURVES]},
+            profit={entry.name: entry.profit for entry in contest.ranked[:CURVES]},
         ),
         holdout=holdout,
         holdout_from=holdout_from,
@@ -103,39 +114,36 @@ def summarise_comparison(
 
 
 class _Contest:
-    """Strategies over the same months, best first, which all meet the same bootstrap draws."""
+    """Strategies over the same months, best first."""
 
-    def __init__(self, entries: Sequence[Entry], seed: int) -> None:
+    def __init__(self, entries: Sequence[Entry]) -> None:
         all_have_accounts = all(entry.account for entry in entries)
-        self.ranked_by: RankedBy = "account_irr" if all_have_accounts else "irr"
+        self.ranked_by: RankedBy = "account_active_irr" if all_have_accounts else "irr"
         self.ranked = sorted(entries, key=self._merit, reverse=True)
-        self._bootstrap = Bootstrap(len(entries[0].months), seed)
-        # Strategies in one market share one array of buy-all's flows, which is drawn only once.
-        markets = {id(entry.buy_all): entry.buy_all for entry in entries}
-        draws = {market: self._bootstrap.irrs(flows) for market, flows in markets.items()}
-        self._buy_all_draws = {entry.name: draws[id(entry.buy_all)] for entry in entries}
+        self._tries = independent_tries([entry.lift for entry in entries])
 
     def _merit(self, entry: Entry) -> float:
         rate = entry.measures.irr
-        if entry.account and self.ranked_by == "account_irr":
-            rate = entry.account.irr
+        if entry.account and self.ranked_by != "irr":
+            rate = entry.account.active_irr
         return -np.inf if rate is None else rate
 
     def rows(self) -> list[StrategyRow]:
         return [self._row(entry, rank) for rank, entry in enumerate(self.ranked, start=1)]
 
     def _row(self, entry: Entry, rank: int) -> StrategyRow:
-        draws = self._bootstrap.irrs(entry.flows)
-        lift_draws = draws - self._buy_all_draws[entry.name]
-        irr_low, irr_high = self._bootstrap.interval(draws) or (None, None)
-        lift_low, lift_high = self._bootstrap.interval(lift_draws) or (None, None)
+        lift = entry.lift
+        irr_low, irr_high = interval_of(entry.estimate) or (None, None)
+        lift_low, lift_high = interval_of(lift) or (None, None)
+        joint_low, joint_high = interval_of(lift, self._tries) or (None, None)
+        account = entry.account
         return StrategyRow(
             name=entry.name,
             rank=rank,
             irr=entry.measures.irr,
             irr_low=irr_low,
             irr_high=irr_high,
-            lift=_lift(entry.flows, entry.buy_all),
+            lift=_value(lift),
             lift_low=lift_low,
             lift_high=lift_high,
             loans=entry.measures.loans,
@@ -144,42 +152,54 @@ class _Contest:
             loss_rate=entry.measures.loss_rate,
             valued_share=entry.measures.valued_share,
             ledger=entry.ledger,
-            account_irr=entry.account.irr if entry.account else ABSENT,
-            ending_value=entry.account.ending_value if entry.account else None,
+            account_irr=account.irr if account else ABSENT,
+            ending_value=account.ending_value if account else None,
+            account_active_irr=account.active_irr if account else ABSENT,
+            account_value=account.value if account else None,
+            net_loss=entry.measures.net_loss,
+            joint_lift_low=joint_low,
+            joint_lift_high=joint_high,
             folder=entry.folder,
         )
 
     def buy_all(self) -> BuyAllRate:
-        winner = self.ranked[0]
-        interval = self._bootstrap.interval(self._buy_all_draws[winner.name])
-        return BuyAllRate(_pooled_irr(winner.buy_all), interval)
+        buy_all = self.ranked[0].buy_all
+        return BuyAllRate(_value(buy_all), interval_of(buy_all))
 
     def winner_against(self) -> WinnerAgainst:
+        winner, *others = self.ranked
         over_runner_up = None
-        if len(self.ranked) > 1:
-            winner, runner_up, *rest = self.ranked
-            over_runner_up = self._gap([(each.flows, runner_up.flows) for each in (winner, *rest)])
+        if others:
+            runner_up, *rest = others
+            leads = [gap(each.estimate, runner_up.estimate) for each in (winner, *rest)]
+            over_runner_up = _tested(leads[0], independent_tries(leads))
+        over_rule = [gap(each.estimate, each.highest_rate) for each in self.ranked]
         return WinnerAgainst(
-            buy_all=self._gap([(each.flows, each.buy_all) for each in self.ranked]),
-            highest_rate=self._gap([(each.flows, each.highest_rate) for each in self.ranked]),
+            buy_all=_tested(winner.lift, self._tries),
+            highest_rate=_tested(over_rule[0], independent_tries(over_rule)),
             runner_up=over_runner_up,
         )
 
     def test_of_choice(self, name: str) -> Holdout:
         """One strategy against buy-all. It was chosen beforehand, so that is a single test."""
         chosen = next(entry for entry in self.ranked if entry.name == name)
-        gap = self._gap([(chosen.flows, chosen.buy_all)])
-        return Holdout(len(chosen.months), self.buy_all().irr, gap.lift, gap.p_value)
+        tested = _tested(chosen.lift, tries=1)
+        return Holdout(len(chosen.months), _value(chosen.buy_all), tested.lift, tested.p_value)
 
-    def _gap(self, pairs: list[tuple[Array, Array]]) -> Gap:
-        """The first pair's gap, and its significance among all the pairs."""
-        return Gap(_lift(*pairs[0]), self._bootstrap.p_value(pairs))
+
+def _tested(lead: Estimate | None, tries: float) -> Gap:
+    return Gap(lead.value, lead.p_value(tries)) if lead else Gap(None, None)
+
+
+def _value(estimate: Estimate | None) -> float | None:
+    return estimate.value if estimate else None
 
 
 def _with_holdout(row: StrategyRow, later: StrategyRow, ranked_by: RankedBy) -> StrategyRow:
     return replace(
         row,
-        holdout_account_irr=later.account_irr if ranked_by == "account_irr" else ABSENT,
+        holdout_account_irr=ABSENT if ranked_by == "irr" else later.account_irr,
+        holdout_account_active_irr=ABSENT if ranked_by == "irr" else later.account_active_irr,
         holdout_irr=later.irr,
         holdout_irr_high=later.irr_high,
         holdout_irr_low=later.irr_low,
@@ -189,12 +209,3 @@ def _with_holdout(row: StrategyRow, later: StrategyRow, ranked_by: RankedBy) -> 
         holdout_loans=later.loans,
         holdout_rank=later.rank,
     )
-
-
-def _pooled_irr(flows: Array) -> float | None:
-    return irr(flows.sum(axis=0))
-
-
-def _lift(ours: Array, theirs: Array) -> float | None:
-    our_irr, their_irr = _pooled_irr(ours), _pooled_irr(theirs)
-    return None if our_irr is None or their_irr is None else our_irr - their_irr

@@ -5,17 +5,15 @@ import polars as pl
 
 from backtest.months import Array, first_days
 from backtest.portfolio import measures
-from backtest.portfolio.account import Statement
 from backtest.portfolio.book import Book
 from backtest.portfolio.groups import Grouping, crossed
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced
 from backtest.portfolio.selection import Offer
-from backtest.portfolio.uncertainty import Bootstrap
+from backtest.portfolio.statement import Statement
+from backtest.portfolio.uncertainty import gap, interval_of
 from backtest.results.summary.portfolio import (
-    AccountReturns,
-    AccountSummary,
     ByIssueMonth,
     GroupMeasures,
     PortfolioSummary,
@@ -67,67 +65,34 @@ def _worst(vintages: list[GroupMeasures]) -> WorstVintage | None:
     return WorstVintage(worst.label, worst.irr, worst.roi)
 
 
-def uncertainty(ours: Array, buy_all: Array, seed: int) -> Uncertainty:
-    """How much could be luck. Both are net flows, with a row for each issue month."""
-    bootstrap = Bootstrap(len(ours), seed)
-    our_draws = bootstrap.irrs(ours)
-    their_draws = bootstrap.irrs(buy_all)
+def uncertainty(priced: Priced) -> Uncertainty:
+    """How far the IRRs and the lift could be off."""
+    ours = priced.estimate
+    buy_all = priced.desk.buy_all_estimate
+    lift = gap(ours, buy_all)
     return Uncertainty(
-        irr=bootstrap.interval(our_draws),
-        buy_all_irr=bootstrap.interval(their_draws),
-        lift=bootstrap.interval(our_draws - their_draws),
-        p_value=bootstrap.p_value([(ours, buy_all)]),
+        irr=interval_of(ours),
+        buy_all_irr=interval_of(buy_all),
+        lift=interval_of(lift),
+        p_value=lift.p_value() if lift else None,
+        final_irr=ours.final_interval() if ours else None,
     )
 
 
-def account(priced: Priced) -> AccountSummary | None:
-    """How the strategy's account ended, if it has one, beside buy-all's over the same time."""
-    if priced.statement is None:
-        return None
-    desk = priced.desk
-    ours = _account_returns(desk.book, priced.statement)
-    buy_all = desk.lasting_as_long(desk.buy_all_account, priced.statement)
-    return AccountSummary(**vars(ours), buy_all=_account_returns(desk.book, buy_all))
-
-
-def _account_returns(book: Book, statement: Statement) -> AccountReturns:
-    notes_irr = measures.headline(Pool(book, statement.picks)).irr
-    account_irr = statement.irr
-    put_in = float(statement.deposited.sum() / 100)
-    idle_cash_cost = None
-    if notes_irr is not None and account_irr is not None:
-        idle_cash_cost = notes_irr - account_irr
-    return AccountReturns(
-        ending_value=statement.ending_value,
-        irr=account_irr,
-        put_in=put_in,
-        net_income=round(statement.ending_value - put_in, 2),
-        cash=float(statement.cash[-1] / 100),
-        loans=len(statement.picks.rows),
-        idle_cash_cost=idle_cash_cost,
-        irr_paid_out=statement.irr_paid_out,
-    )
-
-
-def by_issue_month(priced: Priced, ours: Array, buy_all: Array) -> ByIssueMonth:
-    """What each issue month's picks cost and made. The flows are as for `uncertainty`."""
+def by_issue_month(priced: Priced) -> ByIssueMonth:
+    """What each issue month's picks cost and made."""
     desk = priced.desk
     return ByIssueMonth(
         months=desk.month_names,
-        profit=profit_by_month(ours),
-        buy_all_profit=profit_by_month(buy_all),
+        profit=desk.profit_by_month(priced.pool),
+        buy_all_profit=desk.profit_by_month(desk.buy_all_pool),
         bought=_bought_by_month(desk.book, priced.picks, desk.months),
     )
 
 
-def profit_by_month(flows: Array) -> list[float]:
-    """The whole-life profit of each issue month, from net flows with a row for each."""
-    return flows.sum(axis=1).round(2).tolist()
-
-
 def _bought_by_month(book: Book, picks: Picks, months: Array) -> dict[str, list[float]]:
     """Dollars put into each grade in each of these issue months."""
-    width = int(book.issued[-1]) + 1
+    width = book.issue_month_count
     grades = book.grade.labels
     cell = book.grade.of_loan[picks.rows] * width + book.issued[picks.rows]
     dollars = np.bincount(cell, picks.dollars, len(grades) * width).reshape(-1, width)[:, months]
@@ -155,11 +120,15 @@ def cashflows(pool: Pool, statement: Statement | None = None) -> pl.DataFrame:
         columns["account_deposits"] = statement.deposited / 100
         columns["account_received"] = statement.received / 100
         columns["account_cash"] = statement.cash / 100
+        values = statement.loans_values.round(2)
+        after_the_day = 0, len(statement.cash) - len(values)
+        columns["account_loans_value"] = np.pad(values, after_the_day, constant_values=np.nan)
         moved |= statement.deposited != 0
+        moved[statement.valued_in] = True
     months = np.flatnonzero(moved)
     span = np.arange(months[0], months[-1] + 1) if len(months) else months
     in_span = {name: values[span] for name, values in columns.items()}
-    return pl.DataFrame({"month": first_days(span + pool.book.origin), **in_span})
+    return pl.DataFrame({"month": first_days(span + pool.book.origin), **in_span}).fill_nan(None)
 
 
 def positions(offer: Offer, picks: Picks) -> pl.DataFrame:

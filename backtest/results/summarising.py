@@ -6,9 +6,11 @@ from pathlib import Path
 
 from backtest.config import Config
 from backtest.portfolio import measures, stress, yardsticks
+from backtest.portfolio.loss_curves import net_loss_curves
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced
 from backtest.results import ledger_summary, portfolio_summary
+from backtest.results.account_summary import summarise_account
 from backtest.results.ledger import Ledger
 from backtest.results.model_summary import summarise_model
 from backtest.results.portfolio_summary import Breakdown
@@ -33,8 +35,6 @@ def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> Run
         research = aside.submit(summarise_research, config, priced, tape)
         ours = Breakdown(desk.book, priced.picks)
         others = _yardsticks(config, priced)
-        our_flows = desk.rows_of(priced.pool.net, desk.month_names)
-        buy_all_flows = desk.by_month(desk.buy_all)
         return RunSummary(
             format_version=origin.format_version,
             data=origin.data,
@@ -45,14 +45,12 @@ def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> Run
             portfolio=ours.summary(),
             buy_all=Breakdown(desk.book, desk.buy_all).summary(),
             yardsticks=others,
-            uncertainty=portfolio_summary.uncertainty(
-                our_flows, buy_all_flows, config.selection.seed
-            ),
+            uncertainty=portfolio_summary.uncertainty(priced),
             stress=stress.stressed(ours.pool, config.stress),
-            by_issue_month=portfolio_summary.by_issue_month(priced, our_flows, buy_all_flows),
-            loss_curves=stress.loss_curves(ours.pool),
+            by_issue_month=portfolio_summary.by_issue_month(priced),
+            net_loss_curves=net_loss_curves(ours.pool),
             research=research.result(),
-            account=portfolio_summary.account(priced),
+            account=summarise_account(priced),
             model=model.result(),
             ledger=ledger_use,
             python_rule=priced.by_rule,
@@ -73,15 +71,14 @@ def _with_unjudged_loans(period: Period, priced: Priced) -> RunPeriod:
 def _yardsticks(config: Config, priced: Priced) -> Yardsticks:
     desk = priced.desk
     book = desk.book
-    same_mix = measures.headline(
-        Pool(book, yardsticks.same_mix(book, priced.picks, desk.offer.rows))
-    )
+    same_mix = measures.headline(Pool(book, yardsticks.same_mix(desk, priced.picks)))
+    counts = yardsticks.counts_by_batch(desk, priced.picks)
     mean_yield = None
     if path := config.report.yield_series:
         rate = yardsticks.mean_yield(book, priced.picks, read_series(path, keyed=False))
         mean_yield = MeanYield(Path(path).stem, rate)
     return Yardsticks(
-        highest_rate=measures.headline(Pool(book, desk.highest_rate)),
+        highest_rate=measures.headline(Pool(book, yardsticks.highest_rates(desk, counts))),
         # It is the mean of all random draws, each of which has as many loans as the strategy.
         random_same_mix=replace(same_mix, loans=len(priced.picks.rows)),
         yield_series=mean_yield,

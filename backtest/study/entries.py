@@ -1,13 +1,17 @@
 """The strategies of a comparison, each priced beside its yardsticks."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from backtest import workers as pools
 from backtest.config import Config
-from backtest.portfolio import measures
+from backtest.portfolio import measures, yardsticks
 from backtest.portfolio.desk import Desk
+from backtest.portfolio.estimating import estimate
+from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import price_at
 from backtest.portfolio.selection import Rule
+from backtest.portfolio.uncertainty import Estimate
 from backtest.results.comparison_summary import AccountEnd, Entry
 from backtest.results.portfolio_summary import cashflows
 from backtest.study.claiming import place_of_strategy
@@ -27,8 +31,11 @@ def entries_of(seats: list[Seat]) -> list[Entry]:
     """Each strategy priced, beside its desk's yardsticks, over the months that any desk has."""
     desks = dict.fromkeys(seat.desk for seat in seats)
     months = sorted({month for desk in desks for month in desk.month_names})
-    buy_all = {desk: desk.by_month(desk.buy_all, months) for desk in desks}
-    highest_rate = {desk: desk.by_month(desk.highest_rate, months) for desk in desks}
+    buy_all = {desk: desk.buy_all_estimate for desk in desks}
+
+    @cache  # strategies that buy as many loans from each batch share their no-model rule
+    def highest_rate(desk: Desk, counts: tuple[int, ...]) -> Estimate | None:
+        return estimate(Pool.by_issue_month(desk.book, yardsticks.highest_rates(desk, counts)))
 
     def entry(seat: Seat) -> Entry:
         desk = seat.desk
@@ -39,11 +46,12 @@ def entries_of(seats: list[Seat]) -> list[Entry]:
             ledger=seat.ledger_name,
             measures=measures.brief(priced.pool),
             account=AccountEnd.of(priced.statement) if priced.statement else None,
-            flows=desk.rows_of(priced.pool.net, months),
+            estimate=priced.estimate,
             buy_all=buy_all[desk],
-            highest_rate=highest_rate[desk],
+            highest_rate=highest_rate(desk, yardsticks.counts_by_batch(desk, priced.picks)),
             cashflows=cashflows(priced.pool, priced.statement),
             months=months,
+            profit=desk.profit_by_month(priced.pool, months),
         )
 
     return pools.in_threads(entry, seats)

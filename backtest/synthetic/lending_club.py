@@ -21,6 +21,7 @@ GROWTH = (1, 2.4, 5.3, 12.5, 22, 53, 135, 236, 421, 434, 444, 495)
 CHUNK = 50_000
 SHORT_TERM = 36
 LONG_TERM = 60
+STEADY = np.ones(LAST - FIRST + LONG_TERM + 1)  # an economy with no cycle
 LONG_TERMS_FROM = month_of(date(2010, 5, 1))
 SURELY_LONG_DOLLARS = 50_000  # the chance of a long term is the amount's share of this
 SUB_GRADES_PER_GRADE = len(layout.SUB_GRADES) // len(layout.GRADES)
@@ -46,9 +47,12 @@ def write(path: Path, loans: int, seed: int, daily: bool) -> None:
 
 
 def chunks(
-    loans: int, seed: int, daily: bool = False, snapshot: int = SNAPSHOT
+    loans: int, seed: int, daily: bool = False, snapshot: int = SNAPSHOT, economy: Array = STEADY
 ) -> Iterator[pl.DataFrame]:
-    """The file's rows, with each loan's real chance of default as `true_p_default`."""
+    """The file's rows, with each loan's real chance of default as `true_p_default`.
+
+    `economy` multiplies every loan's chance of stopping in each calendar month from FIRST.
+    """
     rng = np.random.default_rng([seed, 0])
     months = np.arange(FIRST, LAST + 1)
     midyears = month_of(date(2007, 7, 1)) + 12 * np.arange(len(GROWTH))
@@ -57,11 +61,17 @@ def chunks(
     ids = 100_000 + np.cumsum(rng.integers(1, 60, loans))  # rising, with gaps
     for start in range(0, loans, CHUNK):
         chunk = slice(start, start + CHUNK)
-        yield _rows(rng, ids[chunk], issued[chunk], seed, daily, snapshot)
+        yield _rows(rng, ids[chunk], issued[chunk], seed, daily, snapshot, economy)
 
 
 def _rows(
-    rng: np.random.Generator, ids: Array, month: Array, seed: int, daily: bool, snapshot: int
+    rng: np.random.Generator,
+    ids: Array,
+    month: Array,
+    seed: int,
+    daily: bool,
+    snapshot: int,
+    economy: Array,
 ) -> pl.DataFrame:
     n = len(ids)
     people = borrowers.draw(rng, month, seed)
@@ -75,7 +85,8 @@ def _rows(
     rate = np.round(6.2 + 0.66 * step + 0.5 * np.sin(month // 6), 2)
     cycle = 0.07 * np.sin(month / 14)  # credit quality drifts between vintages
     log_risk = people.log_risk + cycle + np.where(long_term, 0.1, 0)
-    made, stops, p_default = _lives(rng, log_risk, step, term)
+    times = economy[month - FIRST + 1 + np.arange(LONG_TERM)[:, None]]
+    made, stops, p_default = _lives(rng, np.exp(log_risk) * times, step, term)
     fico_drop = pl.Series(np.where(stops, FICO_DROP, 0))
     day = rng.integers(0, DAYS_IN_EVERY_MONTH, n)  # always drawn, so that the loans are the same
     if not daily:
@@ -117,12 +128,15 @@ def _rows(
 
 
 def _lives(
-    rng: np.random.Generator, log_risk: Array, step: Array, term: Array
+    rng: np.random.Generator, risk: Array, step: Array, term: Array
 ) -> tuple[Array, Array, Array]:
-    """Payments made, whether the borrower then stopped paying, and the true chance of that."""
+    """Payments made, whether the borrower then stopped paying, and the true chance of that.
+
+    `risk` has a row for each month of age.
+    """
     age = np.arange(LONG_TERM)[:, None]
     # The monthly chance of stopping climbs through the first year, then slowly fades.
-    stop = 0.0058 * (1 - np.exp(-(age + 1) / 5)) * np.exp(-age / 90) * np.exp(log_risk)
+    stop = 0.0058 * (1 - np.exp(-(age + 1) / 5)) * np.exp(-age / 90) * risk
     stop[age >= term] = 0
     # That of prepaying climbs for 30 months, and is higher for dear loans and short ones.
     prepay = (0.007 + 0.0005 * np.minimum(age, 30)) * np.exp(0.01 * (step - 10)) * SHORT_TERM / term

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import backtest
 from backtest.money.returns import irr, monthly_log_rate
-from backtest.portfolio.uncertainty import Bootstrap
+from tests.estimates import of_flows
 from tests.tapes import frame, loan
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -42,8 +42,7 @@ def vintages(back):
 
 @pytest.mark.parametrize("back", [0, 5, 60, 300])
 def test_alike_months_give_an_interval_at_their_own_extreme_rate(back):
-    bootstrap = Bootstrap(24, seed=0)
-    flows = vintages([back] * 24)
+    estimate = of_flows(vintages([back] * 24))
     rate = (back / 100) ** 12 - 1
-    assert bootstrap.interval(bootstrap.irrs(flows)) == pytest.approx((rate, rate), rel=1e-3)
-    assert bootstrap.p_value([(flows, flows)]) == 1
+    assert estimate.interval() == pytest.approx((rate, rate), rel=1e-3)
+    assert (estimate - estimate).p_value() == 1

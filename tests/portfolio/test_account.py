@@ -1,10 +1,13 @@
 import math
+from datetime import date
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import backtest
+from tests.contracts import contract
 from tests.tapes import frame, loan
 
 
@@ -38,7 +41,7 @@ def test_a_three_loan_account_worked_by_hand():
         (0, 0, 8.20, 128.92),
     ]
     assert result.summary["account"]["ending_value"] == 128.92
-    growth = (1 + result.irr) ** (1 / 12)
+    growth = (1 + result.summary["account"]["irr"]) ** (1 / 12)
     assert 130 * growth**14 + 20 * growth**13 + 20 * growth**12 == pytest.approx(128.92)
 
 
@@ -101,3 +104,40 @@ def test_projected_cash_is_not_charged_as_idle(tape):
         < backtest.run("buy-all", tape, overrides=settings).summary["account"]["idle_cash_cost"]
         < 0.01
     )
+
+
+def test_while_loans_are_on_offer_the_deposit_grows_at_the_headline_into_the_days_value(tape):
+    settings = {
+        "account.starting_cash": 3000,
+        "walk.start": "2014-01-01",
+        "data.as_of": "2016-01-01",
+    }
+    result = backtest.run("highest-rate", tape, overrides=settings)
+    today = result.summary["account"]["on_the_day"]
+    assert today["value"] == pytest.approx(today["cash"] + today["loans_value"])
+    assert today["value"] == pytest.approx(3000 * (1 + today["active_irr"]) ** 2)
+
+    flows = result.cashflows
+    to_come = flows.filter(pl.col("month") >= date(2016, 1, 1))["valued"]
+    growth = (1 + result.summary["portfolio"]["irr"]) ** (1 / 12)
+    worth = sum(dollars / growth**month for month, dollars in enumerate(to_come))
+    assert today["loans_value"] == pytest.approx(worth, abs=0.01)
+    assert flows["account_loans_value"].drop_nulls()[-1] == today["loans_value"]
+
+
+def test_the_accounts_yardstick_is_the_mean_of_every_draw():
+    loans = frame(
+        contract(1, 0, "Fully Paid", 12, 30),
+        contract(2, 0, "Fully Paid", 2, 30),
+        contract(3, 0, "Charged Off", 3, 30),
+    )
+
+    def account(**more):
+        settings = {"account": {"starting_cash": 130, "note_size": 100}}
+        return backtest.run("buy-all", loans, overrides=settings | more).summary["account"]
+
+    draws = [account(**{"selection.filter": f"loan_id = '{id}'"}) for id in (1, 2, 3)]
+    mean = sum(draw["ending_value"] for draw in draws) / 3
+    twin = account()["buy_all"]
+    assert (twin["ending_value"], twin["loans"]) == (pytest.approx(mean, abs=0.05), 1)
+    assert account(**{"selection.seed": 5})["buy_all"]["on_the_day"] == twin["on_the_day"]

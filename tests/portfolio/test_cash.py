@@ -32,13 +32,24 @@ def test_loss_curves_give_each_vintages_share_charged_off_by_age():
         contract(4, 14, "Charged Off", 1, snapshot=40),  # at 6
         contract(5, 15, "Fully Paid", 8, snapshot=40),
     )
-    curves = backtest.run("buy-all", loans).summary["loss_curves"]
+    curves = backtest.run("buy-all", loans).summary["net_loss_curves"]
 
     first = owed_after(2) / (3 * AMOUNT)
     both = first + owed_after(4) / (3 * AMOUNT)
     assert list(curves) == ["2010", "2011"]
     assert curves["2010"] == pytest.approx([0] * 7 + [first] * 2 + [both] * 4, abs=1e-5)
     assert curves["2011"] == pytest.approx([0] * 6 + [owed_after(1) / (2 * AMOUNT)] * 3, abs=1e-5)
+
+
+def test_a_loss_curve_is_net_of_recoveries_and_stops_at_its_youngest_loans_age():
+    loans = frame(
+        contract(1, 0, "Charged Off", 1, snapshot=24, recoveries=120),  # at 6, and recovered at 12
+        contract(2, 0, "Charged Off", 10, snapshot=24),  # at 15
+        contract(3, 11, "Current", 13, snapshot=24, term=36),
+    )
+    curve = backtest.run("buy-all", loans).summary["net_loss_curves"]["2010"]
+    lost = owed_after(1) / (3 * AMOUNT)
+    assert curve == pytest.approx([0] * 6 + [lost] * 6 + [lost - 120 / (3 * AMOUNT)] * 2, abs=1e-5)
 
 
 @pytest.mark.parametrize(

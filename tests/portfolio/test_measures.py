@@ -9,6 +9,7 @@ from tests.contracts import AMOUNT, contract, first_of, instalment, owed_after
 from tests.tapes import frame
 
 WHOLE = {"selection.weight": "size"}
+WRITTEN_DOWN = WHOLE | {"valuation.method": "write-down"}
 SNAPSHOT = 30
 
 
@@ -17,7 +18,7 @@ def test_measures_of_open_loans_worked_by_hand():
         contract(1, SNAPSHOT - 6, "Current", 6, SNAPSHOT),
         contract(2, SNAPSHOT - 6, "Late (31-120 days)", 4, SNAPSHOT),
     )
-    result = backtest.run("buy-all", loans, overrides=WHOLE)
+    result = backtest.run("buy-all", loans, overrides=WRITTEN_DOWN)
     ours = result.summary["portfolio"]
 
     paid = 10 * instalment()
@@ -29,6 +30,8 @@ def test_measures_of_open_loans_worked_by_hand():
     expected = {
         "open_loans": 2,
         "charge_off_rate": 0,
+        "loss_rate": 0,
+        "net_loss": written_down / (2 * AMOUNT),
         "received": 0.99 * paid,
         "valued": valued,
         "profit": earned - written_down,
@@ -90,7 +93,7 @@ def test_yardsticks_spread_the_same_money_over_alike_loans_and_months(tmp_path):
 
 def test_an_accounts_rates_count_idle_cash_and_open_notes():
     loans = frame(contract(1, SNAPSHOT - 6, "Current", 6, SNAPSHOT))
-    settings = WHOLE | {"account.starting_cash": 2000}
+    settings = WRITTEN_DOWN | {"account.starting_cash": 2000}
     account = backtest.run("buy-all", loans, overrides=settings).summary["account"]
 
     payment = round(0.99 * instalment(), 2)
@@ -101,6 +104,14 @@ def test_an_accounts_rates_count_idle_cash_and_open_notes():
     assert account["irr"] == pytest.approx(rate)
     assert account["irr_paid_out"] == pytest.approx(oracle.irr(of_the_note))
     assert account["idle_cash_cost"] == pytest.approx(oracle.irr(of_the_note) - rate, abs=1e-4)
+
+    today = account["on_the_day"]
+    assert (today["cash"], today["loans_value"]) == pytest.approx(
+        (800 + 6 * payment, owed_after(6))
+    )
+    # Loans were on offer for one month, so the $800 lay idle for that month alone.
+    active = [-2000, 800 + payment, *of_the_note[2:]]
+    assert today["active_irr"] == pytest.approx(oracle.irr(active))
 
 
 @pytest.mark.parametrize(("lag", "second"), [(0, "2"), (1, "3"), (2, "4")])

@@ -93,11 +93,11 @@ def test_a_late_loan_loses_about_its_write_down_more_than_a_current_one(known_ta
 
 
 @pytest.mark.parametrize(
-    ("defaults", "repaid", "projected"), [(30, 100, True), (29, 100, False), (30, 99, False)]
+    ("defaults", "repaid", "learned"), [(30, 100, True), (29, 100, False), (30, 99, False)]
 )
-def test_curves_need_thirty_defaults_and_a_hundred_loans_a_year_old(defaults, repaid, projected):
+def test_curves_need_thirty_defaults_and_a_hundred_loans_a_year_old(defaults, repaid, learned):
     loans = [contract(at, 0, "Charged Off", 3, SNAPSHOT) for at in range(defaults)]
     loans += [contract(100 + at, 0, "Fully Paid", 12, SNAPSHOT) for at in range(repaid)]
     loans.append(contract(999, SNAPSHOT - 2, "Current", 2, SNAPSHOT))
     summary = backtest.run("buy-all", frame(*loans)).summary
-    assert ("projected" in summary["portfolio"]["by_valuation"]) == projected
+    assert any("too young" in note for note in summary["notes"]) != learned

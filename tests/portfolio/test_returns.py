@@ -51,14 +51,12 @@ def test_measures_worked_by_hand():
     assert stress["break_even_loss_multiple"] == pytest.approx(1 + profit / (lost - 80))
 
 
-def test_a_young_tape_values_open_loans_with_write_downs_and_says_so():
+def test_write_downs_go_by_lateness():
     statuses = ["Current", "In Grace Period", "Late (16-30 days)", "Late (31-120 days)", "Default"]
-    result = backtest.run(
-        "buy-all", frame(*(loan(at, "Dec-2019", status) for at, status in enumerate(statuses)))
-    )
+    loans = frame(*(loan(at, "Dec-2019", status) for at, status in enumerate(statuses)))
+    result = backtest.run("buy-all", loans, overrides={"valuation.method": "write-down"})
     ours = result.summary["portfolio"]
     assert (ours["valued"], ours["valued_share"]) == (25 * (5 - 0.28 - 0.59 - 0.77 - 0.86), 1)
-    assert any("too young" in note for note in result.summary["notes"])
 
 
 def test_under_as_of_a_loan_whose_payments_stopped_is_late():

@@ -49,7 +49,8 @@ def test_only_a_strategy_with_an_account_has_its_keys(tape):
     with_account = backtest.Config.load("buy-all", ACCOUNT)
     summary = backtest.compare([with_account, "highest-rate"], tape).summary
     rows = {row["name"]: row for row in summary["strategies"]}
-    assert set(rows["buy-all"]) - set(rows["highest-rate"]) == {"account_irr", "ending_value"}
+    of_account = {"account_irr", "ending_value", "account_active_irr", "account_value"}
+    assert set(rows["buy-all"]) - set(rows["highest-rate"]) == of_account
     assert not any(key.startswith("holdout") for key in (*summary, *rows["buy-all"]))
 
 
@@ -60,4 +61,4 @@ def test_a_comparison_has_the_columns_of_the_first_release(tape):
     comparison = backtest.compare(
         ["buy-all", "highest-rate"], tape, overrides=ACCOUNT, holdout_from="2016-01-01"
     )
-    assert comparison.table.columns == expected
+    assert [name for name in comparison.table.columns if name in expected] == expected

@@ -7,9 +7,9 @@ import polars as pl
 from backtest.portfolio.measures import ValuedReturns
 from backtest.report import plots
 from backtest.report.blocks import Block, Chart, PageSection, PageTable, TableColumn
-from backtest.report.formats import Currency, percent, points
+from backtest.report.formats import Currency, percent
 from backtest.report.plots import Axis
-from backtest.results.summary.portfolio import AccountReturns, AccountSummary, PortfolioSummary
+from backtest.results.summary.portfolio import PortfolioSummary
 from backtest.results.summary.run import RunSummary
 
 MONTH = Axis("Month", "date")
@@ -17,7 +17,7 @@ ISSUED = Axis("Issue month", "date")
 
 
 def section(summary: RunSummary, cashflows: pl.DataFrame) -> PageSection:
-    """Profit and cash over time, the account if there is one, and the open loans' worth."""
+    """Profit and cash over time, and the open loans' worth."""
     currency = Currency.of(summary.data)
     amounts = Axis.of_money(currency)
     any_valued = bool(summary.portfolio.valued)
@@ -31,9 +31,6 @@ def section(summary: RunSummary, cashflows: pl.DataFrame) -> PageSection:
         _monthly_cash(flows, amounts),
         _bought(summary, amounts),
     ]
-    if summary.account:
-        blocks.append(_account_levels(flows, any_valued, amounts))
-        blocks.append(_account_beside_buy_all(summary.account, currency))
     if summary.portfolio.open_loans:
         blocks.append(_valuations(summary.portfolio, currency))
     return PageSection("The money", blocks)
@@ -77,26 +74,6 @@ def _bought(summary: RunSummary, amounts: Axis) -> Chart:
     issued = summary.by_issue_month
     figure = plots.bars(issued.months, issued.bought, ISSUED, amounts, stacked=True)
     return Chart("What was bought", figure, "By grade.")
-
-
-def _account_levels(flows: pl.DataFrame, any_valued: bool, amounts: Axis) -> Chart:
-    months = flows["month"].to_list()
-    levels = {"Cash": flows["account_cash"], "Put in": flows["account_deposits"].cum_sum()}
-    if any_valued:
-        levels["Cash, with open loans' value"] = flows["account_cash"] + flows["valued"].cum_sum()
-    curves = {name: (months, level.to_list()) for name, level in levels.items()}
-    return Chart("The account", plots.lines(curves, MONTH, amounts))
-
-
-def _account_beside_buy_all(account: AccountSummary, currency: Currency) -> PageTable:
-    columns: list[TableColumn[AccountReturns]] = [
-        TableColumn("Ending value", lambda row: row.ending_value, currency.whole),
-        TableColumn("IRR", lambda row: row.irr, percent),
-        TableColumn("Idle cash, points", lambda row: row.idle_cash_cost, points),
-        TableColumn("IRR if paid out", lambda row: row.irr_paid_out, percent),
-    ]
-    rows = [("This strategy", account), ("Buy all", account.buy_all)]
-    return PageTable.of("The account beside buy-all", "Account", rows, columns)
 
 
 def _valuations(portfolio: PortfolioSummary, currency: Currency) -> PageTable:

@@ -1,7 +1,7 @@
 """A run's returns by vintage, grade and term, and where the gross rate went."""
 
 from backtest.portfolio.measures import Bridge, Measures
-from backtest.report import plots
+from backtest.report import plots, words
 from backtest.report.blocks import Chart, PageSection, PageTable, TableColumn
 from backtest.report.formats import Currency, count, percent, share, years
 from backtest.report.plots import Axis
@@ -27,6 +27,7 @@ def section(summary: RunSummary) -> PageSection:
     sentences = []
     if worst := ours.worst_vintage:
         sentences.append(f"The worst vintage was {worst.label}, at {percent(worst.irr)} a year.")
+    sentences.append(words.NET_LOSS)
     return PageSection("Returns", [*charts, *tables], sentences)
 
 
@@ -68,7 +69,8 @@ def _measures(
         TableColumn("Rate", lambda row: row.weighted_rate, percent),
         TableColumn("Life, years", lambda row: row.average_life_years, years),
         TableColumn("Charged off", lambda row: row.charge_off_rate, share),
-        TableColumn("Net loss", lambda row: row.loss_rate, share),
+        TableColumn("Lost so far", lambda row: row.loss_rate, share),
+        TableColumn("Net loss", lambda row: row.net_loss, share),
         TableColumn("Valued", lambda row: row.valued_share, share),
     ]
     rows: list[tuple[str, Measures]] = [(group.label, group) for group in groups]

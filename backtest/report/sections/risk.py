@@ -14,15 +14,31 @@ def section(summary: RunSummary) -> PageSection:
     multiple = summary.stress.break_even_loss_multiple
     if multiple is not None:
         sentences.append(f"The strategy breaks even at {multiple:.2f} times its net credit losses.")
-    blocks = _loss_curves(summary.loss_curves), _stress_tests(summary.stress)
+    blocks = _loss_curves(summary), _stress_tests(summary.stress)
     return PageSection("Risk", blocks, sentences)
 
 
-def _loss_curves(by_vintage: dict[str, list[float]]) -> Chart:
+def in_short(stress: Stressed) -> str:
+    """The worst stress test, for the first screen."""
+    worst = stress.all_three
+    return (
+        f"Under stress (losses {_times(worst.loss_multiple)}, recoveries "
+        f"{_times(worst.recovery_multiple)}, fees {_times(worst.fee_multiple)}) the notes would "
+        f"earn {percent(worst.irr)} a year."
+    )
+
+
+def _loss_curves(summary: RunSummary) -> Chart:
+    by_vintage = summary.net_loss_curves
+    lost = "Lost so far, of money invested"
+    caption = "Net of recoveries, and only to the age that the whole vintage has reached."
+    if by_vintage is None:  # stored by 0.1.0
+        by_vintage = summary.loss_curves or {}
+        lost = "Share of money charged off"
+        caption = "Before recoveries. A young vintage flattens where few of its loans are that old."
     curves = {vintage: (range(len(curve)), curve) for vintage, curve in by_vintage.items()}
-    lost = Axis("Share of money charged off", "percent")
-    figure = plots.lines(curves, Axis("Months since issue"), lost)
-    return Chart("Cumulative losses by vintage", figure)
+    figure = plots.lines(curves, Axis("Months since issue"), Axis(lost, "percent"))
+    return Chart("Cumulative losses by vintage", figure, caption)
 
 
 def _stress_tests(stress: Stressed) -> PageTable:

@@ -2,11 +2,12 @@
 
 from itertools import accumulate
 
-from backtest.report import plots, ranking
+from backtest.report import plots, ranking, words
 from backtest.report.blocks import Block, Chart, PageSection, PageTable
 from backtest.report.formats import text
 from backtest.report.plots import Axis, Estimate
 from backtest.results.summary.comparison import ComparisonSummary, ProfitCurves, StrategyRow
+from backtest.results.summary.plain import ABSENT
 from backtest.results.summary.provenance import Settings
 
 
@@ -27,12 +28,13 @@ def section(summary: ComparisonSummary) -> PageSection:
 
 def _lifts(rated: list[StrategyRow]) -> Chart:
     lifts = [
-        Estimate(row.name, row.lift, row.lift_low, row.lift_high)
+        Estimate(row.name, row.lift, *ranking.lift_interval(row))
         for row in rated[: ranking.SHOWN]
         if row.lift is not None
     ]
     figure = plots.intervals(lifts, Axis("IRR above buy-all", "percent"))
-    caption = "95% intervals, before allowing for the number tried."
+    allowing = "before allowing" if rated[0].joint_lift_low is ABSENT else "allowing"
+    caption = f"95% intervals, {allowing} for the number tried."
     return Chart("Lift over buy-all", figure, caption)
 
 
@@ -52,12 +54,12 @@ def _cumulative_profit(issued: ProfitCurves, rated: list[StrategyRow]) -> Chart:
 def _return_against_loss(rated: list[StrategyRow]) -> Chart:
     figure = plots.dots(
         names=[row.name for row in rated],
-        xs=[row.loss_rate for row in rated],
+        xs=[ranking.net_loss(row) for row in rated],
         ys=[row.irr for row in rated],
-        x=Axis("Net losses over money invested", "percent"),
+        x=Axis("Net loss", "percent"),
         y=Axis("IRR, a year", "percent"),
     )
-    return Chart("Return against loss", figure)
+    return Chart("Return against loss", figure, words.NET_LOSS)
 
 
 def _sweep(summary: ComparisonSummary, rated: list[StrategyRow]) -> Chart:

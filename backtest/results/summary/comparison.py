@@ -9,7 +9,7 @@ from backtest.results.summary.ledger import FrozenCounts
 from backtest.results.summary.plain import ABSENT, Absent
 from backtest.results.summary.provenance import Provenance, Settings
 
-RankedBy = Literal["irr", "account_irr"]
+RankedBy = Literal["irr", "account_active_irr", "account_irr"]  # the last only in 0.1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +34,17 @@ class StrategyRow:
     # Only for a strategy with an account.
     account_irr: float | Absent | None = ABSENT
     ending_value: float | None = None
+    account_active_irr: float | Absent | None = ABSENT
+    account_value: float | None = None
 
-    # Only with a holdout, and the first only where every strategy has an account.
+    # 0.1.0 recorded none of these. Joint intervals hold for all the strategies at once.
+    net_loss: float | Absent | None = ABSENT
+    joint_lift_low: float | Absent | None = ABSENT
+    joint_lift_high: float | Absent | None = ABSENT
+
+    # Only with a holdout, and the first two only where every strategy has an account.
     holdout_account_irr: float | Absent | None = ABSENT
+    holdout_account_active_irr: float | Absent | None = ABSENT
     holdout_irr: float | Absent | None = ABSENT
     holdout_irr_high: float | Absent | None = ABSENT
     holdout_irr_low: float | Absent | None = ABSENT

@@ -1,6 +1,7 @@
 """The parts of a run's summary that say what its picks earned."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from backtest.portfolio.measures import Headline, Measures, ValuedReturns
 from backtest.portfolio.uncertainty import Interval
@@ -62,6 +63,7 @@ class Uncertainty:
     buy_all_irr: Interval
     lift: Interval
     p_value: float | None
+    final_irr: Interval = None  # where these very picks will end, if any is projected
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,22 @@ class ByIssueMonth:
     bought: dict[str, list[float]]  # by grade
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class AccountOnTheDay:
+    """A cash account on the valuation day. `value` is `cash` plus `loans_value`."""
+
+    day: date
+    cash: float
+    loans_value: float
+    value: float
+    valued_share: float | None  # the loans' share of the value
+    active_irr: float | None  # the headline: cash is idle only while loans are on offer
+    active_idle_cost: float | None  # the notes' IRR less that
+
+
+@dataclass(frozen=True, kw_only=True)
 class AccountReturns:
-    """How a cash account ended."""
+    """How a cash account would end if left alone until every note had, and where it stands."""
 
     ending_value: float
     irr: float | None
@@ -84,12 +99,18 @@ class AccountReturns:
     net_income: float
     cash: float
     loans: int
-    idle_cash_cost: float | None  # the notes' IRR less the account's
+    idle_cash_cost: float | None  # the notes' IRR less `irr`
     irr_paid_out: float | None  # had cash been taken out after the last purchase
+    on_the_day: AccountOnTheDay | None = None  # 0.1.0 recorded none
+
+    @property
+    def headline_irr(self) -> float | None:
+        """The rate that a report leads with."""
+        return self.on_the_day.active_irr if self.on_the_day else self.irr
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AccountSummary(AccountReturns):
-    """The strategy's account, beside the same account spent on every loan."""
+    """The strategy's account, beside the mean of the same account spent at random."""
 
     buy_all: AccountReturns

@@ -36,7 +36,9 @@ class RunSummary(Provenance):
     uncertainty: Uncertainty
     stress: Stressed
     by_issue_month: ByIssueMonth
-    loss_curves: dict[str, list[float]]  # by vintage, then month of age
+    # By vintage, then month of age. 0.1.0 recorded only the first: before recoveries, at any age.
+    loss_curves: dict[str, list[float]] | None = None
+    net_loss_curves: dict[str, list[float]] | None = None
     research: Research | None = None
     account: AccountSummary | None = None
     model: ModelSummary | NoModel
@@ -44,3 +46,8 @@ class RunSummary(Provenance):
     python_rule: bool
     config: Settings
     notes: list[str]
+
+    @property
+    def headline_irr(self) -> float | None:
+        """The account's rate where there is one, else the notes'."""
+        return self.account.headline_irr if self.account else self.portfolio.irr
