@@ -1,6 +1,7 @@
 """How well scores tell defaults from repaid loans. A default is the positive class."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal
 
@@ -47,11 +48,15 @@ class Ranking:
         """The weight of the good loans below each score. On the right side, ties are among them."""
         return self.weight_before[np.searchsorted(self.good, scores, side)]
 
+    @cached_property
+    def _good_below_defaults(self) -> list[Array]:
+        """For each of SIDES."""
+        return [self._good_below(self.bad, side) for side in SIDES]
+
     @property
     def auc(self) -> float | None:
         """The chance that a default outscores a good loan, with ties counting half."""
-        below = self._good_below(self.bad, "left").sum()
-        below_or_tied = self._good_below(self.bad, "right").sum()
+        below, below_or_tied = (each.sum() for each in self._good_below_defaults)
         return ratio((below + below_or_tied) / 2, len(self.bad) * self.weight_before[-1])
 
     @property
@@ -60,9 +65,9 @@ class Ranking:
         if not (len(self.bad) and len(self.good)):
             return None
         gaps = (
-            self._good_below(self.bad, side) / self.weight_before[-1]
+            good / self.weight_before[-1]
             - np.searchsorted(self.bad, self.bad, side) / len(self.bad)
-            for side in SIDES
+            for side, good in zip(SIDES, self._good_below_defaults, strict=True)
         )
         return float(max(np.abs(gap).max() for gap in gaps))
 
