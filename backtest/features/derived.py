@@ -25,11 +25,11 @@ def with_features(tape: Tape, features: Features) -> Tape:
     if features.text and tape.layout.description:
         columns += text.measures(tape.listings[tape.layout.description]).get_columns()
     for column in columns:
-        tape = _add(tape, column)
+        tape = with_column(tape, column)
     for name, expression in features.sql.items():
         key = f"features.sql.{name}"
         value = sql.evaluate(expression, key, tape)
-        tape = _add(tape, _as_feature(value.cells, key).alias(name), value.order)
+        tape = with_column(tape, as_feature(value.cells, key).alias(name), value.order)
     return _without(tape, features.exclude)
 
 
@@ -47,7 +47,8 @@ def check_features(tape: Tape, features: Features) -> None:
             sql.evaluate(expression, f"features.sql.{name}", tape, check_values=True)
 
 
-def _add(tape: Tape, column: pl.Series, order: tuple[str, ...] = ()) -> Tape:
+def with_column(tape: Tape, column: pl.Series, order: tuple[str, ...] = ()) -> Tape:
+    """The tape with one more feature. `order` ranks a category's values."""
     if column.name in (*tape.listings.columns, *FORECASTS):
         raise ConfigError(f"The feature '{column.name}' has the name of another column. Rename it.")
     layout = replace(tape.layout, features=(*tape.layout.features, column.name))
@@ -90,7 +91,8 @@ def _finite(numbers: pl.Series) -> pl.Series:
     return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series()
 
 
-def _as_feature(values: pl.Series, key: str) -> pl.Series:
+def as_feature(values: pl.Series, key: str) -> pl.Series:
+    """Text as a category, and all else as finite numbers. `key` begins any error."""
     if values.dtype == pl.String:
         return values.cast(pl.Enum(values.unique().drop_nulls().sort()))
     if values.dtype.is_nested() or values.dtype == pl.Binary:

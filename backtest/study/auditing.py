@@ -11,6 +11,7 @@ import polars as pl
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.features.derived import with_features
+from backtest.features.function import FeatureFunction, FunctionError, with_function
 from backtest.portfolio.pricing import price
 from backtest.portfolio.selection import Rule, named_by
 from backtest.publishers.screen import giveaways
@@ -18,7 +19,16 @@ from backtest.results.ledger import Ledger
 from backtest.study import futures
 from backtest.study.checking import check
 from backtest.study.forecasting import forecast
-from backtest.study.loading import ConfigSource, DataSource, Overrides, filled, load_for
+from backtest.study.loading import (
+    ConfigSource,
+    DataSource,
+    Overrides,
+    check_function,
+    filled,
+    prepared,
+    tape_for,
+)
+from backtest.study.parts import Parts
 from backtest.tape.core import Tape, as_text
 
 PLACES = np.linspace(0.2, 0.9, 3)  # of the audit's dates, among those with a decision
@@ -64,15 +74,17 @@ class _Trials:
     config: Config
     estimator: Any
     rule: Rule | None
+    function: FeatureFunction | None
     workers: pools.Workers
 
     def on(self, tape: Tape, until: date | None = None) -> _Decided:
         config = Config.load(self.config, {"walk.end": until}) if until else self.config
+        tape = with_function(tape, self.function, until=until or date.max)
         forecasts = forecast(tape, config.walk_spec, Ledger(None), self.workers, self.estimator)
         featured = with_features(tape, config.features)
         priced = price(featured, forecasts, config.strategy, self.rule)
         loans = tape.listings.select("loan_id", "issued")
-        derived = featured.listings.drop(tape.listings.columns)
+        derived = featured.listings.drop(set(tape.listings.columns) - set(tape.layout.computed))
         return _Decided(
             features=loans.with_columns(derived),
             predictions=forecasts.predictions.drop("snapshot"),
@@ -88,6 +100,7 @@ def audit(
     overrides: Overrides = None,
     model: Any = None,
     rule: Rule | None = None,
+    features: FeatureFunction | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
 ) -> Audit:
@@ -96,11 +109,13 @@ def audit(
     >>> assert audit("expected-return", "data/").passed
     """
     settings = Config.load(config, overrides)
+    parts = Parts(model, rule, features)
+    check_function(settings, parts)
     with pools.start(jobs, scheduler) as workers:
-        tape = load_for(settings, data, workers)
-        settings = filled(settings, tape)
+        tape = prepared(tape_for(data, settings, workers), settings, parts)
+        settings = filled(settings, tape, parts)
         check(tape, [settings], model)
-        trials = _Trials(settings, model, rule, workers)
+        trials = _Trials(settings, model, rule, features, workers)
         whole = trials.on(tape)
         dates = _dates(whole, tape)
         leaks = _disguised_outcomes(tape, settings)
@@ -148,8 +163,11 @@ def _first_difference(
                     reader = reader or f"At {day} the files' own rows were changed, and read again."
                 except futures.NotRereadError as error:
                     reader = f"The reader was not covered, since {error}"
-            other = trials.on(change.of_tape(source, day), until=day)
-            if found := _difference(whole, other, day):
+            try:
+                found = _difference(whole, trials.on(change.of_tape(source, day), day), day)
+            except FunctionError as error:
+                found = f"the feature function no longer works. {error}"
+            if found:
                 return f"With the future after {day} {change.done}, {found}", reader
     return None, reader
 

@@ -12,6 +12,8 @@ from backtest.config.data import Data
 from backtest.config.learning import Costs, Features
 from backtest.errors import ConfigError, DataError
 from backtest.features import series
+from backtest.features.function import check_blind, with_function
+from backtest.features.identity import identity
 from backtest.models.identity import declared
 from backtest.publishers.reading import APPLIED_LATER, read_files, read_frame
 from backtest.study.parts import NO_PARTS, Parts
@@ -44,24 +46,49 @@ def load_for(
     config: Config, data: DataSource, workers: pools.Workers, parts: Parts = NO_PARTS
 ) -> Tape:
     """The load stage: a tape that can be priced, under the config's costs and with its series."""
-    return _prepared(tape_for(data, config, workers), config)
+    (tape,) = load_each([config], data, workers, parts)
+    return tape
 
 
-def load_each(configs: Sequence[Config], data: DataSource, workers: pools.Workers) -> list[Tape]:
+def load_each(
+    configs: Sequence[Config], data: DataSource, workers: pools.Workers, parts: Parts = NO_PARTS
+) -> list[Tape]:
     """As `load_for`, for several configs. Files are read once for each way of reading them."""
     read: dict[str, Tape] = {}
-    prepared: dict[tuple[Data, Costs, Features], Tape] = {}
+    ready: dict[tuple[Data, Costs, Features], Tape] = {}
     for config in configs:
+        check_function(config, parts)
         options = config.data.model_dump_json(exclude=APPLIED_LATER)
         if options not in read:
             read[options] = tape_for(data, config, workers)
         key = (config.data, config.costs, config.features)
-        if key not in prepared:
-            prepared[key] = _prepared(read[options], config)
-    return [prepared[config.data, config.costs, config.features] for config in configs]
+        if key not in ready:
+            ready[key] = prepared(read[options], config, parts)
+            if parts.features:
+                check_blind(ready[key], parts.features)
+    return [ready[config.data, config.costs, config.features] for config in configs]
 
 
-def _prepared(tape: Tape, config: Config) -> Tape:
+def check_function(config: Config, parts: Parts) -> None:
+    """Refuse a config that a run wrote, without the feature function that the run had."""
+    stored = config.features.function
+    if stored is None:
+        return
+    way_out = "To run something else, remove features.function, and choose another results folder."
+    if parts.features is None:
+        raise ConfigError(
+            f"This config was run with the feature function '{stored}', which cannot be stored. "
+            f"In Python, pass it again as `features=`. {way_out}"
+        )
+    if (given := identity(parts.features)) != stored:
+        raise ConfigError(
+            f"This config was run with the feature function '{stored}', but this one is "
+            f"'{given}': its code or the values that it uses differ. Pass the same one. {way_out}"
+        )
+
+
+def prepared(tape: Tape, config: Config, parts: Parts) -> Tape:
+    """A tape as it was read, under the config's costs and with its series and function."""
     if not tape.layout.has_outcomes:
         raise DataError(
             "This is a file of loans on offer, with no outcomes. `backtest score` reads those."
@@ -72,14 +99,18 @@ def _prepared(tape: Tape, config: Config) -> Tape:
     tape = series.with_series(tape, config.features)
     for each in tape.series:
         series.check_covers(each, tape)
-    return tape
+    return with_function(tape, parts.features)
 
 
 def filled(config: Config, tape: Tape, parts: Parts = NO_PARTS) -> Config:
     """The config with what it left to the tape, its selection or Python objects written out."""
     later = {name: getattr(config.data, name) for name in APPLIED_LATER - {"paths"}}
     costs = {name: getattr(tape.economics, name) for name in Costs.model_fields}
-    from_tape = {"data": tape.read_with.model_copy(update=later), "costs": Costs(**costs)}
+    from_tape = {
+        "data": tape.read_with.model_copy(update=later),
+        "costs": Costs(**costs),
+        "features": config.features.model_copy(update={"function": tape.layout.function}),
+    }
     return declared(config, parts.model).model_copy(update=from_tape)
 
 

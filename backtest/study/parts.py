@@ -1,15 +1,12 @@
 """The Python objects that a caller may give beside a config."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
+from backtest.features.function import FeatureFunction
 from backtest.portfolio.selection import Rule
-from backtest.tape.core import History
 
-FeatureFunction = Callable[[pl.DataFrame, History], Any]
+__all__ = ["NO_PARTS", "FeatureFunction", "Parts"]
 
 
 @dataclass(frozen=True)

@@ -215,6 +215,12 @@ class History:
         return public_outcomes(tape, _known_on(tape, tape.outcomes.head(count), self.as_of))
 
     @cached_property
+    def loans(self) -> pl.DataFrame:
+        """The listings beside their outcomes, and whether each loan had `defaulted` so far."""
+        defaulted = self.outcomes["status"] == "defaulted"
+        return self.listings.with_columns(*self.outcomes, defaulted=defaulted)
+
+    @cached_property
     def payments(self) -> pl.DataFrame:
         """Real payment records: `loan_id`, `known`, `cents`. Rebuilt cash is left out."""
         tape = self._tape

@@ -9,6 +9,9 @@ class Layout:
 
     source: str
     features: tuple[str, ...]  # listing columns that a model may use, the most telling first
+    declared: tuple[str, ...] = ()  # those of them that only the user's config calls listings
+    computed: tuple[str, ...] = ()  # those of them that a feature function gave
+    function: str | None = None  # what identifies that function
     known_later: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()  # the files' other columns
     aliases: dict[str, str] = field(default_factory=dict)  # our name for each of the file's own
