@@ -50,7 +50,7 @@ class Contributions:
             scores=totals[:-1],
             effects=effects[:, :-1],
             values=listings.select(cleaning.names),
-            typical=tuple(map(_typical_value, cleaning.columns)),
+            typical=tuple(_typical_value(each, listings[each.name]) for each in cleaning.columns),
         )
 
     def of(self, loan: int, most: int | None = None) -> tuple[Contribution, ...]:
@@ -80,5 +80,10 @@ def _typical_code(column: Column) -> float:
     return int(column.median) if column.levels else column.median
 
 
-def _typical_value(column: Column) -> str | float:
-    return column.levels[int(_typical_code(column))] if column.levels else column.median
+def _typical_value(column: Column, cells: pl.Series) -> str | float:
+    """A model keeps its levels in lower case, so the tape's own spelling is looked up."""
+    if not column.levels:
+        return column.median
+    level = column.levels[int(_typical_code(column))]
+    spellings = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else ()
+    return next((text for text in spellings if text.lower() == level), level)

@@ -35,6 +35,7 @@ class Limit(StrEnum):
     CASH = "cash"
     RULE = "rule"
     NONE = "none"  # it was picked, and nothing limits how many are
+    UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,13 @@ from backtest.config.learning import LEARNERS
 from backtest.config.strategy import Market
 from backtest.errors import DataError
 from backtest.features.derived import with_features
-from backtest.models.contributions import Contribution, Explainable
+from backtest.models.contributions import Contribution
+from backtest.models.explained import contributions_of
 from backtest.models.protocol import Model
 from backtest.portfolio import account
 from backtest.portfolio.picks import Batch, Limit, Picks, Shortlist
 from backtest.portfolio.reasons import NO_SCORE, SOLD_WHOLE, Decision, Reason, shown
-from backtest.portfolio.selection import on_offer, shortlist, shortlist_by_rule
+from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
 from backtest.study import forecasting
 from backtest.study.workings import Workings
 from backtest.tape.core import Tape
@@ -30,9 +31,18 @@ from backtest.walk import plan
 FEATURES_SHOWN = 6
 SAME_FORECAST = 1e-9  # as a share: another processor may round the last bits otherwise
 NOT_BUILT_IN = "Only the built-in models' scores are split by feature."
+OF_RISK_ONLY = "These explain p_default. The regressor forecasts expected_return on its own."
 NOT_REPRODUCED = (
     "Its score is not split by feature, because the model that made it cannot be fitted again: "
     "the loan files or the software have changed since the prediction was frozen."
+)
+NOT_RETRACED = Reason(
+    Limit.UNKNOWN,
+    "No reason can be given: its batch is picked otherwise when the strategy is asked again.",
+)
+RULE_OR_CASH = Reason(
+    Limit.UNKNOWN,
+    "The Python rule did not choose it, or the cash ran out. Pass the rule to learn which.",
 )
 
 
@@ -44,7 +54,7 @@ class Explanation:
     issued: date
     picked: bool
     invested: float
-    limit: str  # what decided: a setting's key, "warm-up", "no score", "cash", "rule" or "none"
+    limit: str  # what decided: a value of `Limit`, such as "selection.share" or "cash"
     reason: str
     rank: int | None = None  # from 1, among all the batch's loans
     ranked_by: str | None = None
@@ -99,10 +109,8 @@ def explain(workings: Workings, config: Config, loan_id: str | int) -> Explanati
     decision = retraced.decision_on(row)
     if decision is None:
         reason = _why_not_on_offer(workings, config, row)
-    elif (row in decision.picks.rows) == bool(len(invested)):
-        reason = decision.reason(row)
     else:
-        reason = Reason(Limit.RULE, "The Python rule chooses otherwise each time that it is asked.")
+        reason = _why_on_offer(workings, decision, row)
     explanation = Explanation(
         loan_id=tape.listings["loan_id"][row],
         issued=tape.listings["issued"][row],
@@ -162,14 +170,18 @@ class _Retraced:
     @cached_property
     def _shortlist(self) -> tuple[Shortlist, dict[int, float]]:
         """What the strategy wanted, and the account's cash at each batch."""
-        desk = self.workings.priced.desk
+        priced = self.workings.priced
+        desk = priced.desk
         selection = self.config.selection
-        if rule := self.workings.parts.rule:
+        if priced.by_rule:
+            rule = self.workings.parts.rule
+            if rule is None or priced.statement is None:  # with no account, it got all it chose
+                rule = _choosing(desk.offer, priced.picks)
             wanted = shortlist_by_rule(desk.offer, rule, selection, desk.forecasts.predicts)
         else:
             wanted = shortlist(desk.offer, selection, desk.forecasts.predicts)
         watched = _Watched(wanted.batches, wanted.caps, wanted.budget)
-        if self.workings.priced.statement:
+        if priced.statement:
             months = range(int(desk.months[0]), int(desk.months[-1]) + 1)
             account.simulate(desk.book, watched, months, desk.market.account)
         return wanted, watched.cash_cents
@@ -196,6 +208,12 @@ class _Retraced:
 _RETRACED: WeakKeyDictionary[Workings, _Retraced] = WeakKeyDictionary()
 
 
+def _choosing(offer: Offer, picks: Picks) -> Rule:
+    """A rule that chooses these picks."""
+    ids = set(offer.tape.listings["loan_id"].gather(picks.rows))
+    return lambda batch, _: [loan_id for loan_id in batch["loan_id"] if loan_id in ids]
+
+
 def _row_of(tape: Tape, loan_id: Any) -> int:
     ids = tape.listings["loan_id"]
     row = ids.index_of(str(loan_id).strip())
@@ -207,6 +225,19 @@ def _row_of(tape: Tape, loan_id: Any) -> int:
             + (f" Loans that were set aside have none: {aside}." if aside else "")
         )
     return row
+
+
+def _why_on_offer(workings: Workings, decision: Decision, row: int) -> Reason:
+    """The decision's reason, if the decision is the one that the run made."""
+    priced = workings.priced
+    held = np.intersect1d(priced.picks.rows, decision.rows)
+    if not np.array_equal(held, np.sort(decision.picks.rows)):
+        return NOT_RETRACED
+    reason = decision.reason(row)
+    rule_is_needed = priced.by_rule and priced.statement and not workings.parts.rule
+    if rule_is_needed and reason.limit is Limit.RULE and row not in held:
+        return RULE_OR_CASH
+    return reason
 
 
 def _why_not_on_offer(workings: Workings, config: Config, row: int) -> Reason:
@@ -249,7 +280,7 @@ def _with_forecast(explanation: Explanation, retraced: _Retraced, row: int) -> E
         expected_return=frozen["expected_return"],
         model_id=forecasts.frozen.filter(row=row)["model_id"][0],
     )
-    if forecasts.kind not in LEARNERS:
+    if retraced.config.model.kind not in LEARNERS:
         return replace(explanation, notes=(NOT_BUILT_IN,))
 
     model = retraced.model_for(row)
@@ -257,15 +288,16 @@ def _with_forecast(explanation: Explanation, retraced: _Retraced, row: int) -> E
     listing = with_features(alone, retraced.config.features).listings
     if model is None or not _forecasts_as(frozen, model, listing, tape):
         return replace(explanation, notes=(NOT_REPRODUCED,))
-    if not isinstance(model, Explainable):
+    parts = contributions_of(model, listing)
+    if parts is None:
         return replace(explanation, notes=(NOT_BUILT_IN,))
-    parts = model.contributions(listing)
     return replace(
         explanation,
         scale=parts.scale,
         score=float(parts.scores[0]),
         base=parts.base,
         contributions=parts.of(0),
+        notes=(OF_RISK_ONLY,) if retraced.config.model.target == "return" else (),
     )
 
 

@@ -1,5 +1,7 @@
-"""Applies a stored run's latest model and its selection to loans on offer now."""
+"""Applies a stored run's strategy to loans on offer, with all that was known on their date."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,37 +9,58 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from backtest import workers as pools
 from backtest.config import Config
-from backtest.config.strategy import FORECASTS
+from backtest.config.learning import OBJECT
+from backtest.config.strategy import FORECASTS, Account
 from backtest.disk import check_replaceable, write_atomically
 from backtest.errors import ConfigError, DataError
 from backtest.features import series
 from backtest.features.derived import with_features
+from backtest.features.function import with_function
+from backtest.models.contributions import Contribution
+from backtest.models.explained import contributions_of
+from backtest.models.identity import declared
 from backtest.models.protocol import Model
-from backtest.months import Array
+from backtest.portfolio.reasons import SOLD_WHOLE, Decision, shown
 from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
 from backtest.publishers.reading import read_offered
 from backtest.results import folder as stored
 from backtest.results import recognising
-from backtest.study.choosing import latest_model
+from backtest.results.ledger import Ledger
+from backtest.results.summary.run import RunSummary
+from backtest.study import choosing
+from backtest.study.choosing import Gone
 from backtest.study.claiming import files_named
-from backtest.study.loading import DataSource, as_frame
+from backtest.study.loading import DataSource, as_frame, check_function, filled
+from backtest.study.parts import FeatureFunction, Parts
 from backtest.study.result import open_run
 from backtest.tape.core import Tape
 from backtest.walk import plan
-from backtest.walk.forecasts import no_forecasts
+from backtest.walk.forecasts import NO_MODEL, no_forecasts
 from backtest.walk.loop import freeze
 
 LISTED = ("loan_id", "amount", "annual_rate", "term_months")
+DECIDED = pl.Schema(
+    {"picked": pl.Boolean, "invest": pl.Float64, "rank": pl.Int64, "reason": pl.String}
+)
+LEADING = "leading_features"
+LEADING_FEATURES = 3
+WITHOUT_MODEL = (*LISTED, *FORECASTS, *DECIDED)
+WITH_MODEL = (*LISTED, *FORECASTS, "model_id", *DECIDED, LEADING)
+REASONS = ("rank", "reason", LEADING)  # 0.1.0 wrote none of these
 
 
 @dataclass(frozen=True)
 class Scored:
-    """`table` has each listing's forecasts, whether it is `picked`, and the dollars to `invest`."""
+    """`table` has each listing's forecasts, whether it is `picked`, and the dollars to `invest`.
+
+    Its `rank`, `reason` and `leading_features` say why.
+    """
 
     table: pl.DataFrame
     unseen: dict[str, int]  # for each category, the listings with a value that the model never met
-    notes: tuple[str, ...] = ()  # how the model differs from the one that the run stored
+    notes: tuple[str, ...] = ()  # a model older than the listings, and the cash that was spent
 
 
 def score(
@@ -48,56 +71,175 @@ def score(
     data: DataSource = None,
     model: Any = None,
     rule: Rule | None = None,
+    features: FeatureFunction | None = None,
 ) -> Scored:
     """Score a listings file or frame as one batch, and write CSV or Parquet to `out`.
 
-    A model that is not stored, or that needs a column that is no longer a feature, is refitted
-    from the run's files, or from `data`. A run that used a `model` object or a `rule` needs it
-    again here.
+    The model is fitted on what the run's files, or `data`, show was known on each listing's date.
+    If the files are gone, the stored model is used, and a note gives its age. A run that used a
+    `model` object, a `rule` or `features` needs it again here.
 
     >>> score("results/mine", "data/InFunding.csv").table.filter("picked")
     """
     path = Path(folder)
     summary, config = open_run(path)
-    if summary.python_rule and rule is None:
-        raise ConfigError(f"{path} picked with a Python rule. Pass it to score() as `rule`.")
-    frame = as_frame(listings)
+    parts = Parts(model, rule, features)
+    _check_parts(path, summary, config, parts)
     if out:
-        check_replaceable([Path(out)], _is_ours, "a table of picks", files_named(listings))
-    tape = read_offered(listings if frame is None else frame, config.data)
-    tape = tape.assuming(config.costs, lag_months=0)
+        inputs = [*files_named(listings), *files_named(data)]
+        check_replaceable([Path(out)], _is_ours, "a table of picks", inputs)
+    tape = _read(listings, config)
     if tape.layout.source != summary.data.source:
         raise DataError(
             f"These are {tape.layout.source} listings, but {path} is of "
             f"{summary.data.source} loans."
         )
-    tape = with_features(series.with_series(tape, config.features), config.features)
-    forecasts = no_forecasts(len(tape))
-    unseen: dict[str, int] = {}
-    notes: tuple[str, ...] = ()
-    predicts = summary.model.kind != "none"
-    if predicts:
-        chosen = latest_model(path, summary, config, data, model, tape)
-        blanks = dict.fromkeys(chosen.blank, pl.lit(None, pl.String))
-        seen = replace(tape, listings=tape.listings.with_columns(**blanks))
-        unseen = _check_columns(chosen.model, seen)
-        notes = chosen.notes
-        step = chosen.step
-        now = plan.Step(step.as_of, step.as_of, step.model_id, np.arange(len(tape)))
-        forecasts = freeze(chosen.model, step.cutoff, [now], seen).select(*FORECASTS, "model_id")
 
-    invest = _dollars_to_invest(tape, forecasts, config, rule, predicts)
-    table = tape.listings.select(LISTED)
-    table = table.with_columns(*forecasts, picked=invest > 0, invest=invest)
+    predicts = summary.model.kind != NO_MODEL
+    chosen = choosing.Chosen([])
+    if predicts or rule or features:
+        ledger = Ledger(path / "ledger")
+        with pools.start() as workers:
+            past = choosing.past_of(ledger, summary.data.fingerprint, config, data, parts, workers)
+            tape = _with_features(tape, config, features, past)
+            if predicts and isinstance(past, Gone):
+                chosen = choosing.stored(ledger, path, tape, past)
+            elif predicts and isinstance(past, Tape):
+                spec = filled(config, past, parts).walk_spec
+                chosen = choosing.fitted(past, spec, model, tape, workers)
+        if rule:
+            rule = _seeing(past, rule, config)
+    else:
+        tape = with_features(tape, config.features)
+
+    forecasts, unseen = _forecasts(chosen, tape)
+    cash_cents, about_cash = _cash(config.account)
+    decided = _decided(tape, forecasts, config, rule, predicts, cash_cents)
+    table = tape.listings.select(LISTED).with_columns(*forecasts, *decided)
+    table = table.select(WITH_MODEL if predicts else WITHOUT_MODEL)
     if out:
         write_atomically(Path(out), _encoded(table, Path(out)))
-    return Scored(table, unseen, notes)
+    return Scored(table, unseen, (*chosen.notes, *about_cash))
 
 
-def _dollars_to_invest(
-    tape: Tape, forecasts: pl.DataFrame, config: Config, rule: Rule | None, predicts: bool
-) -> Array:
-    """For each listing, with all of them on offer as one batch. 0 is not picked."""
+def _check_parts(path: Path, summary: RunSummary, config: Config, parts: Parts) -> None:
+    """Refuse to go without a Python object of the run's, or with a model that is not its own."""
+    if config.model.scores:
+        raise ConfigError(f"{path} used outside scores, so it has no model to score listings with.")
+    if summary.python_rule and parts.rule is None:
+        raise ConfigError(f"{path} picked with a Python rule. Pass it to score() as `rule`.")
+    used_object = summary.model.kind.startswith(OBJECT)
+    if used_object and parts.model is None:
+        raise ConfigError(f"{path} learned with a model object. Pass it to score() as `model`.")
+    if parts.model is not None and not used_object:
+        raise ConfigError(
+            f"{path} used no model object, so it cannot score with one. Run the strategy with "
+            "this one into another folder, and score from that."
+        )
+    if parts.features is not None and config.features.function is None:
+        raise ConfigError(f"{path} used no feature function, so it cannot score with one.")
+    check_function(config, parts)
+    declared(config, parts.model)  # refuses another object than the run's
+
+
+def _read(listings: DataSource, config: Config) -> Tape:
+    frame = as_frame(listings)
+    tape = read_offered(listings if frame is None else frame, config.data)
+    return series.with_series(tape.assuming(config.costs, lag_months=0), config.features)
+
+
+def _with_features(
+    tape: Tape, config: Config, function: FeatureFunction | None, past: Tape | Gone
+) -> Tape:
+    if isinstance(past, Tape):
+        tape = with_function(tape, function, past)
+    elif function:
+        tape = with_function(tape, past.given_to(function))
+    return with_features(tape, config.features)
+
+
+def _forecasts(chosen: choosing.Chosen, tape: Tape) -> tuple[pl.DataFrame, dict[str, int]]:
+    """Each listing's forecasts, model and leading features, and the counts of unseen categories."""
+    if not chosen.models:
+        return no_forecasts(len(tape)), {}
+    blanks = dict.fromkeys(chosen.blank, pl.lit(None, pl.String))
+    tape = replace(tape, listings=tape.listings.with_columns(**blanks))
+    unseen: Counter[str] = Counter()
+    scored = []
+    for each in chosen.models:
+        listings = tape.listings[each.rows]
+        _check_columns(each.model, listings)
+        unseen.update(each.model.unseen(listings))
+        step = plan.Step(each.step.as_of, each.step.as_of, each.step.model_id, each.rows)
+        frozen = freeze(each.model, each.step.cutoff, [step], tape)
+        scored.append(frozen.with_columns(_leading_features(each.model, listings)))
+    table = tape.listings.select("loan_id").join(
+        pl.concat(scored), "loan_id", "left", maintain_order="left"
+    )
+    return table.select(*FORECASTS, "model_id", LEADING), dict(unseen)
+
+
+def _check_columns(model: Model, listings: pl.DataFrame) -> None:
+    if missing := [name for name in model.columns if name not in listings.columns]:
+        raise DataError(
+            f"The listings lack columns that the model needs: {', '.join(missing)}. Add them (or "
+            "those they are derived from), or run again with them in features.exclude."
+        )
+
+
+def _leading_features(model: Model, listings: pl.DataFrame) -> pl.Series:
+    """For each listing, the features that moved its risk most. Empty unless the model can say."""
+    texts: list[str | None] = [None] * len(listings)
+    if parts := contributions_of(model, listings):
+        texts = [
+            "; ".join(map(_in_words, parts.of(at, LEADING_FEATURES))) for at in range(len(listings))
+        ]
+    return pl.Series(LEADING, texts, pl.String)
+
+
+def _in_words(part: Contribution) -> str:
+    way = "raises" if part.effect > 0 else "lowers"
+    return f"{part.feature} {shown(part.value)} {way} risk ({part.effect:+.2f})"
+
+
+def _seeing(past: Tape | Gone, rule: Rule, config: Config) -> Rule:
+    """The rule, shown the loans' past as the earliest listing's date began."""
+    if isinstance(past, Gone):
+        return past.given_to(rule)
+    featured = with_features(past, config.features)
+    return lambda batch, _: rule(batch, featured.before(batch["issued"].sort()[0]))
+
+
+def _cash(account: Account) -> tuple[float, tuple[str, ...]]:
+    """The cents to spend, and a note of where they come from.
+
+    What the simulated account came to hold is nobody's money, so its first deposit counts.
+    """
+    if account.starting_cash is None:
+        return math.inf, ()
+    key = (
+        "starting_cash"
+        if account.starting_cash or not account.monthly_deposit
+        else "monthly_deposit"
+    )
+    dollars = getattr(account, key)
+    note = (
+        f"Picks are kept within account.{key}, {dollars:,.2f}, and not within what the simulated "
+        "account came to hold. To spend another sum, run again with it as account.starting_cash."
+    )
+    return round(dollars * 100), (note,)
+
+
+def _decided(
+    tape: Tape,
+    forecasts: pl.DataFrame,
+    config: Config,
+    rule: Rule | None,
+    predicts: bool,
+    cash_cents: float,
+) -> pl.DataFrame:
+    """`DECIDED` for each listing, with all of them on offer as one batch."""
+    selection = config.selection
     offered = on_offer(tape, range(len(tape)), config.market, keep_unfinished=True)
     offer = Offer(
         tape,
@@ -108,11 +250,27 @@ def _dollars_to_invest(
         all_at_once=True,
     )
     if rule:
-        wanted = shortlist_by_rule(offer, rule, config.selection, predicts)
+        wanted = shortlist_by_rule(offer, rule, selection, predicts)
     else:
-        wanted = shortlist(offer, config.selection)
-    picks = wanted.picks()
-    return np.bincount(picks.rows, picks.dollars, len(tape)).astype(float)
+        wanted = shortlist(offer, selection, predicts)
+    decision = Decision(
+        offer=offer,
+        selection=selection,
+        wanted=wanted,
+        number=0,
+        predicts=predicts,
+        by_rule=rule is not None,
+        cash_cents=cash_cents,
+    )
+    invest = np.zeros(len(tape))
+    ranks: list[int | None] = [None] * len(tape)
+    reasons = [SOLD_WHOLE.text] * len(tape)
+    if len(offered):
+        invest[decision.picks.rows] = decision.picks.dollars
+    for row in offered.tolist():
+        ranks[row] = decision.rank(row)
+        reasons[row] = decision.reason(row).text
+    return pl.DataFrame([invest > 0, invest, ranks, reasons], DECIDED, orient="col")
 
 
 def _is_parquet(out: Path) -> bool:
@@ -126,19 +284,9 @@ def _encoded(table: pl.DataFrame, out: Path) -> bytes:
 
 
 def _is_ours(out: Path) -> bool:
-    """Whether a file is an earlier table of picks, made with a model or without."""
-    without_model = (*LISTED, *FORECASTS, "picked", "invest")
-    with_model = (*LISTED, *FORECASTS, "model_id", "picked", "invest")
+    """Whether a file is an earlier table of picks: with a model or without, and reasons or none."""
+    headers = [WITH_MODEL, WITHOUT_MODEL]
+    older = [tuple(name for name in header if name not in REASONS) for header in headers]
     if _is_parquet(out):
-        return recognising.is_parquet(out, without_model)
-    return recognising.is_csv(out, with_model) or recognising.is_csv(out, without_model)
-
-
-def _check_columns(model: Model, tape: Tape) -> dict[str, int]:
-    """Refuse listings that lack a column of the model's, and count categories new to it."""
-    if missing := [name for name in model.columns if name not in tape.listings.columns]:
-        raise DataError(
-            f"The listings lack columns that the model needs: {', '.join(missing)}. Add them (or "
-            "those they are derived from), or run again with them in features.exclude."
-        )
-    return model.unseen(tape.listings)
+        return recognising.is_parquet(out, older[-1])
+    return any(recognising.is_csv(out, header) for header in (*headers, *older))

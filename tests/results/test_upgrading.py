@@ -178,11 +178,10 @@ def test_a_model_with_a_retired_column_is_refitted_or_says_that_it_was_not(
         run(old_tape, tmp_path / "old", late)
 
     scored = backtest.score(tmp_path / "old", offered)
-    expected = fresh.predictions.tail(len(offered))["p_default"]
-    assert scored.table["p_default"].equals(expected) and "was refitted" in scored.notes[0]
+    assert scored.table.equals(backtest.score(fresh.folder, offered).table) and not scored.notes
 
-    with pytest.raises(DataError, match="files have changed"):
-        backtest.score(tmp_path / "old", offered, data=rows.slice(100))
+    with pytest.raises(DataError, match="unrelated"):
+        backtest.score(tmp_path / "old", offered, data=rows.slice(3000))
     loans_file.unlink()
     status, printed, _ = command("score", "old", "offer.csv", "--out", "picks.csv")
     assert status == 0 and "with verification_status missing" in printed

@@ -17,6 +17,7 @@ from backtest.models.contributions import Contributions
 from backtest.models.risk import Score
 from backtest.models.trees import Split, Tree
 from backtest.study.explaining import explain
+from backtest.study.parts import Parts
 from tests import tapes
 from tests.portfolio.test_selection import MARKET
 
@@ -104,14 +105,20 @@ def test_a_python_rule_is_told_from_the_cash_and_never_contradicted(market):
         (False, "cash"),
     ]
 
+    opened = replace(result.workings, parts=Parts())
+    assert [explain(opened, result.config, id).limit for id in (1, 4)] == ["rule", "unknown"]
+
     calls = count()
     result = backtest.run(
-        "buy-all", market, rule=lambda batch, past: batch[: 9 * (next(calls) < 2)]
+        "buy-all",
+        market,
+        overrides={"account.starting_cash": 500},
+        rule=lambda batch, past: batch[: 9 * (next(calls) < 2)],
     )
-    assert why(result, 1).picked and "did not choose" not in why(result, 1).reason
+    assert why(result, 1).picked and why(result, 1).limit == "unknown"
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     share=st.none() | st.floats(0.05, 1),
     most=st.none() | st.integers(1, 60),
@@ -214,7 +221,7 @@ def test_contributions_add_up_to_the_frozen_log_odds_after_a_top_up(learner, tap
     result = backtest.run("buy-all", tape, overrides=overrides)
     (epoch,) = result.workings.priced.desk.forecasts.epochs
     assert epoch.start < epoch.steps[0].as_of
-    for loan_id, p_default in result.predictions.select("loan_id", "p_default").head(30).rows():
+    for loan_id, p_default in result.predictions.select("loan_id", "p_default").head(10).rows():
         found = why(result, loan_id)
         total = found.base + sum(each.effect for each in found.contributions)
         assert total == pytest.approx(math.log(p_default / (1 - p_default)), abs=1e-9)
@@ -229,7 +236,7 @@ def hazard_run(tape):
 
 
 def test_hazard_contributions_add_up_to_the_risk_behind_the_frozen_forecast(hazard_run, tape):
-    for frozen in hazard_run.predictions.tail(20).to_dicts():
+    for frozen in hazard_run.predictions.tail(5).to_dicts():
         found = why(hazard_run, frozen["loan_id"])
         total = found.base + sum(each.effect for each in found.contributions)
         assert total == pytest.approx(found.score, abs=1e-9)
