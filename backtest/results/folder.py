@@ -30,6 +30,7 @@ from backtest.tables.own import (
 
 FORMAT_VERSION = 1
 TABLES = ("predictions", "steps", "positions", "cashflows")
+SUMMARY_KEYS = ("format_version", "assumptions", "versions")
 STRATEGY_FILES = ("cashflows.parquet", CONFIG)
 FILES = {
     "run": (*(f"{name}.parquet" for name in TABLES), CONFIG, REPORT, SUMMARY, CHECKSUMS),
@@ -47,7 +48,9 @@ def check_claim(
     """
     names = [*FILES[kind], *(f"{place}/{name}" for place in strategies for name in STRATEGY_FILES)]
     has_ledger = any(map(_is_ledger, ledgers_in(folder, kind)))
-    has_result = has_ledger and _has_result(folder)
+    # A comparison of finished runs walks nothing, so it has no ledger.
+    is_begun = has_ledger or (kind == "comparison" and _has_comparison(folder))
+    has_result = is_begun and _has_result(folder)
     check_replaceable(
         [folder / name for name in (*names, LOCK)],
         lambda path: has_result and path.name != LOCK,
@@ -79,13 +82,34 @@ def _is_ledger(place: Path) -> bool:
 
 
 def _has_result(folder: Path) -> bool:
-    """Whether we began to write a result here. The last two tests are of the first files."""
-    strategy_flows = folder.glob("strategies/*/cashflows.parquet")
+    """Whether we began to write a result here. The predictions are a run's first file."""
     return (
-        recognising.is_json(folder / SUMMARY, ("format_version", "assumptions", "versions"))
+        recognising.is_json(folder / SUMMARY, SUMMARY_KEYS)
         or recognising.is_json(folder / CHECKSUMS, (SUMMARY, REPORT))
         or recognising.is_parquet(folder / PREDICTIONS, ("model_id", "p_default"))
-        or any(recognising.is_parquet(path, ("month", "valued")) for path in strategy_flows)
+        or _has_comparison(folder)
+    )
+
+
+def _has_comparison(folder: Path) -> bool:
+    """Whether we began to write a comparison here. A strategy's flows are its first file."""
+    strategy_flows = folder.glob("strategies/*/cashflows.parquet")
+    return recognising.is_json(folder / CHECKSUMS, (SUMMARY, COMPARISON)) or any(
+        recognising.is_parquet(path, ("month", "valued")) for path in strategy_flows
+    )
+
+
+def is_result(folder: Path) -> bool:
+    """Whether a run or a comparison was begun in this folder, whatever has become of it."""
+    ledgers = [place for kind in LEDGER_FOLDERS for place in ledgers_in(folder, kind)]
+    is_claimed = (folder / LOCK).exists() and any(
+        (folder / name).is_dir() for name in LEDGER_FOLDERS.values()
+    )
+    return (
+        recognising.is_json(folder / CHECKSUMS, (SUMMARY, REPORT))
+        or recognising.is_json(folder / SUMMARY, SUMMARY_KEYS)
+        or is_claimed
+        or any(map(_is_ledger, ledgers))
     )
 
 

@@ -1,24 +1,31 @@
 """What a command reads, and the results folder that it may write to without harming that."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from backtest.config import Config, reading
 from backtest.disk import digest
+from backtest.errors import ConfigError
+from backtest.models.describing import described
+from backtest.portfolio.selection import Rule
 from backtest.results import folder as stored
-from backtest.results.spec import spec_digest
+from backtest.results import sharing
+from backtest.results.spec import Spec, spec_digest
 from backtest.study.loading import ConfigSource, DataSource
 from backtest.study.parts import Parts
 from backtest.tables import find
+from backtest.tables.own import LEDGER_FOLDERS, SUMMARY
 from backtest.tape.core import Tape
 
 NAME_LENGTH = 60
 TAG_LENGTH = 6
+RESULT_TAG_LENGTH = 10  # hundreds of results may share a name
 
 
 def files_named(data: DataSource) -> Iterator[Path]:
@@ -56,10 +63,28 @@ def edited_configs(folder: Path, sources: Sequence[ConfigSource]) -> Iterator[Pa
                 yield path
 
 
-def folder_name(name: str, *identity: str) -> str:
+def folder_name(name: str, *identity: str, tag_length: int = TAG_LENGTH) -> str:
     """A safe file name, with a tag that differs where the identity does."""
     safe = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip("-.")[:NAME_LENGTH] or "strategy"
-    return f"{safe}-{digest(' '.join(identity).encode())[:TAG_LENGTH]}"
+    return f"{safe}-{digest(' '.join(identity).encode())[:tag_length]}"
+
+
+def settings_text(config: Config) -> str:
+    """The settings that were chosen, the same wherever the files lie."""
+    placeless: Any = {"out": True, "data": {"paths"}}
+    table = config.model_dump(mode="json", exclude=placeless, exclude_defaults=True)
+    reading.change_paths(table, lambda _, path: Path(path).name)
+    return json.dumps(table, sort_keys=True)
+
+
+def _rule_text(rule: Rule | None) -> str:
+    """A rule by its code and the values that it reads, since every lambda has the same name."""
+    if rule is None:
+        return ""
+    try:
+        return json.dumps(described(rule))
+    except ConfigError:  # it cannot be copied, so it is known only within this process
+        return repr(rule)
 
 
 def place_of_strategy(name: str) -> str:
@@ -80,15 +105,16 @@ class Destination:
 
     def __post_init__(self) -> None:
         if self.out:
-            self._check(Path(self.out))
+            self._check(Path(self.out).expanduser())
 
     @contextmanager
     def held(self, name: str, *identity: str) -> Iterator[Path | None]:
         """Be the folder's only writer. Gives None if nothing is to be stored."""
         if self.out:
-            folder = Path(self.out)
+            folder = Path(self.out).expanduser()
         elif self.under:
-            folder = Path(self.under) / folder_name(name, *identity)
+            named = folder_name(name, *identity, tag_length=RESULT_TAG_LENGTH)
+            folder = Path(self.under).expanduser() / named
             self._check(folder)
         else:
             yield None
@@ -96,12 +122,29 @@ class Destination:
         with stored.claimed(folder, self.kind):
             yield folder
 
-    def held_for_run(
-        self, config: Config, tape: Tape, parts: Parts
-    ) -> AbstractContextManager[Path | None]:
-        """As `held`, for the run of a config that has been filled in."""
-        walk_name = spec_digest(config.walk_spec.identity(parts.model))
-        return self.held(config.name, walk_name, tape.fingerprint)
+    @contextmanager
+    def held_for_run(self, config: Config, tape: Tape, parts: Parts) -> Iterator[Path | None]:
+        """As `held`, for the run of a config that has been filled in.
+
+        Each distinct strategy is named a folder of its own, whose ledger starts from a neighbour's.
+        """
+        walk = config.walk_spec.identity(parts.model)
+        identity = [spec_digest(walk), tape.fingerprint, settings_text(config)]
+        if self._is_named_by_us:
+            identity.append(_rule_text(parts.rule))
+        with self.held(config.name, *identity) as folder:
+            if folder:
+                self.seed(folder, folder / LEDGER_FOLDERS["run"], walk, tape)
+            yield folder
+
+    def seed(self, folder: Path, ledger: Path, walk: Spec, tape: Tape) -> None:
+        """Spare a ledger of the held folder the walk that another folder under `under` has made."""
+        if self._is_named_by_us and not (folder / SUMMARY).exists():
+            sharing.seed(ledger, folder.parent, walk, tape.fingerprint)
+
+    @property
+    def _is_named_by_us(self) -> bool:
+        return bool(self.under) and not self.out
 
     def _check(self, folder: Path) -> None:
         inputs = chain(files_read(self.configs, self.data), edited_configs(folder, self.sources))
