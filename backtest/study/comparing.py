@@ -1,6 +1,5 @@
 """Several strategies over the same months, with each distinct walk made once."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -17,17 +16,22 @@ from backtest.results.comparison_summary import summarise_comparison
 from backtest.results.ledger import Ledger, place_in_comparison
 from backtest.results.provenance_summary import data_notes, provenance, shareable
 from backtest.results.spec import spec_digest
+from backtest.results.summary.ledger import FrozenCounts
+from backtest.study import fairness
 from backtest.study.checking import check
-from backtest.study.claiming import Destination
+from backtest.study.claiming import Destination, settings_text
 from backtest.study.comparison import Comparison
+from backtest.study.contenders import Contender, Sources, lineup_of
 from backtest.study.entries import Seat, entries_of
+from backtest.study.finished import Finished
 from backtest.study.forecasting import check_warm_up, forecast
-from backtest.study.loading import ConfigSource, DataSource, Overrides, filled, load_each
-from backtest.study.sweeping import expanded
+from backtest.study.loading import DataSource, Overrides, filled, load_each, tape_for
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
 
 NAMES_SHOWN = 5
+
+Walks = dict[WalkSpec, tuple[Tape, list[Config]]]
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,23 @@ class _Group:
         return issued[self.forecasts.rows[0]], issued[self.forecasts.rows[-1]]
 
 
+@dataclass(frozen=True)
+class _Field:
+    """Every strategy, ready to be priced over any months."""
+
+    names: list[str]  # in the order given
+    groups: list[_Group]
+    runs: list[Finished]
+
+    @property
+    def spans(self) -> dict[str, tuple[date, date]]:
+        """The first and last issue date that each could buy."""
+        walked = {config.name: group.span for group in self.groups for config in group.configs}
+        return walked | {run.config.name: run.span for run in self.runs}
+
+
 def compare(
-    configs: ConfigSource | Sequence[ConfigSource],
+    configs: Sources,
     data: DataSource = None,
     out: str | Path | None = None,
     *,
@@ -56,39 +75,79 @@ def compare(
     holdout_from: date | str | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
-    under: Path | None = None,
+    under: str | Path | None = None,
 ) -> Comparison:
     """Rank strategies, and say whether the winner can be told from luck.
 
-    A config with a `[sweep]` stands for every combination of its values. With `holdout_from`,
-    the ranking uses only what was known on that date, and later loans then test it. The other
-    arguments are those of `run`.
+    `configs` holds configs, run folders and Results, in a list or in a dict by name. A config with
+    a `[sweep]` stands for every combination of its values. A finished run is priced from its
+    frozen predictions and picks: `overrides` may change only its dates and its valuation, and
+    `data` defaults to its files. With `holdout_from`, the ranking uses only what was known on that
+    date, and later loans then test it. The other arguments are those of `run`.
 
-    >>> compare(["expected-return", "highest-rate"], "data/").table
+    >>> compare({"mine": result, "old": "results/old", "rate": "highest-rate"}, "data/").table
     """
-    sources = [configs] if isinstance(configs, str | Path | Mapping | Config) else configs
-    given = [Config.load(source, overrides) for source in sources]
-    strategies = expanded(given)
+    lineup = lineup_of(configs, overrides)
+    contenders, notes = fairness.on_one_date(lineup.contenders)
     split = _holdout_date(holdout_from)
-    if data is None and len({config.data.paths for config in strategies}) > 1:
-        raise ConfigError(
-            "The configs name different loan files. Compare them on one tape, with --data."
-        )
+    strategies = [each.config for each in contenders]
     names = [config.name for config in strategies]
-    destination = Destination("comparison", out or given[0].out, under, sources, strategies, data)
+    unwalked = [each.config for each in contenders if not each.result]
+    loans = _named_files(contenders) if data is None else data
+    destination = Destination(
+        "comparison", out or lineup.out, under, lineup.sources, strategies, loans
+    )
     with pools.start(jobs, scheduler) as workers:
-        tapes = load_each(strategies, data, workers)
-        walks = _by_walk_spec(strategies, tapes)
+        runs = [Finished.of(each.config, each.result, data) for each in contenders if each.result]
+        walks = _by_walk_spec(unwalked, load_each(unwalked, loans, workers))
+        notes += _check_fair(runs, walks, data, workers)
         for spec, (tape, sharing) in walks.items():
             check(tape, sharing)
             check_warm_up(tape, spec)
-        with destination.held("comparison", *names, tapes[0].fingerprint) as folder:
-            groups = _forecast(walks, folder, workers)
-            sweep = list(given[0].sweep) if len(given) == 1 else []
-            comparison = _compared(groups, names, split, sweep)
+        with destination.held("comparison", *_identity(runs, walks), str(split)) as folder:
+            field = _Field(names, _forecast(walks, destination, folder, workers), runs)
+            comparison = _compared(field, split, lineup.sweep, notes)
             if folder:
-                comparison.save(folder)
+                comparison.write_into(folder)
     return replace(comparison, folder=folder)
+
+
+def _named_files(contenders: list[Contender]) -> DataSource:
+    """The files for configs that name none: a finished run's. None leaves each to its own."""
+    paths = {each.config.data.paths for each in contenders if not each.result}
+    if len(paths) > 1:
+        raise ConfigError(
+            "The configs name different loan files. Compare them on one tape, with --data."
+        )
+    if paths != {()}:
+        return None
+    return next((each.config.data.paths for each in contenders if each.config.data.paths), None)
+
+
+def _check_fair(
+    runs: list[Finished], walks: Walks, data: DataSource, workers: pools.Workers
+) -> list[str]:
+    """Refuse finished runs that met other loans or terms. Configs that do so get a note."""
+    configs = [config for _, sharing in walks.values() for config in sharing]
+    if not runs:
+        return fairness.terms_notes(configs)
+    tapes = {run.config.name: run.tape for run in runs}
+    tapes |= {sharing[0].name: tape for tape, sharing in walks.values()}
+    if data is not None and not walks and all(run.result.workings for run in runs):
+        tapes["`data`"] = tape_for(data, runs[0].config, workers)
+    fairness.check_same_loans(tapes)
+    fairness.check_same_terms([*(run.config for run in runs), *configs])
+    return []
+
+
+def _identity(runs: list[Finished], walks: Walks) -> list[str]:
+    """All that decides the strategies' figures, to name their folder by."""
+    words = []
+    for run in runs:
+        words += [run.tape.fingerprint, run.identity, settings_text(run.config)]
+    for spec, (tape, sharing) in walks.items():
+        words += [tape.fingerprint, spec_digest(spec.identity()), *map(settings_text, sharing)]
+    return words
 
 
 def _holdout_date(given: date | str | None) -> date | None:
@@ -98,10 +157,8 @@ def _holdout_date(given: date | str | None) -> date | None:
         raise ConfigError(f"The holdout date is {given!r}. Write it as 2011-01-01.") from None
 
 
-def _by_walk_spec(
-    strategies: list[Config], tapes: list[Tape]
-) -> dict[WalkSpec, tuple[Tape, list[Config]]]:
-    walks: dict[WalkSpec, tuple[Tape, list[Config]]] = {}
+def _by_walk_spec(strategies: list[Config], tapes: list[Tape]) -> Walks:
+    walks: Walks = {}
     for given, tape in zip(strategies, tapes, strict=True):
         config = filled(given, tape)
         spec = config.walk_spec.model_copy(update={"shuffled_check": False})
@@ -111,15 +168,20 @@ def _by_walk_spec(
 
 
 def _forecast(
-    walks: dict[WalkSpec, tuple[Tape, list[Config]]], folder: Path | None, workers: pools.Workers
+    walks: Walks, destination: Destination, folder: Path | None, workers: pools.Workers
 ) -> list[_Group]:
     """One forecast for each walk spec. Specs that differ only in their dates share a ledger."""
     ledgers: dict[str, Ledger] = {}
     groups = []
     for spec, (tape, configs) in walks.items():
-        name = spec_digest(spec.identity())
+        identity = spec.identity()
+        name = spec_digest(identity)
         if name not in ledgers:
-            ledgers[name] = Ledger(folder and place_in_comparison(folder, name))
+            place = None
+            if folder:
+                place = place_in_comparison(folder, name)
+                destination.seed(folder, place, identity, tape)
+            ledgers[name] = Ledger(place)
         ledger = ledgers[name]
         forecasts = forecast(tape, spec, ledger, workers)
         selectable = for_selecting(tape, spec.features, [each.selection for each in configs])
@@ -129,9 +191,10 @@ def _forecast(
     return groups
 
 
-def _shared_dates(groups: list[_Group], split: date | None) -> tuple[date, date]:
-    first = max(group.span[0] for group in groups)
-    last = min(group.span[1] for group in groups)
+def _shared_dates(field: _Field, split: date | None) -> tuple[date, date]:
+    firsts, lasts = zip(*field.spans.values(), strict=True)
+    first = max(firsts)
+    last = min(lasts)
     if first > last:
         raise DataError(
             "The strategies have no month in common. Check their warm-ups, walk.start and walk.end."
@@ -145,24 +208,24 @@ def _shared_dates(groups: list[_Group], split: date | None) -> tuple[date, date]
 
 
 def _seats(
-    groups: list[_Group], names: list[str], dates: tuple[date, date], as_of: date | None
+    field: _Field, dates: tuple[date, date], as_of: date | None, last_start: date
 ) -> list[Seat]:
     """A seat for each name, at the loans issued between `dates` as they stood on `as_of`."""
-    seats = {}
-    for group in groups:
+    seats = {run.config.name: run.seat(dates, as_of, last_start) for run in field.runs}
+    for group in field.groups:
         forecasts = replace(group.forecasts, rows=group.tape.rows_between(*dates))
         strategies = [config.strategy.seen_by(as_of) for config in group.configs]
         desks = desks_for(group.tape, forecasts, strategies)
         for config, desk in zip(group.configs, desks, strict=True):
             seats[config.name] = Seat(config, desk, group.ledger_name)
-    return [seats[name] for name in names]
+    return [seats[name] for name in field.names]
 
 
-def _compared(
-    groups: list[_Group], names: list[str], split: date | None, sweep: list[str]
-) -> Comparison:
-    dates = _shared_dates(groups, split)
-    seats = _seats(groups, names, dates, split)
+def _compared(field: _Field, split: date | None, sweep: list[str], notes: list[str]) -> Comparison:
+    dates = _shared_dates(field, split)
+    first, last = dates
+    last_start = split or first
+    seats = _seats(field, dates, split, last_start)
     entries = entries_of(seats)
     if not any(entry.measures.loans for entry in entries):
         raise DataError(
@@ -170,11 +233,10 @@ def _compared(
         )
     later = []
     if split:
-        _, last = dates
-        later = entries_of(_seats(groups, names, (split, last), None))
+        later = entries_of(_seats(field, (split, last), None, last_start))
     lead = seats[0]
     configs = {seat.config.name: seat.config for seat in seats}
-    frozen = ledger_summary.frozen_counts({group.ledger for group in groups})
+    frozen = _frozen_counts(field)
     summary = summarise_comparison(
         provenance(lead.config, lead.desk),
         entries,
@@ -183,9 +245,11 @@ def _compared(
         seed=lead.config.selection.seed,
         ledger=frozen,
         notes=[
-            *data_notes(lead.config, groups[0].forecasts, lead.desk),
+            *data_notes(lead.config, lead.desk.forecasts, lead.desk),
+            *notes,
+            *(note for run in field.runs for note in run.notes(last_start)),
             *ledger_summary.outdated_notes(frozen),
-            *_shortened_notes(groups, names, dates),
+            *_shortened_notes(field, dates),
         ],
         configs={name: shareable(config) for name, config in configs.items()},
         sweep=sweep,
@@ -193,10 +257,19 @@ def _compared(
     return Comparison(summary, configs, {entry.name: entry.cashflows for entry in entries})
 
 
-def _shortened_notes(groups: list[_Group], names: list[str], dates: tuple[date, date]) -> list[str]:
+def _frozen_counts(field: _Field) -> FrozenCounts:
+    counts = [run.frozen_counts for run in field.runs]
+    counts.append(ledger_summary.frozen_counts({group.ledger for group in field.groups}))
+    return FrozenCounts(
+        frozen_predictions=sum(each.frozen_predictions for each in counts),
+        outdated_predictions=sum(each.outdated_predictions for each in counts),
+    )
+
+
+def _shortened_notes(field: _Field, dates: tuple[date, date]) -> list[str]:
     """A note on the strategies that could also have bought outside the shared dates."""
-    spans = {config.name: group.span for group in groups for config in group.configs}
-    shortened = [name for name in names if spans[name] != dates]
+    spans = field.spans
+    shortened = [name for name in field.names if spans[name] != dates]
     if not shortened:
         return []
     listed = ", ".join(shortened[:NAMES_SHOWN])

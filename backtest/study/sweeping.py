@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import Counter
+from collections.abc import Sequence
 
 from backtest.config import Config
 from backtest.errors import ConfigError
@@ -10,8 +10,8 @@ from backtest.errors import ConfigError
 MAX_STRATEGIES = 500
 
 
-def expanded(given: list[Config]) -> list[Config]:
-    """A config for every combination of each one's sweep, each with a name of its own."""
+def check_count(given: Sequence[Config]) -> None:
+    """Refuse configs that stand for no strategy, or for too many."""
     count = sum(math.prod(map(len, config.sweep.values())) for config in given)
     if count > MAX_STRATEGIES:
         raise ConfigError(
@@ -21,15 +21,16 @@ def expanded(given: list[Config]) -> list[Config]:
         raise ConfigError(
             "There is nothing to compare: give a config, and values for each key of a sweep."
         )
+
+
+def expanded(config: Config, alone: bool) -> list[Config]:
+    """A config for every combination of its sweep. One that is `alone` is named by its values."""
+    if not config.sweep:
+        return [config]
     strategies = []
-    uses = Counter[str]()
-    for config in given:
-        for values in itertools.product(*config.sweep.values()):
-            point = dict(zip(config.sweep, values, strict=True))
-            parts = [f"{key.rpartition('.')[2]}={value}" for key, value in point.items()]
-            name = ", ".join(parts if parts and len(given) == 1 else [config.name, *parts])
-            uses[name] += 1
-            if uses[name] > 1:
-                name += f" ({uses[name]})"
-            strategies.append(Config.load(config, point | {"name": name, "sweep": {}}))
+    for values in itertools.product(*config.sweep.values()):
+        point = dict(zip(config.sweep, values, strict=True))
+        parts = [f"{key.rpartition('.')[2]}={value}" for key, value in point.items()]
+        name = ", ".join(parts if alone else [config.name, *parts])
+        strategies.append(Config.load(config, point | {"name": name, "sweep": {}}))
     return strategies
