@@ -75,7 +75,7 @@ def data(summary: Summary) -> str:
 def headline(summary: Summary, irr: float | None) -> str:
     """The headline `irr`, beside buy-all's where that is of the same kind."""
     if isinstance(summary, ComparisonSummary):
-        has_account = summary.ranked_by == "account_irr"
+        has_account = summary.ranked_by != "irr"
         earned = f"The winner earned {percent(irr)} a year"
     else:
         has_account = summary.account is not None

@@ -41,10 +41,9 @@ class Stored:
         """The headline: a run's IRR, or that of a comparison's winner."""
         summary = self.summary
         if isinstance(summary, ComparisonSummary):
-            return ranking.ranked_rate(summary.strategies[0], summary.ranked_by)
-        if summary is None:
-            return None
-        return summary.account.irr if summary.account else summary.portfolio.irr
+            winner = summary.strategies[0]
+            return winner.irr if summary.ranked_by == "irr" else ranking.account_rate(winner)
+        return summary.headline_irr if summary else None
 
     @property
     def strategy(self) -> str | None:

@@ -19,6 +19,10 @@ def low_debt(batch, past):
     return batch["dti"] < 15
 
 
+def debt(batch, past):
+    return batch.select(debt="dti")
+
+
 @pytest.fixture(scope="module")
 def runs(tape, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
@@ -28,6 +32,9 @@ def runs(tape, tmp_path_factory):
         ),
         "rule": backtest.run("buy-all", tape, folder / "rule", rule=low_debt),
         "account": backtest.run("buy-all", tape, folder / "cash", overrides=ACCOUNT, rule=low_debt),
+        "feature": backtest.run(
+            {"selection.filter": "debt < 15"}, tape, folder / "feature", features=debt
+        ),
         "plain": backtest.run("highest-rate", tape, folder / "plain", overrides=ACCOUNT),
     }
 
@@ -36,14 +43,16 @@ def row_of(comparison, name):
     return comparison.table.row(by_predicate=pl.col("name") == name, named=True)
 
 
-@pytest.mark.parametrize("name", ["object", "rule", "account", "plain"])
+@pytest.mark.parametrize("name", ["object", "rule", "account", "feature", "plain"])
 def test_a_run_over_its_own_months_shows_its_own_return(name, runs, tape, monkeypatch):
     monkeypatch.setattr(Walk, "run", None)
     run = runs[name]
     before = contents(run.folder)
     for comparison in (backtest.compare([run]), backtest.compare(str(run.folder), tape)):
         (row,) = comparison.summary["strategies"]
-        assert row.get("account_irr", row["irr"]) == pytest.approx(run.irr, abs=1e-12)
+        assert row.get("account_active_irr", row["irr"]) == pytest.approx(
+            run.typed_summary.headline_irr, abs=1e-12
+        )
         assert row["loans"] == len(run.positions)
     assert contents(run.folder) == before
 
@@ -70,7 +79,9 @@ def test_an_account_is_reopened_by_its_rule_but_never_from_its_picks_alone(runs,
     later = {"walk.start": SPLIT}
     alone = backtest.run("buy-all", tape, overrides=ACCOUNT | later, rule=low_debt)
     with_rule = backtest.compare([runs["account"]], overrides=later)
-    assert with_rule.table["account_irr"][0] == pytest.approx(alone.irr)
+    assert with_rule.table["account_active_irr"][0] == pytest.approx(
+        alone.typed_summary.headline_irr
+    )
     stored = backtest.compare([runs["account"].folder, runs["plain"]], tape, overrides=later)
     assert stored.summary["ranked_by"] == "irr" and "opened afresh" in str(stored.summary["notes"])
     held = runs["account"].positions.filter(pl.col("issued") >= SPLIT)
