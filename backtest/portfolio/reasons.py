@@ -210,7 +210,8 @@ class Decision:
             if np.count_nonzero(values[ahead] == values[place]) >= most:
                 return (
                     f"{Limit.CAPS}.{name} = {self.selection.caps[name]:g} allows {most:,} of the "
-                    f"{picks:,} picks to have {name} {shown(cells[row])}, and loans ahead of it do."
+                    f"{picks:,} picks to have {name} {shown(cells[row])}. Loans ahead of it took "
+                    "those places."
                 )
         return f"The batch was cut to {picks:,} picks, so that {Limit.CAPS} would hold."
 

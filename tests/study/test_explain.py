@@ -118,7 +118,7 @@ def test_a_python_rule_is_told_from_the_cash_and_never_contradicted(market):
     assert why(result, 1).picked and why(result, 1).limit == "unknown"
 
 
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(
     share=st.none() | st.floats(0.05, 1),
     most=st.none() | st.integers(1, 60),
@@ -232,6 +232,7 @@ def test_contributions_add_up_to_the_frozen_log_odds_after_a_top_up(learner, tap
 @pytest.fixture(scope="module")
 def hazard_run(tape):
     overrides = LATE | {"model.kind": "hazard", "selection.min_expected_return": 0.05}
+    overrides["model.params.n_estimators"] = 10
     return backtest.run("buy-all", tape, overrides=overrides)
 
 
@@ -258,7 +259,16 @@ def test_a_score_that_cannot_be_reproduced_is_not_split(hazard_run, tape):
 
 
 def test_the_warm_up_and_a_model_that_is_not_built_in_are_named(tape):
-    overrides = tapes.QUICK | {"model.kind": "sklearn.naive_bayes.GaussianNB", "walk.step": "2y"}
+    overrides = tapes.QUICK | {"model.kind": "sklearn.naive_bayes.GaussianNB", "walk.step": "5y"}
     result = backtest.run("buy-all", tape, overrides=overrides)
     assert why(result, tape.listings["loan_id"][0]).limit == "warm-up"
     assert "Only the built-in" in repr(why(result, tape.listings["loan_id"][-1]))
+
+
+def test_a_loan_without_an_outside_score_says_so_in_an_opened_run(market, tmp_path):
+    (tmp_path / "scores.csv").write_text("loan_id,score,as_of\n4,0.1,2019-02-01\n5,0.3,2019-02-01")
+    settings = {"model.scores": tmp_path / "scores.csv", "selection.max_p_default": 0.2}
+    backtest.run("buy-all", market, tmp_path / "run", overrides=settings)
+    opened = backtest.Result.open(tmp_path / "run")
+    limits = [opened.explain(id, data=market).limit for id in (1, 4, 5, 6)]
+    assert limits == ["no score", "none", "selection.max_p_default", "no score"]

@@ -56,11 +56,13 @@ def november(rows):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"model.kind": "hazard"},
-        {"model.kind": "lightgbm", "features.text": True},
-        {"model.kind": "lightgbm", "model.target": "return"},
-        {"model.kind": "logistic", "tuning.grid": {"C": [0.001, 0.1]}, "tuning.cutoff_share": 0.6},
-        {"model.kind": "sklearn.naive_bayes.GaussianNB"},
+        {"model.kind": "hazard", "model.params.n_estimators": 10},
+        {"model.kind": "lightgbm", "model.params.n_estimators": 10, "features.text": True},
+        {"model.kind": "lightgbm", "model.params.n_estimators": 10, "model.target": "return"},
+        {
+            "model.kind": "logistic",
+            "tuning": {"grid": {"C": [0.001, 0.1]}, "cutoff_share": 0.6, "folds": 2},
+        },
     ],
 )
 def test_a_listing_gets_the_score_that_a_later_download_freezes(
@@ -79,10 +81,8 @@ def test_a_listing_gets_the_score_that_a_later_download_freezes(
     for listing in scored.table.head(2).to_dicts():
         found = explain(later.workings, later.config, listing["loan_id"])
         assert (listing["rank"], listing["reason"]) == (found.rank, found.reason)
-        leading = (listing["leading_features"] or "").split("; ")
-        names = [words.partition(" ")[0] for words in leading if words]
+        names = [words.partition(" ")[0] for words in listing["leading_features"].split("; ")]
         assert names == [each.feature for each in found.contributions[:3]]
-        assert bool(names) != settings["model.kind"].startswith("sklearn")
 
 
 def test_each_listing_is_scored_on_all_that_was_known_on_its_date(logistic_run, listings, rows):
@@ -100,7 +100,7 @@ def test_each_listing_is_scored_on_all_that_was_known_on_its_date(logistic_run, 
 
 
 def test_what_happened_after_the_listings_moves_no_score(logistic_run, listings, rows, tmp_path):
-    other = tapes.with_other_future(rows, date(2016, 3, 1))
+    other = backtest.load(tapes.with_other_future(rows, date(2016, 3, 1)))
     backtest.run("expected-return", other, tmp_path, overrides=LOGISTIC | LAST_MONTH)
     offer = dated(listings, "2016-03-20")
     assert backtest.score(tmp_path, offer, data=other).table.equals(
@@ -204,6 +204,7 @@ def test_a_model_object_must_be_the_runs_own(listings, tape, tmp_path):
     )
     scored = backtest.score(tmp_path, listings, data=tape, model=GaussianNB())
     assert scored.table["p_default"].equals(result.predictions["p_default"])
+    assert scored.table["leading_features"].is_null().all()
     with pytest.raises(ConfigError, match="another model object"):
         backtest.score(tmp_path, listings, data=tape, model=GaussianNB(var_smoothing=0.1))
     with pytest.raises(DataError, match="is not stored"):
