@@ -66,10 +66,12 @@ def data(summary: Summary) -> str:
     """Which loans, and the files that they came from."""
     if isinstance(summary, ComparisonSummary):
         settings = next(iter(summary.configs.values()))
+        loans = words.subtitle(summary, summary.holdout_from)
     else:
         settings = summary.config
+        loans = words.subtitle(summary)
     files = _some(settings.get("data.paths", []), ", ")
-    return f"{words.subtitle(summary)} ({files})" if files else words.subtitle(summary)
+    return f"{loans} ({files})" if files else loans
 
 
 def headline(summary: Summary, irr: float | None) -> str:
