@@ -6,7 +6,11 @@ import pytest
 
 import backtest
 from backtest import BacktestError, Result
+from backtest.results.ledger import Ledger
+from backtest.results.sharing import seed
+from backtest.study.claiming import Destination
 from backtest.study.listing import stored_runs
+from backtest.study.parts import Parts
 from backtest.walk.loop import Walk
 from tests import tapes
 from tests.results.test_ledger import FORMAT_1, contents
@@ -58,10 +62,17 @@ def test_an_interrupted_walk_is_shared_both_ways(first, tape, tmp_path, monkeypa
     assert len(walked) == len(set(walked)) > 1
 
 
-def test_a_damaged_neighbour_is_not_copied(first, tape, tmp_path):
-    neighbour = shutil.copytree(first.folder, tmp_path / "neighbour")
+def test_a_neighbour_that_is_damaged_or_of_other_loans_is_not_copied(first, tape, tmp_path):
+    def predictions_copied(name, fingerprint):
+        place = tmp_path / name / "ledger"
+        seed(place, tmp_path / "results", first.config.walk_spec.identity(), fingerprint)
+        return len(Ledger(place).predictions)
+
+    neighbour = shutil.copytree(first.folder, tmp_path / "results/neighbour")
+    assert predictions_copied("same", tape.fingerprint) == len(first.predictions)
+    assert predictions_copied("other", "another tape") == 0
     (neighbour / "ledger/segment-000001.parquet").write_text("damage")
-    assert learn(tape, tmp_path, 0.1).predictions.equals(first.predictions)
+    assert predictions_copied("damaged", tape.fingerprint) == 0
 
 
 def test_each_distinct_strategy_and_comparison_has_one_folder(tmp_path):
@@ -71,7 +82,10 @@ def test_each_distinct_strategy_and_comparison_has_one_folder(tmp_path):
         return lambda batch, past: batch.head(count)
 
     def run(overrides=None, rule=None):
-        return backtest.run("buy-all", loans, overrides=overrides, rule=rule, under=tmp_path).folder
+        config = backtest.Config.load("buy-all", overrides)
+        destination = Destination("run", None, tmp_path, [], [config], loans)
+        with destination.held_for_run(config, loans, Parts(rule=rule)) as folder:
+            return folder
 
     def compare(overrides=None):
         return backtest.compare("buy-all", loans, overrides=overrides, under=tmp_path).folder

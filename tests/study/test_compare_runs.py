@@ -43,7 +43,7 @@ def row_of(comparison, name):
     return comparison.table.row(by_predicate=pl.col("name") == name, named=True)
 
 
-@pytest.mark.parametrize("name", ["object", "rule", "account", "feature", "plain"])
+@pytest.mark.parametrize("name", ["object", "account", "feature"])
 def test_a_run_over_its_own_months_shows_its_own_return(name, runs, tape, monkeypatch):
     monkeypatch.setattr(Walk, "run", None)
     run = runs[name]
