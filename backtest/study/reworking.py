@@ -9,14 +9,14 @@ import polars as pl
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.strategy import FORECASTS
-from backtest.errors import DataError
+from backtest.errors import ConfigError, DataError
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pricing import Priced, desks_for
 from backtest.portfolio.selection import Rule, for_selecting
 from backtest.results import roster
 from backtest.results.ledger import REVISION, Ledger
 from backtest.results.summary.run import RunSummary
-from backtest.study.loading import DataSource, load_for
+from backtest.study.loading import DataSource, check_function, load_for
 from backtest.study.parts import Parts
 from backtest.study.workings import Workings
 from backtest.tape.core import Tape
@@ -47,7 +47,11 @@ def rework(run: StoredRun, data: DataSource, parts: Parts) -> Workings:
             "the strategy again on these."
         )
     config = run.config
-    selectable = for_selecting(tape, config.features, [config.selection], parts.rule)
+    try:
+        selectable = for_selecting(tape, config.features, [config.selection], parts.rule)
+    except ConfigError:
+        check_function(config, parts)  # the config's features may read the function's columns
+        raise
     (desk,) = desks_for(selectable, _forecasts(run, tape, ledger), [config.strategy])
     statement = None
     if run.summary.account:
@@ -67,9 +71,12 @@ def _loaded(run: StoredRun, data: DataSource, parts: Parts) -> Tape:
         raise DataError(
             f"{run.folder} was run on a frame, so it names no files. Pass it as `data`."
         )
+    config = run.config
+    if parts.features is None:  # the picks and the money need none of a function's columns
+        config = Config.load(config, {"features.function": None})
     try:
         with pools.start() as workers:
-            return load_for(run.config, data, workers, parts)
+            return load_for(config, data, workers, parts)
     except DataError as error:
         if data is not None:
             raise
