@@ -9,7 +9,8 @@ from backtest.errors import ConfigError
 from backtest.portfolio.pricing import price
 from backtest.portfolio.selection import Rule, for_selecting
 from backtest.results.ledger import Ledger
-from backtest.results.portfolio_summary import cashflows, positions
+from backtest.results.loan_tables import positions
+from backtest.results.portfolio_summary import cashflows
 from backtest.results.summarising import summarise
 from backtest.results.summary.run import RunSummary
 from backtest.study.checking import check
@@ -70,7 +71,7 @@ def _result(config: Config, summary: RunSummary, workings: Workings, folder: Pat
         typed_summary=summary,
         predictions=forecasts.predictions.drop("snapshot"),
         steps=forecasts.steps,
-        positions=positions(priced.desk.offer, priced.picks),
+        positions=positions(priced),
         cashflows=cashflows(priced.pool, priced.statement),
         folder=folder,
         workings=workings,
