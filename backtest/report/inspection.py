@@ -4,10 +4,19 @@ import textwrap
 from collections import defaultdict
 
 from backtest.report import plots, words
-from backtest.report.blocks import Chart, Page, PageSection, PageTable, TableColumn
-from backtest.report.formats import Currency, count, share, text
+from backtest.report.blocks import (
+    Block,
+    Chart,
+    ChartChoice,
+    Page,
+    PageSection,
+    PageTable,
+    TableColumn,
+)
+from backtest.report.formats import Currency, count, percent, share, text
 from backtest.report.plots import Axis
 from backtest.results.summary.inspection import DefaultRate, InspectionSummary
+from backtest.results.summary.research import GroupReturns
 
 LEAST_EMPTY_SHOWN = 0.005  # a smaller share would read as 0%
 LONGEST_LIST = 240  # characters of column names in one sentence
@@ -17,6 +26,10 @@ RATES: list[TableColumn[DefaultRate]] = [
     TableColumn("Paid", lambda row: row.paid, count),
     TableColumn("Defaulted", lambda row: row.defaulted, count),
     TableColumn("Default rate", lambda row: row.default_rate, share),
+]
+RETURNS: list[TableColumn[GroupReturns]] = [
+    TableColumn("IRR", lambda row: row.irr, percent),
+    TableColumn("Net loss", lambda row: row.net_loss, share),
 ]
 
 
@@ -29,19 +42,23 @@ def page(summary: InspectionSummary) -> Page:
         "open": summary.open,
     }
     rates = {name.replace("_", " "): groups for name, groups in summary.default_rates.items()}
+    returns = {name.replace("_", " "): groups for name, groups in (summary.returns or {}).items()}
     set_aside = [
         f"Loans set aside as {reason}: {count(loans)}."
         for reason, loans in summary.set_aside_by_reason.items()
     ]
-    outcome_charts = [_status_chart(statuses)]
+    outcome_charts: list[Block] = [_status_chart(statuses)]
     outcome_charts += [_rate_chart(name, groups) for name, groups in rates.items()]
+    if returns:
+        figures = {name: _returns_figure(name, groups) for name, groups in returns.items()}
+        outcome_charts.append(ChartChoice("Returns by", figures))
     return Page(
         title=f"{count(summary.loans)} {words.loans_of(summary.source, summary.synthetic)}",
         subtitle=f"Issued from {words.month(summary.first_issued)} to "
         f"{words.month(summary.last_issued)}; snapshot {summary.snapshot}",
         answers=[_lent(summary, statuses), _used(summary), *_not_used(summary)],
         figures=[(count(loans), status) for status, loans in statuses.items()],
-        tables=[_rate_table(name, groups) for name, groups in rates.items()],
+        tables=[_rate_table(name, groups, returns.get(name)) for name, groups in rates.items()],
         notes=[*set_aside, *summary.notes],
         sections=[PageSection("Outcomes", outcome_charts), _columns_section(summary)],
     )
@@ -49,10 +66,13 @@ def page(summary: InspectionSummary) -> Page:
 
 def _lent(summary: InspectionSummary, statuses: dict[str, int]) -> str:
     listed = ", ".join(f"{count(loans)} {status}" for status, loans in statuses.items())
-    return (
+    said = (
         f"{Currency(summary.currency).whole(summary.funded)} was lent: {listed}. "
         "Default rates are of resolved loans, which overstates them for young vintages."
     )
+    if summary.returns:
+        said += " IRR and net loss are buy-all's, after fees, with open loans valued."
+    return said
 
 
 def _used(summary: InspectionSummary) -> str:
@@ -81,9 +101,29 @@ def _not_used(summary: InspectionSummary) -> list[str]:
     ]
 
 
-def _rate_table(name: str, groups: list[DefaultRate]) -> PageTable:
+def _rate_table(
+    name: str, groups: list[DefaultRate], returns: list[GroupReturns] | None
+) -> PageTable:
     rows = [(group.label, group) for group in groups]
-    return PageTable.of(f"By {name}", name.capitalize(), rows, RATES)
+    table = PageTable.of(f"By {name}", name.capitalize(), rows, RATES)
+    if returns is None:
+        return table
+    earned = [[column.read(group) for column in RETURNS] for group in returns]
+    return PageTable(
+        title=table.title,
+        header=table.header + [column.heading for column in RETURNS],
+        rows=[counts + rates for counts, rates in zip(table.rows, earned, strict=True)],
+        formats=table.formats + [column.show for column in RETURNS],
+    )
+
+
+def _returns_figure(name: str, groups: list[GroupReturns]) -> plots.Figure:
+    return plots.bars(
+        labels=[group.label for group in groups],
+        series={"Buy all": [group.irr for group in groups]},
+        x=Axis(name.capitalize(), "category"),
+        y=Axis("IRR of buy-all, a year", "percent"),
+    )
 
 
 def _status_chart(statuses: dict[str, int]) -> Chart:

@@ -3,12 +3,24 @@
 import math
 
 import numpy as np
+import polars as pl
 
 from backtest.config import Config
 from backtest.features import cleaning
 from backtest.metrics import ratio
 from backtest.portfolio import groups
-from backtest.results.summary.inspection import Correlation, DefaultRate, InspectionSummary
+from backtest.portfolio.book import Book
+from backtest.portfolio.picks import Picks
+from backtest.portfolio.selection import Offer, on_offer
+from backtest.portfolio.slice_cash import slice_cash
+from backtest.portfolio.slices import Slices
+from backtest.results.slice_tables import measured
+from backtest.results.summary.inspection import (
+    Correlation,
+    DefaultRate,
+    InspectionSummary,
+)
+from backtest.results.summary.research import GroupReturns
 from backtest.tables.base import plain
 from backtest.tape.core import DEFAULTED, OPEN, PAID, REMOVED, Tape
 
@@ -16,8 +28,12 @@ HEATMAP_COLUMNS = 25
 HEATMAP_ROWS = 20_000  # a larger tape is sampled evenly
 
 
-def summarise_tape(tape: Tape, config: Config) -> InspectionSummary:
-    """Columns are judged as cleaning would judge the whole tape. A run judges each window."""
+def summarise_tape(tape: Tape, config: Config, book: Book | None) -> InspectionSummary:
+    """Columns are judged as cleaning would judge the whole tape. A run judges each window.
+
+    `book` has the same loans, if they can be priced.
+    """
+    groupings = _groupings(tape)
     listings = tape.listings
     defaulted = tape.status == DEFAULTED
     judged = cleaning.learn(listings, np.arange(len(tape)), defaulted, tape.layout, config.cleaning)
@@ -38,7 +54,8 @@ def summarise_tape(tape: Tape, config: Config) -> InspectionSummary:
         snapshot=tape.snapshot,
         fingerprint=tape.fingerprint,
         notes=_notes(tape),
-        default_rates={name: _default_rates(tape, each) for name, each in _groupings(tape).items()},
+        default_rates={name: _default_rates(tape, each) for name, each in groupings.items()},
+        returns=_returns(book, groupings, config) if book else None,
         used=judged.names,
         not_used=_not_used(tape, judged, config),
         missing={column.name: column.null_count() / len(tape) for column in listings},
@@ -81,6 +98,30 @@ def _default_rates(tape: Tape, grouping: groups.Grouping) -> list[DefaultRate]:
         )
         for at, label in enumerate(grouping.labels)
     ]
+
+
+def _returns(
+    book: Book, groupings: dict[str, groups.Grouping], config: Config
+) -> dict[str, list[GroupReturns]] | None:
+    """Of the config's buy-all over the whole tape. None if its market has nothing to sell."""
+    tape = book.tape
+    strategy = config.strategy
+    rows = on_offer(tape, range(len(tape)), strategy.market, strategy.keeps_unfinished)
+    offer = Offer(tape, pl.DataFrame(), rows, strategy.account.note_size, strategy.market)
+    cents = offer.cents(rows, strategy.selection.weight)
+    picks = Picks(rows, cents / 100).take(cents > 0)
+    if not len(picks.rows):
+        return None
+    slicings = [
+        Slices(pl.DataFrame({"label": each.labels}), each.of_loan[picks.rows])
+        for each in groupings.values()
+    ]
+    found = slice_cash(book, picks, slicings)
+    returns = {}
+    for name, slices, cash in zip(groupings, slicings, found, strict=True):
+        table = slices.labels.hstack(pl.DataFrame(measured(cash), nan_to_null=True))
+        returns[name] = [GroupReturns(**row) for row in table.iter_rows(named=True)]
+    return returns
 
 
 def _not_used(tape: Tape, judged: cleaning.Cleaning, config: Config) -> dict[str, str]:

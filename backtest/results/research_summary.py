@@ -1,11 +1,42 @@
 """A run's returns by listing column, and by the number of notes held."""
 
+import polars as pl
+
 from backtest.config import Config
 from backtest.portfolio.pricing import Priced
+from backtest.portfolio.sizing import sizing
+from backtest.portfolio.slices import FEW_VALUES, Slices, sliced
+from backtest.results.slice_tables import as_rows, slice_tables
 from backtest.results.summary.research import Research
 from backtest.tape.core import Tape
 
+MOST_COLUMNS = 4  # every run pays for these; `Result.by` gives any other
+
 
 def summarise_research(config: Config, priced: Priced, tape: Tape) -> Research | None:
-    """`tape` has every listing column."""
-    return None
+    """`tape` has every listing column. None if nothing was bought."""
+    if not len(priced.picks.rows):
+        return None
+    slicings = _usual_slicings(priced, tape)
+    tables = slice_tables(priced, list(slicings.values()))
+    by = {
+        name: as_rows(slices.labels, table)
+        for (name, slices), table in zip(slicings.items(), tables, strict=True)
+    }
+    return Research(by, sizing(priced.pool, config.selection.seed))
+
+
+def _usual_slicings(priced: Priced, tape: Tape) -> dict[str, Slices]:
+    """The first few of the columns that investors ask about, of those that vary on this tape."""
+    layout = tape.layout
+    columns = tape.listings.with_columns(priced.desk.forecasts.by_loan["p_default"])
+    risk = layout.risk_band or "annual_rate"
+    names = [risk, "purpose", "p_default", layout.income, *layout.profile, "amount", "term_months"]
+    rows = pl.Series(priced.desk.buy_all.rows)
+    slicings: dict[str, Slices] = {}
+    for name in dict.fromkeys(names):
+        if name and name in columns and len(slicings) < MOST_COLUMNS:
+            slices = sliced(columns[name].gather(rows), layout.orders.get(name, ()), FEW_VALUES)
+            if len(slices) > 1:
+                slicings[name] = slices
+    return slicings

@@ -11,9 +11,9 @@ import polars as pl
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.disk import check_replaceable, write_atomically
-from backtest.errors import DataError
 from backtest.features import series
 from backtest.features.derived import with_features
+from backtest.portfolio.book import Book
 from backtest.report import pages, terminal
 from backtest.report.blocks import Page
 from backtest.results import recognising
@@ -23,6 +23,7 @@ from backtest.results.summary.inspection import InspectionSummary
 from backtest.results.summary.plain import as_plain
 from backtest.study.claiming import files_read
 from backtest.study.loading import ConfigSource, DataSource, Overrides, tape_for
+from backtest.study.loans import check_issued_before
 from backtest.tables.own import INSPECTED_LOANS, INSPECTION_PAGE
 from backtest.tape.core import Tape, as_text, public_outcomes
 
@@ -66,7 +67,7 @@ def inspect(
     *,
     overrides: Overrides = None,
 ) -> Inspection:
-    """Counts, default rates and columns. `out` gets `inspect.html` and `loans.parquet`.
+    """Counts, default rates, returns and columns. `out` gets `inspect.html` and `loans.parquet`.
 
     >>> inspect("data/").summary["defaulted"]
     """
@@ -77,12 +78,16 @@ def inspect(
     with pools.start() as workers:
         tape = tape_for(data, settings, workers)
     tape = tape.assuming(settings.costs, settings.data.publication_lag)
-    if as_of := settings.data.as_of:
-        if not tape.issued_before(as_of):
-            raise DataError(f"No loan was issued before data.as_of, {as_of}.")
+    as_of = settings.data.as_of
+    check_issued_before(tape, as_of)
+    book = None
+    if tape.layout.has_outcomes and not tape.layout.lacks:
+        book = Book.of(tape, as_of, settings.valuation.method)
+    if as_of:
         tape = tape.cut(as_of)
     tape = with_features(series.with_series(tape, settings.features), settings.features)
-    inspection = Inspection(summarise_tape(tape, settings), tape)
+    with pools.thread_limits.held():
+        inspection = Inspection(summarise_tape(tape, settings, book), tape)
     if out:
         write_atomically(Path(out) / INSPECTED_LOANS, as_parquet(inspection.loans))
         write_atomically(Path(out) / INSPECTION_PAGE, pages.as_html(inspection._page()))

@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from backtest.config import Config
 from backtest.disk import check_replaceable, write_atomically
 from backtest.errors import ConfigError, LedgerError
 from backtest.portfolio.selection import Rule
+from backtest.portfolio.sizing import Size, sizing
 from backtest.report import pages
 from backtest.report.blocks import Page
 from backtest.results import folder as stored
@@ -21,12 +22,14 @@ from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.reading import read_summary
 from backtest.results.summary.run import RunSummary
 from backtest.study.explaining import Explanation, explain
-from backtest.study.loading import DataSource
+from backtest.study.loading import DataSource, check_function
 from backtest.study.parts import NO_PARTS, FeatureFunction, Parts
 from backtest.study.reported import Reported
 from backtest.study.reworking import StoredRun, rework
+from backtest.study.slicing import check_columns, returns_by
 from backtest.study.workings import Workings
 from backtest.tables.own import CONFIG, REPORT
+from backtest.workers import thread_limits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,7 +68,8 @@ class Result(Reported):
         """What the run worked from. An opened run reads its loan files again, and keeps them.
 
         `data` points to the files if they have moved. Nothing is fitted or written, and the picks
-        are the stored ones, so none of the run's Python objects is needed for that.
+        are the stored ones, so they need none of the run's Python objects. `features` gives its
+        function's columns back.
         """
         known = self.workings or next(iter(self._rebuilt), None)
         given = {"model": model, "rule": rule, "features": features}
@@ -85,14 +89,45 @@ class Result(Reported):
         self._rebuilt[:] = [rework(run, known.tape if known and data is None else data, parts)]
         return self._rebuilt[0]
 
+    def by(self, *columns: str, data: DataSource = None) -> pl.DataFrame:
+        """The picks' returns in each slice of one or two columns, beside buy-all's.
+
+        Each is a listing column, a feature, a forecast, `vintage` or a SQL expression. `mix` and
+        `selection` add up to the lift over buy-all. `data` is as for `reworked`.
+
+        >>> result.by("grade", "dti > 20")
+        """
+        check_columns(columns)
+        return returns_by(self.reworked(data), self.config.features, columns)
+
+    def sizing(self, *, data: DataSource = None) -> pl.DataFrame:
+        """The spread of IRR, and the chance of a loss, for 25 to 2,000 notes drawn from the picks.
+
+        Only a run that was stored without these figures needs its loan files, or `data`.
+        """
+        research = self.typed_summary.research
+        if research:
+            sizes = research.sizing
+        else:
+            pool = self.reworked(data).priced.pool
+            with thread_limits.held():
+                sizes = sizing(pool, self.config.selection.seed)
+        return pl.DataFrame(sizes, get_type_hints(Size))
+
     def explain(
-        self, loan_id: str | int, *, data: DataSource = None, rule: Rule | None = None
+        self,
+        loan_id: str | int,
+        *,
+        data: DataSource = None,
+        rule: Rule | None = None,
+        features: FeatureFunction | None = None,
     ) -> Explanation:
         """A loan's rank, the rule or limit that took or passed it, and what moved its risk.
 
-        `data` and `rule` are as for `reworked`.
+        An opened run needs any `rule` or `features` that it had. `data` is as for `reworked`.
         """
-        workings = self.reworked(data, rule=rule)
+        workings = self.reworked(data, rule=rule, features=features)
+        check_function(self.config, workings.parts)
         if self.typed_summary.python_rule and workings.parts.rule is None:
             raise ConfigError(
                 f"{self.folder} picked with a Python rule. Pass it to explain() as `rule`."

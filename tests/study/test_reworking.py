@@ -9,7 +9,7 @@ from backtest import Result
 from backtest.errors import ConfigError, DataError
 from tests import tapes
 
-LATE = tapes.QUICK | {"walk.start": "2017-01-01"}
+LATE = tapes.QUICK | {"walk.start": "2018-07-01"}
 
 
 def contents(folder):
@@ -56,3 +56,15 @@ def test_an_opened_run_explains_a_pick_as_the_run_did(tape, tmp_path):
     explanation = Result.open(tmp_path).explain(loan_id, data=tape)
     assert explanation == run.explain(loan_id)
     assert explanation.picked and explanation.contributions
+
+
+def test_only_a_feature_functions_own_columns_need_it_again(tape, tmp_path):
+    def features(batch, past):
+        return batch.select(big=pl.col("amount") > 10_000)
+
+    settings = {"walk.end": "2010-12-31", "selection.filter": "big = 1"}
+    run = backtest.run("buy-all", tape, tmp_path, overrides=settings, features=features)
+    opened = Result.open(tmp_path)
+    assert opened.by("grade", data=tape).equals(run.by("grade"))
+    opened.reworked(features=features)
+    assert opened.by("big")["loans"].to_list() == [0, len(run.positions)]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
+from backtest.results.summary.research import GroupReturns
+
 
 @dataclass(frozen=True)
 class DefaultRate:
@@ -44,6 +46,7 @@ class InspectionSummary:
     fingerprint: str
     notes: list[str]
     default_rates: dict[str, list[DefaultRate]]  # by what the loans are grouped on
+    returns: dict[str, list[GroupReturns]] | None = None  # for the same groups, if they have cash
     used: list[str]  # the columns that a model would use
     not_used: dict[str, str]  # the reason for each of the others
     missing: dict[str, float]  # each listing column's share of empty cells

@@ -1,0 +1,138 @@
+"""Divides loans into slices by a column's values: as they are, in bands, or the commonest."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+
+from backtest.months import Array
+from backtest.portfolio.groups import crossed
+
+FEW_VALUES = 20  # more distinct numbers than this are banded
+BANDS = 8
+BAND_SLACK = 0.35  # a band may miss its share of the loans by this much, to end on a round number
+MOST_VALUES = 100  # of a text column; the rarer ones share a slice
+ROUND_STEPS = (Decimal(1), Decimal("0.5"), Decimal("0.2"))  # times a power of ten, roundest first
+COMMAS_FROM = 10_000  # so that a year has none
+
+
+@dataclass(frozen=True)
+class Slices:
+    """`labels` has a row for each slice, in order. `of_loan` is each loan's row in it."""
+
+    labels: pl.DataFrame
+    of_loan: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def crossed_with(self, other: "Slices") -> "Slices":
+        """A slice for each pair that any loan has."""
+        example, of_loan = crossed(self.of_loan, other.of_loan)
+        ours = self.labels[self.of_loan[example]]
+        return Slices(ours.hstack(other.labels[other.of_loan[example]]), of_loan)
+
+
+def sliced(values: pl.Series, order: tuple[str, ...] = (), most: int = MOST_VALUES) -> Slices:
+    """Loans without a value come last, under a null label. `order` is a category's own."""
+    if values.null_count() == len(values):
+        values = values.cast(pl.Float64, strict=False)
+    if values.dtype.is_temporal() and values.drop_nulls().n_unique() > FEW_VALUES:
+        values = values.dt.year()
+    if values.dtype.is_numeric():
+        labels, place = _of_numbers(values)
+    else:
+        labels, place = _of_categories(values, order, most)
+    if (place == len(labels)).any():
+        labels = labels.extend_constant(None, 1)
+    return Slices(labels.alias(values.name).to_frame(), place)
+
+
+def _of_numbers(values: pl.Series) -> tuple[pl.Series, Array]:
+    """The labels, and each loan's place among them: one past the end if it has no value."""
+    numbers = values.to_numpy()
+    known = np.isfinite(numbers)
+    distinct, counts = np.unique(numbers[known], return_counts=True)
+    if len(distinct) <= FEW_VALUES:
+        labels = pl.Series([float(str(number)) for number in distinct], dtype=pl.Float64)
+        whole = labels.cast(pl.Int64, strict=False)
+        if whole.eq_missing(labels).all():
+            labels = whole
+        lows = distinct[1:]
+    else:
+        edges = _edges(distinct, counts)
+        labels = pl.Series(_band_names(edges))
+        lows = np.array([_as_held(edge, numbers) for edge in edges])
+    place = np.zeros(len(numbers), np.int16)
+    for low in lows:
+        place += numbers >= low
+    place[~known] = len(labels)
+    return labels, place
+
+
+def _as_held(edge: Decimal, numbers: Array) -> Array:
+    """A column of 32 bits holds 0.1 as a slightly different number, and must meet the same one."""
+    return np.array(float(edge), np.result_type(numbers, np.float32))
+
+
+def _edges(distinct: Array, counts: Array) -> list[Decimal]:
+    """Round numbers that part the loans about evenly. No band is empty."""
+    below = np.cumsum(counts) - counts
+    edges: list[Decimal] = []
+    start = 0
+    for bands_left in range(BANDS, 1, -1):
+        if start == len(distinct) - 1:
+            break
+        share = counts[start:].sum() / bands_left
+        window = below[start] + share * np.array([1 - BAND_SLACK, 1 + BAND_SLACK])
+        first, stop = np.searchsorted(below, window)
+        first = min(first, len(distinct) - 1)
+        last = max(stop - 1, first)
+        middle = distinct[np.searchsorted(below[:-1], window.mean())]
+        edge = _roundest(*(Decimal(str(x)) for x in (distinct[first - 1], distinct[last], middle)))
+        edges.append(edge)
+        start = int(np.searchsorted(distinct, _as_held(edge, distinct)))
+    return edges
+
+
+def _roundest(above: Decimal, at_most: Decimal, near: Decimal) -> Decimal:
+    """The roundest number in a range; of several, the nearest to `near`."""
+    for power in itertools.count(max(abs(above), abs(at_most)).adjusted() + 1, -1):
+        for step in ROUND_STEPS:
+            unit = step.scaleb(power)
+            least = math.floor(above / unit) + 1
+            most = math.floor(at_most / unit)
+            if least <= most:
+                return (min(max(round(near / unit), least), most) * unit).normalize()
+    raise AssertionError("the range is empty")
+
+
+def _band_names(edges: list[Decimal]) -> list[str]:
+    spelling = ",f" if max(map(abs, edges)) >= COMMAS_FROM else "f"
+    ends = [format(edge, spelling) for edge in edges]
+    between = [f"{low} to <{high}" for low, high in itertools.pairwise(ends)]
+    return [f"under {ends[0]}", *between, f"{ends[-1]} and over"]
+
+
+def _of_categories(values: pl.Series, order: tuple[str, ...], most: int) -> tuple[pl.Series, Array]:
+    """As `_of_numbers`."""
+    counted = values.alias("value").drop_nulls().value_counts()
+    is_text = values.dtype in (pl.String, pl.Enum, pl.Categorical)
+    label = pl.col("value").cast(pl.String) if is_text else pl.col("value")
+    counted = counted.with_columns(label=label)
+    rare = len(counted) - most + 1 if len(counted) > most else 0
+    kept = counted.top_k(len(counted) - rare, by=["count", "label"], reverse=[False, True])
+    kept = kept.sort("label")
+    if order:
+        rank = pl.col("label").replace_strict(order, range(len(order)), default=len(order))
+        kept = kept.sort(rank, maintain_order=True)
+    labels = kept["label"]
+    if rare:
+        labels = labels.extend_constant(f"({rare:,} others)", 1)
+    place = values.replace_strict(
+        kept["value"], range(len(kept)), default=len(kept), return_dtype=pl.Int16
+    )
+    return labels, np.where(values.is_null().to_numpy(), len(labels), place.to_numpy())

@@ -1,0 +1,75 @@
+"""A strategy's returns in each slice of the loans on offer, beside buy-all's."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+import polars as pl
+
+from backtest.months import Array
+from backtest.portfolio.attribution import mix_and_selection
+from backtest.portfolio.pricing import Priced
+from backtest.portfolio.slice_cash import SliceCash, slice_cash
+from backtest.portfolio.slice_estimates import slice_estimates
+from backtest.portfolio.slices import Slices
+from backtest.portfolio.uncertainty import Estimate, interval_of
+from backtest.results.summary.research import SliceReturns
+
+THIN_BELOW_LOANS = 100
+MEASURES = tuple(field.name for field in fields(SliceReturns) if field.name != "label")
+MISSING = "(missing)"
+
+
+def slice_tables(priced: Priced, slicings: Sequence[Slices]) -> list[pl.DataFrame]:
+    """MEASURES for each slice of each slicing, which divides the loans that buy-all bought."""
+    book = priced.desk.book
+    buy_all = priced.desk.buy_all
+    picks = priced.picks.take(np.argsort(priced.picks.rows))
+    place = np.searchsorted(buy_all.rows, picks.rows)
+    of_picks = [replace(each, of_loan=each.of_loan[place]) for each in slicings]
+    ours = [slice_estimates(book, picks, each) for each in of_picks]
+    if np.array_equal(picks.dollars, buy_all.dollars):
+        theirs = [cash for cash, _ in ours]
+    else:
+        theirs = slice_cash(book, buy_all, slicings)
+    return [_table(*found, cash) for found, cash in zip(ours, theirs, strict=True)]
+
+
+def _table(ours: SliceCash, estimates: list[Estimate | None], buy_all: SliceCash) -> pl.DataFrame:
+    intervals = np.array([interval_of(each) or (np.nan, np.nan) for each in estimates])
+    mix, selection = mix_and_selection(ours, buy_all)
+    columns = {
+        **measured(ours),
+        "irr_low": intervals[:, 0],
+        "irr_high": intervals[:, 1],
+        "thin": ours.loans < THIN_BELOW_LOANS,
+        **{f"buy_all_{name}": values for name, values in measured(buy_all).items()},
+        "mix": mix,
+        "selection": selection,
+    }
+    return pl.DataFrame({name: columns[name] for name in MEASURES}, nan_to_null=True)
+
+
+def measured(cash: SliceCash) -> dict[str, Array]:
+    """Each slice's size and returns, with NaN for a rate that does not exist."""
+    profit = cash.net.sum(axis=1)
+    invested = np.where(cash.invested > 0, cash.invested, np.nan)
+    return {
+        "loans": cash.loans,
+        "invested": cash.invested.round(2),
+        "profit": profit,
+        "roi": profit / invested,
+        "irr": cash.irr,
+        "net_loss": cash.net_losses / invested,
+    }
+
+
+def as_rows(labels: pl.DataFrame, table: pl.DataFrame) -> list[SliceReturns]:
+    """A table of MEASURES as a summary holds it. Two labels are joined into one."""
+    names = [", ".join(map(_as_text, row)) for row in labels.iter_rows()]
+    rows = table.select(MEASURES).iter_rows(named=True)
+    return [SliceReturns(label=name, **row) for name, row in zip(names, rows, strict=True)]
+
+
+def _as_text(label: object) -> str:
+    return MISSING if label is None else str(label)

@@ -1,0 +1,91 @@
+"""Breaks a run's picks down by columns or expressions that the user names."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from backtest.config.learning import Features
+from backtest.config.strategy import FORECASTS
+from backtest.errors import ConfigError
+from backtest.features import sql
+from backtest.features.derived import with_features_for
+from backtest.features.sql.numbers import widened
+from backtest.portfolio.slices import Slices, sliced
+from backtest.results.slice_tables import MEASURES, slice_tables
+from backtest.study.workings import Workings
+from backtest.tables.base import plain
+from backtest.tape.core import Tape
+from backtest.workers import thread_limits
+
+MOST_COLUMNS = 2
+MOST_PAIRS = 1000  # beyond this, two columns keep fewer of their rare values
+VINTAGE = "vintage"
+
+
+def check_columns(columns: Sequence[str]) -> None:
+    """Refuse what could not name a table's first columns."""
+    named = all(isinstance(column, str) and column.strip() for column in columns)
+    if not (named and 1 <= len(columns) == len(set(columns)) <= MOST_COLUMNS):
+        raise ConfigError(
+            "Slice by one column or SQL expression, or by two different ones, as in "
+            f'by("grade", "dti > 20"). These were given: {list(columns)!r:.200}.'
+        )
+    for column in columns:
+        if column in MEASURES:
+            raise ConfigError(f"A table of slices has a column '{column}'. Slice by '({column})'.")
+
+
+def returns_by(workings: Workings, features: Features, columns: Sequence[str]) -> pl.DataFrame:
+    """The labels under the names given, and then MEASURES."""
+    rows = pl.Series(workings.priced.desk.buy_all.rows)
+    values = [_value(column, workings, features) for column in columns]
+    cells = [
+        value.cells.gather(rows).alias(name) for value, name in zip(values, columns, strict=True)
+    ]
+    orders = [value.order for value in values]
+    slicings = list(map(sliced, cells, orders))
+    slices = _crossed(slicings)
+    if len(slices) > MOST_PAIRS:
+        most = [math.isqrt(MOST_PAIRS)] * len(cells)
+        slices = _crossed(list(map(sliced, cells, orders, most)))
+    with thread_limits.held():
+        (table,) = slice_tables(workings.priced, [slices])
+    return slices.labels.hstack(table)
+
+
+def _crossed(slicings: list[Slices]) -> Slices:
+    first, *others = slicings
+    return first.crossed_with(others[0]) if others else first
+
+
+def _value(column: str, workings: Workings, features: Features) -> sql.Value:
+    """For each loan. Features take time to derive, so they are derived only if they are needed."""
+    words = {plain(word) for word in re.findall(r"\w+", column)}
+    forecasts = workings.priced.desk.forecasts
+    if not forecasts.predicts and (named := sorted(words.intersection(FORECASTS))):
+        raise ConfigError(f'by = "{column}" reads {named[0]}, but this strategy has no model.')
+    try:
+        return _read(column, _beside(workings.tape, forecasts.by_loan))
+    except ConfigError:
+        tape = with_features_for(words, workings.tape, features)
+        return _read(column, _beside(tape, forecasts.by_loan))
+
+
+def _beside(tape: Tape, forecasts: pl.DataFrame) -> Tape:
+    listings = tape.listings.with_columns(forecasts)
+    if VINTAGE not in listings.columns:
+        listings = listings.with_columns(pl.col("issued").dt.year().alias(VINTAGE))
+    return replace(tape, listings=listings)
+
+
+def _read(column: str, tape: Tape) -> sql.Value:
+    if column in tape.listings.columns:
+        return sql.Value(tape.listings[column], order=tape.layout.orders.get(column, ()))
+    value = sql.evaluate(column, "by", tape, check_values=True)
+    kind = value.cells.dtype
+    if kind.is_nested() or kind in (pl.Binary, pl.Time):
+        raise ConfigError(f'by = "{column}" must give a number, date, truth value or text.')
+    return replace(value, cells=widened(value.cells))
