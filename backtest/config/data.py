@@ -1,6 +1,6 @@
 """The [data] section: which files to read, and how to read a lender's own layout."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,18 +9,33 @@ from backtest.config.fields import Day, FilePath, FilePaths, Months, Section, Wo
 FILL_IN = "FILL IN"  # what a starter mapping says where the file does not show the answer
 
 
+NEEDED = ("issued", "amount", "rate", "rate_unit", "term", "status")
+WITHOUT_A_MAPPING = {"features", "categories", "vouched"}
+
+
+def _needed(description: str) -> Any:
+    """A key that every mapping has, and that is unset and unwritten where there is no mapping."""
+    return Field(
+        default=None, exclude_if=lambda value: value is None, description=f"{description} Required."
+    )
+
+
 class Columns(Section):
-    """Maps any lender's file. A cash total may be a list of columns to add; `-` subtracts one."""
+    """Maps any lender's file. A cash total may be a list of columns to add; `-` subtracts one.
+
+    With only `features` and `categories` it maps nothing, and adds those columns to a Lending Club
+    file's. `vouched` needs no mapping either.
+    """
 
     id: str | None = Field(
         default=None, description="The loan's id. Without it, listings give stable ids."
     )
-    issued: str = Field(description="The issue date.")
-    amount: str = Field(description="The amount lent.")
-    rate: str = Field(description="The yearly interest rate.")
-    rate_unit: Literal["percent", "fraction"] = Field(description="Whether 9% is 9 or 0.09.")
-    term: str = Field(description="The term in months.")
-    status: str = Field(description="The status, in the words of `[data.statuses]`.")
+    issued: str = _needed("The issue date.")
+    amount: str = _needed("The amount lent.")
+    rate: str = _needed("The yearly interest rate.")
+    rate_unit: Literal["percent", "fraction"] = _needed("Whether 9% is 9 or 0.09.")
+    term: str = _needed("The term in months.")
+    status: str = _needed("The status, in the words of `[data.statuses]`.")
     closed: str | None = Field(default=None, description="The date of the payoff or charge-off.")
     last_payment: str | None = Field(default=None, description="The date of the last payment.")
     instalment: str | None = Field(
@@ -40,13 +55,25 @@ class Columns(Section):
     features: Words = Field(default=(), description="Numeric columns that were visible at listing.")
     categories: Words = Field(default=(), description="Text columns that were visible at listing.")
     vouched: Words = Field(
-        default=(), description="Features to keep though they all but give the outcome."
+        default=(), description="Features to keep that the leak screen would stop."
     )
     risk_band: str | None = Field(default=None, description="The lender's grade.")
     state: str | None = Field(default=None, description="The US state, to join unemployment on.")
     description: str | None = Field(
         default=None, description="The borrower's text, for text features."
     )
+
+    @property
+    def is_mapping(self) -> bool:
+        """Whether it says how to read a file, and does not just add to a known layout."""
+        return bool(self.model_dump(exclude_defaults=True, exclude=WITHOUT_A_MAPPING))
+
+    @model_validator(mode="after")
+    def _maps_all_or_nothing(self) -> Self:
+        missing = [f"data.columns.{key}" for key in NEEDED if getattr(self, key) is None]
+        if missing and self.is_mapping:
+            raise ValueError(f"a mapping also needs {', '.join(missing)}")
+        return self
 
 
 class Statuses(Section):
@@ -113,6 +140,21 @@ class Data(Section):
     columns: Columns | None = None
     statuses: Statuses = Statuses()
     payment_columns: PaymentColumns | None = None
+
+    @property
+    def mapping(self) -> Columns | None:
+        """`columns`, where they map a lender's own layout."""
+        return self.columns if self.columns and self.columns.is_mapping else None
+
+    @property
+    def vouched(self) -> tuple[str, ...]:
+        """The columns that the leak screen is to pass."""
+        return self.columns.vouched if self.columns else ()
+
+    def vouching_for(self, names: tuple[str, ...]) -> Self:
+        """The same settings with just these columns vouched for, which changes no reading."""
+        columns = (self.columns or Columns()).model_copy(update={"vouched": names})
+        return self.model_copy(update={"columns": None if columns == Columns() else columns})
 
     @model_validator(mode="before")
     @classmethod

@@ -11,11 +11,10 @@ from backtest.errors import ConfigError, DataError, LookAheadError, did_you_mean
 from backtest.months import Array
 from backtest.publishers.by_loan import RowForEachLoan
 from backtest.publishers.mapping import as_given, plain_names
-from backtest.publishers.screen import giveaways
 from backtest.tables import Table
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
-from backtest.tape.core import DEFAULTED, FIRST_COLUMNS, OPEN, PAID, REMOVED, Late, Tape
+from backtest.tape.core import DEFAULTED, FIRST_COLUMNS, OPEN, PAID, REMOVED, Late
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.part import Part
@@ -101,18 +100,6 @@ class Mapped(RowForEachLoan):
             currency=_currency(cells, columns),
             set_aside={"never funded": int((~funded).sum())},
         )
-
-    def finish(self, tape: Tape) -> Tape:
-        """Refuse a feature that is an outcome in disguise."""
-        own = [*tape.layout.features, *filter(None, [tape.layout.description])]
-        own = [name for name in own if name in tape.listings.columns]
-        if leaks := giveaways(tape, own, self.data.columns):
-            raise LookAheadError(
-                f"A feature all but gives away the outcome: {'; '.join(leaks.values())}. Remove "
-                "it from data.columns or, if it really was known at listing, add it to "
-                "data.columns.vouched."
-            )
-        return tape
 
     def _lacks(self, header: Header) -> tuple[str, ...]:
         columns = self.columns
@@ -226,6 +213,7 @@ def _layout(columns: Columns, data: Data, known_later: tuple[str, ...]) -> Layou
     return Layout(
         source="mapped",
         features=tuple(dict.fromkeys(features)),
+        declared=tuple(dict.fromkeys(filter(None, (*features, columns.description)))),
         known_later=known_later,
         aliases={
             columns.rate: "annual_rate",

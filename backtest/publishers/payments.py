@@ -29,7 +29,7 @@ def records_of(tape: Tape, data: Data) -> pl.DataFrame:
     records = _records(tape, table, data.payment_columns or history.columns_of(table), data)
     if data.payment_columns is None:
         records = history.as_whole_loans(records, tape.outcomes["funded"] / 100, CASH)
-    if data.columns and not data.columns.paid:
+    if data.mapping and not data.mapping.paid:
         unpaid = np.setdiff1d(np.flatnonzero(tape.status == PAID), records["loan"])
         if len(unpaid):
             raise DataError(
@@ -62,7 +62,7 @@ def with_payments(tape: Tape, months: pl.DataFrame, data: Data) -> Tape:
     loans = len(tape)
     gap = np.abs(np.bincount(months["loan"], months["paid"], loans) - tape.cents_paid)
     covered = gap <= TOLERANCE * tape.outcomes["funded"].to_numpy()
-    if data.columns is None or data.columns.paid:
+    if data.mapping is None or data.mapping.paid:
         covered &= np.bincount(months["loan"], minlength=loans) > 0
     months = months.filter(covered[months["loan"]])
     columns = data.payment_columns

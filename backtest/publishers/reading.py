@@ -28,7 +28,7 @@ def read_files(data: Data, workers: Workers) -> Tape:
     files = _without(found.files, payments)
     stamps = {file: _stamp(file) for file in (*files, *payments)}
     contents = {file_digest(file): file for file in files}
-    settings = data.model_dump_json(exclude={*APPLIED_LATER, "payments"})
+    settings = data.vouching_for(()).model_dump_json(exclude={*APPLIED_LATER, "payments"})
     keys = [*sorted(contents), *map(file_digest, payments), settings]
     # A tape that passed over a table names it, so it serves only files with the same names.
     unnamed = cache.entry(*keys)

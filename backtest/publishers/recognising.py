@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backtest.config.data import Data
-from backtest.errors import DataError
+from backtest.errors import ConfigError, DataError
 from backtest.publishers.fannie_mae import FannieMae
 from backtest.publishers.lending_club.loans import LendingClub
 from backtest.publishers.mapped import Mapped
@@ -41,7 +41,7 @@ class Recognised:
 
 def recognise(tables: Sequence[Table], data: Data) -> Recognised:
     """A table is passed over only if it is nothing like loans, as a data dictionary is."""
-    publishers = [Mapped(data)] if data.columns else [each(data) for each in PUBLISHERS]
+    publishers = [Mapped(data)] if data.mapping else [each(data) for each in PUBLISHERS]
     owners = [next((each for each in publishers if each.recognises(t)), None) for t in tables]
     known = [table for table, owner in zip(tables, owners, strict=True) if owner]
     others = [table for table in tables if table not in known]
@@ -50,7 +50,7 @@ def recognise(tables: Sequence[Table], data: Data) -> Recognised:
     unknown = [table for table in wide if _width(table) in widths or suggest_mapping(table)]
     if unknown or not known:
         table = (unknown or others)[0]
-        if data.columns:
+        if data.mapping:
             Mapped(data).require_columns(table)
         raise UnknownLayoutError(table)
     found = {owner.name: owner for owner in owners if owner}
@@ -59,6 +59,10 @@ def recognise(tables: Sequence[Table], data: Data) -> Recognised:
             f"The files mix {' and '.join(sorted(found))} loans. Give one kind at a time."
         )
     (publisher,) = found.values()
+    if isinstance(publisher, FannieMae) and data.vouching_for(()).columns:
+        raise ConfigError(
+            "data.columns adds columns only to a Lending Club file, and these are Fannie Mae's."
+        )
     passed_over = [f"{Path(table.name).name} holds no loans" for table in others]
     return Recognised(publisher, known, passed_over)
 

@@ -13,11 +13,10 @@ from backtest.config import Config
 from backtest.features.derived import with_features
 from backtest.features.function import FeatureFunction, FunctionError, with_function
 from backtest.portfolio.pricing import price
-from backtest.portfolio.selection import Rule, named_by
-from backtest.publishers.screen import giveaways
+from backtest.portfolio.selection import Rule
 from backtest.results.ledger import Ledger
-from backtest.study import futures
-from backtest.study.checking import check
+from backtest.study import futures, screening
+from backtest.study.checking import checked
 from backtest.study.forecasting import forecast
 from backtest.study.loading import (
     ConfigSource,
@@ -114,11 +113,12 @@ def audit(
     with pools.start(jobs, scheduler) as workers:
         tape = prepared(tape_for(data, settings, workers), settings, parts)
         settings = filled(settings, tape, parts)
-        check(tape, [settings], model)
+        checked(tape, [settings], model)
         trials = _Trials(settings, model, rule, features, workers)
         whole = trials.on(tape)
         dates = _dates(whole, tape)
-        leaks = _disguised_outcomes(tape, settings)
+        featured = with_features(tape, settings.features)
+        leaks = screening.in_words(screening.leaks(featured, [settings], every_feature=True))
         difference, reader = _first_difference(trials, whole, dates, tape, data)
         if difference and (again := _difference(whole, trials.on(tape), date.max)):
             advice = "Seed it: until it repeats, a leak cannot be told from chance."
@@ -129,7 +129,8 @@ def audit(
     if not dates:
         finding = "No prediction or pick comes before the tape's last issue date."
         return Audit("nothing to compare", (finding,))
-    return Audit("passed", (_what_held(whole, dates), reader), dates)
+    vouched = screening.vouching_notes(settings, tape)
+    return Audit("passed", (_what_held(whole, dates), reader, *vouched), dates)
 
 
 def _dates(whole: _Decided, tape: Tape) -> tuple[date, ...]:
@@ -139,14 +140,6 @@ def _dates(whole: _Decided, tape: Tape) -> tuple[date, ...]:
     if days.is_empty():
         return ()
     return tuple(days.gather((PLACES * len(days)).astype(int)).unique().sort())
-
-
-def _disguised_outcomes(tape: Tape, config: Config) -> list[str]:
-    tape = with_features(tape, config.features)
-    selected_by = named_by(config.selection).intersection(tape.listings.columns)
-    names = sorted({*tape.layout.features, *selected_by} - {"loan_id", "issued"})
-    found = giveaways(tape, names, config.data.columns)
-    return [f"The feature {evidence}: it looks like an outcome." for evidence in found.values()]
 
 
 def _first_difference(
@@ -210,6 +203,6 @@ def _what_held(whole: _Decided, dates: Sequence[date]) -> str:
     picks = (whole.picks["issued"] <= dates[-1]).sum()
     return (
         f"{predictions:,} predictions and {picks:,} picks stayed bit-identical with the future "
-        f"removed, and with it rewritten, at {', '.join(map(str, dates))}. No feature gives the "
-        "outcome away."
+        f"removed, and with it rewritten, at {', '.join(map(str, dates))}. The leak screen "
+        "stopped no feature or score."
     )

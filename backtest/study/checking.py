@@ -9,6 +9,7 @@ from backtest.errors import ConfigError
 from backtest.features.derived import check_features, with_features_for
 from backtest.portfolio.desk import rows_on_offer
 from backtest.portfolio.selection import Offer, check_selection, named_by
+from backtest.study.screening import leaks, refuse
 from backtest.tables.series import read_series
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import no_forecasts
@@ -16,7 +17,13 @@ from backtest.walk.steps import dated_rows
 
 
 def check(tape: Tape, configs: list[Config], estimator: Any = None) -> None:
-    """Refuse faulty SQL, dates or markets. The configs have the same walk spec."""
+    """Refuse faulty SQL, dates or markets, and leaks. The configs have the same walk spec."""
+    featured = checked(tape, configs, estimator)
+    refuse(leaks(featured, configs, every_feature=estimator is not None))
+
+
+def checked(tape: Tape, configs: list[Config], estimator: Any) -> Tape:
+    """As `check`, but it looks for no leaks. Gives the tape with the features that it checked."""
     spec = configs[0].walk_spec
     if estimator is not None and spec.model.scores:
         raise ConfigError("Give either a model object or model.scores, not both.")
@@ -31,3 +38,4 @@ def check(tape: Tape, configs: list[Config], estimator: Any = None) -> None:
         check_selection(offer, config.selection)
         if config.report.yield_series:
             read_series(config.report.yield_series, keyed=False)
+    return tape

@@ -1,6 +1,7 @@
 """From what a caller passes as data and config to a Tape and a Config."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from backtest.features.function import check_blind, with_function
 from backtest.features.identity import identity
 from backtest.models.identity import declared
 from backtest.publishers.reading import APPLIED_LATER, read_files, read_frame
+from backtest.study import screening
 from backtest.study.parts import NO_PARTS, Parts
 from backtest.tape.core import Tape
 
@@ -38,8 +40,11 @@ def load(
     >>> tape = load("data/LoanStats3a.csv.zip")
     >>> tape.before(date(2010, 1, 1)).outcomes
     """
+    settings = Config.load(config, overrides)
     with pools.start(jobs, scheduler) as workers:
-        return tape_for(data, Config.load(config, overrides), workers)
+        tape = tape_for(data, settings, workers)
+    screening.refuse(screening.declared_leaks(tape, settings.features.exclude))
+    return tape
 
 
 def load_for(
@@ -66,7 +71,23 @@ def load_each(
             ready[key] = prepared(read[options], config, parts)
             if parts.features:
                 check_blind(ready[key], parts.features)
-    return [ready[config.data, config.costs, config.features] for config in configs]
+    tapes = [ready[config.data, config.costs, config.features] for config in configs]
+    return _noting_vouching(configs, tapes)
+
+
+def _noting_vouching(configs: Sequence[Config], tapes: list[Tape]) -> list[Tape]:
+    """Every tape tells of each overruled screen, as a comparison shows only one tape's notes."""
+    notes = [
+        note
+        for each in zip(configs, tapes, strict=True)
+        for note in screening.vouching_notes(*each)
+    ]
+    if not notes:
+        return tapes
+    noted = {
+        tape: replace(tape, notes=tuple(dict.fromkeys([*notes, *tape.notes]))) for tape in tapes
+    }
+    return [noted[tape] for tape in tapes]
 
 
 def check_function(config: Config, parts: Parts) -> None:
@@ -117,13 +138,18 @@ def filled(config: Config, tape: Tape, parts: Parts = NO_PARTS) -> Config:
 def tape_for(data: DataSource, config: Config, workers: pools.Workers) -> Tape:
     """The tape as the config's [data] section reads it. A Tape must have been read that way."""
     if isinstance(data, Tape):
-        asked = config.data.model_dump(exclude=APPLIED_LATER, exclude_defaults=True)
-        had = data.read_with.model_dump(exclude_defaults=True)
+        asked = config.data.vouching_for(()).model_dump(
+            exclude=APPLIED_LATER, exclude_defaults=True
+        )
+        had = data.read_with.vouching_for(()).model_dump(exclude_defaults=True)
         if other := [key for key, value in asked.items() if had.get(key) != value]:
             raise ConfigError(
                 f"The tape was not read with this data.{other[0]}. Pass the config to load()."
             )
-        return data
+        vouched = tuple(dict.fromkeys([*data.read_with.vouched, *config.data.vouched]))
+        if vouched == data.read_with.vouched:
+            return data
+        return replace(data, read_with=data.read_with.vouching_for(vouched))
     frame = as_frame(data)
     if frame is not None:
         return read_frame(frame, config.data.model_copy(update={"paths": ()}), workers)

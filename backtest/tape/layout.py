@@ -9,8 +9,8 @@ class Layout:
 
     source: str
     features: tuple[str, ...]  # listing columns that a model may use, the most telling first
-    declared: tuple[str, ...] = ()  # those of them that only the user's config calls listings
-    computed: tuple[str, ...] = ()  # those of them that a feature function gave
+    declared: tuple[str, ...] = ()  # listing columns that only the user's config says were such
+    computed: tuple[str, ...] = ()  # the features that a feature function gave
     function: str | None = None  # what identifies that function
     known_later: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()  # the files' other columns

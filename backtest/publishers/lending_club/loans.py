@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from backtest.publishers.by_loan import RowForEachLoan
-from backtest.publishers.lending_club import adjusting
+from backtest.publishers.lending_club import adjusting, extras
 from backtest.publishers.lending_club import columns as published
 from backtest.tables import Table
 from backtest.tables.base import Header
@@ -110,9 +111,14 @@ class LendingClub(RowForEachLoan):
     name = "Lending Club"
     date_columns = ("issue_d", "last_pymnt_d", "last_credit_pull_d")
 
+    @cached_property
+    def extra(self) -> dict[str, type[pl.DataType]]:
+        """The columns that the config adds to the allow-list."""
+        return extras.kinds(self.data.columns, LAYOUT, KINDS)
+
     def header(self, table: Table) -> Header:
         """Under today's names."""
-        return table.header(KINDS, published.RENAMED)
+        return table.header(KINDS | self.extra, published.RENAMED)
 
     def recognises(self, table: Table) -> bool:
         """Two of Lending Club's own abbreviations are enough."""
@@ -128,7 +134,8 @@ class LendingClub(RowForEachLoan):
         names["issued"] = issue
         table.require(header, [*names.values()] if offered else [*names.values(), "loan_status"])
         unread = published.KNOWN_LATER if offered else ("list_d",)
-        cells = table.read(header, {name: KINDS[name] for name in KINDS if name not in unread})
+        kinds = {name: KINDS[name] for name in KINDS if name not in unread}
+        cells = table.read(header, kinds | self.extra)
         cells = _under_one_name(cells)
         if "funded_amnt" in cells:
             cells.refuse(cells["funded_amnt"].is_null(), "funded_amnt", "Fill it in.")
@@ -141,11 +148,12 @@ class LendingClub(RowForEachLoan):
             [issue, "earliest_cr_line", "last_pymnt_d", "last_credit_pull_d"], self.data.date_order
         )
         listings = _listings(cells, issued, credit_line)
+        listings = listings.with_columns(extras.listed(cells, self.extra))
         check_loan_terms(cells, listings, names)
         read = {*listings.columns, *published.OTHER_NAMES}
         missing = [name for name in PRICED_FROM if name not in cells and not offered]
         layout = replace(
-            LAYOUT,
+            extras.declaring(LAYOUT, self.extra),
             unused=tuple(name for name in header.names if name and name not in read),
             lacks=tuple(f"the column {name}" for name in missing),
             has_outcomes=not offered,
@@ -161,6 +169,7 @@ class LendingClub(RowForEachLoan):
 
     def finish(self, tape: Tape) -> Tape:
         """Take hindsight out of the listings, and cap the fee on early payoffs."""
+        extras.check_present(tape)
         return adjusting.with_fee_cap(adjusting.as_listed(tape))
 
 

@@ -1,0 +1,195 @@
+"""Values that fit the outcomes better than chance allows, and so were worked out from them.
+
+Even a perfect forecast misses by the luck of who defaults. One made from the outcomes does not.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from backtest.months import Array
+from backtest.tape.core import DEFAULTED, Tape
+
+BY_CHANCE = 1e-7  # how seldom an honest column may fit so well
+LEAST_VALUES = 7
+LEAST_VARIANCE = 2.0  # of a value's count of defaults, for its error to be near normal
+MOST_NOISE_LEFT = 0.4  # as a share of the variance that luck gives
+PROBED_LOANS = 20_000
+LEAST_DEFAULTS = 50
+FIT_BY_CHANCE = 1e-5  # as BY_CHANCE, for scores: a run has only one set of them
+MOST_COLUMNS = 12
+LEAST_SHARE = 0.02  # of loans, for a value to count
+LEAST_NEW = 0.05  # the share of a column's variance that earlier columns must leave
+LEAST_BALANCED = 3
+HONEST_ERROR = 0.7  # in standard errors: a model that keeps correcting itself may be under 1
+NEWTON_STEPS = 8
+SUREST = 1e-6  # the probability nearest to 0 or 1
+
+
+def final_rates(tape: Tape, column: pl.Series) -> str | None:
+    """What shows that a number is the final default rate of the loans that share it, if so."""
+    if not column.dtype.is_numeric():
+        return None
+    column = column.cast(pl.Float32)  # equal rates may differ in their last bits
+    probe = column.drop_nulls().gather_every(column.count() // PROBED_LOANS + 1)
+    if not LEAST_VALUES <= probe.n_unique() <= len(probe) / 2:
+        return None
+    loans = pl.DataFrame(
+        {"value": column, "bad": tape.status == DEFAULTED, "resolved": tape.resolved}
+    )
+    totals = loans.group_by("value").agg(pl.col("bad", "resolved").sum(), loans=pl.len())
+    values, bad, *counts = totals.drop_nulls().sort("value").cast(pl.Float64).to_numpy().T
+    for count in counts:
+        if found := _too_close(values, bad, count):
+            return (
+                f"follows the final default rates of the loans that share its values ({found} "
+                "values) more closely than luck allows, so it was worked out from their outcomes"
+            )
+    return None
+
+
+def _too_close(values: Array, bad: Array, loans: Array) -> int:
+    """How many values are common enough to judge, if they fit too well. Else 0."""
+    from scipy import special
+
+    overall = bad.sum() / max(loans.sum(), 1)
+    common = loans * overall * (1 - overall) >= LEAST_VARIANCE
+    if common.sum() < LEAST_VALUES:
+        return 0
+    loans = loans[common]
+    rates = bad[common] / loans
+    terms = _curve(values[common], loans)
+    weight = np.sqrt(loans)
+    fitted = (terms @ np.linalg.lstsq(terms * weight[:, None], rates * weight)[0]).clip(0, 1)
+    variance = loans * fitted * (1 - fitted)
+    judged = variance >= LEAST_VARIANCE
+    if judged.sum() < LEAST_VALUES:
+        return 0
+    freedom = judged.sum() - terms.shape[1]
+    left = (np.square(loans * (rates - fitted))[judged] / variance[judged]).sum()
+    at_first = (np.square(loans * (rates - overall))[judged] / variance[judged]).sum()
+    explained = left < MOST_NOISE_LEFT * min(freedom, at_first)
+    return int(judged.sum()) if explained and special.chdtr(freedom, left) < BY_CHANCE else 0
+
+
+def _curve(values: Array, loans: Array) -> Array:
+    """The terms of a parabola, and those that undo a pull of small groups towards the mean."""
+    scaled = (values - values.mean()) / values.std()
+    return np.column_stack([np.ones(len(values)), scaled, scaled**2, 1 / loans, scaled / loans])
+
+
+def fitted_in_sample(tape: Tape, scores: pl.Series) -> str | None:
+    """What shows that scores were fitted to the very loans that they score, if anything does.
+
+    Fitting makes the errors cancel along each column that the model saw, however mild it is.
+    """
+    rows = np.flatnonzero(tape.resolved & scores.is_not_null().to_numpy())
+    bad = tape.status[rows] == DEFAULTED
+    values = scores.to_numpy()[rows].astype(float)
+    if min(bad.sum(), (~bad).sum()) < LEAST_DEFAULTS or values.min() == values.max():
+        return None
+    if values.min() >= 0 and values.max() <= 1:
+        values = _log_odds(values.clip(SUREST, 1 - SUREST))
+    columns = _leaned_on(tape, rows, values)
+    errors = _errors_along(columns, values, bad) / HONEST_ERROR
+    if len(errors) < LEAST_BALANCED or _chance_of_so_small(errors) >= FIT_BY_CHANCE:
+        return None
+    return (
+        "has errors that cancel along the listing columns that it leans on, more exactly than "
+        "luck allows, as when a model is fitted to the loans that it scores"
+    )
+
+
+def _chance_of_so_small(errors: Array) -> float:
+    """For standard normal errors: that the first few are this small together, or any few are."""
+    from scipy import special
+
+    counts = np.arange(1, len(errors) + 1)
+    first = special.chdtr(counts, np.cumsum(np.square(errors)))
+    each = special.erf(np.sort(np.abs(errors)) / np.sqrt(2))
+    smallest = special.bdtrc(counts - 1, len(errors), each)
+    return float(np.minimum(first, smallest)[LEAST_BALANCED - 1 :].min())
+
+
+def _leaned_on(tape: Tape, rows: Array, scores: Array) -> Array:
+    """The columns that best explain the scores, chosen one by one. Outcomes play no part."""
+    every = len(rows) // PROBED_LOANS + 1
+    features = tape.listings.select(tape.layout.features)
+    probe = features[rows[::every]]
+    candidates = list(_candidates(probe))
+    left = _matrix(probe, candidates)
+    left -= left.mean(axis=0)
+    sizes = np.square(left).sum(axis=0)
+    chosen = []
+    for _ in range(MOST_COLUMNS):
+        sizes_left = np.square(left).sum(axis=0)
+        usable = np.flatnonzero(sizes_left > LEAST_NEW * sizes)
+        if not len(usable):
+            break
+        explained = np.square(scores[::every] @ left)[usable] / sizes_left[usable]
+        best = usable[explained.argmax()]
+        chosen.append(candidates[best])
+        left -= np.outer(left[:, best], left[:, best] @ left / sizes_left[best])
+    return _matrix(features, chosen)[rows]
+
+
+def _errors_along(columns: Array, scores: Array, bad: Array) -> Array:
+    """The scores' errors, summed along what each column adds to those before it.
+
+    For honest scores that miss nothing, these are independent and standard normal.
+    """
+    line = np.column_stack([np.ones(len(bad)), (scores - scores.mean()) / scores.std()])
+    chance = _calibrated(line, bad)
+    weight = np.sqrt(chance * (1 - chance))
+    weighted = np.column_stack([line, columns - columns.mean(axis=0)]) * weight[:, None]
+    products = weighted.T @ weighted
+    sums = weighted.T @ ((bad - chance) / weight)
+    sizes = products.diagonal().copy()
+    errors = []
+    for at, size in enumerate(sizes):
+        size_left = products[at, at]
+        if size_left <= LEAST_NEW * size:
+            continue
+        if at >= line.shape[1]:
+            errors.append(sums[at] / np.sqrt(size_left))
+        shares = products[at] / size_left
+        sums = sums - shares * sums[at]
+        products = products - np.outer(shares, products[at])
+    return np.array(errors)
+
+
+def _log_odds(chance: Array) -> Array:
+    return np.log(chance / (1 - chance))
+
+
+def _calibrated(line: Array, bad: Array) -> Array:
+    """Each loan's chance of default, by a logistic regression on the score."""
+    slopes = np.array([_log_odds(bad.mean()), 0])
+    chance = np.full(len(bad), bad.mean())
+    for _ in range(NEWTON_STEPS):
+        curvature = (line.T * (chance * (1 - chance))) @ line
+        slopes += np.linalg.lstsq(curvature, line.T @ (bad - chance))[0]
+        chance = ((1 + np.tanh(line @ slopes / 2)) / 2).clip(SUREST, 1 - SUREST)
+    return chance
+
+
+def _candidates(features: pl.DataFrame) -> Iterator[pl.Expr]:
+    """The features as a model would see them: numbers, and categories' common values."""
+    least = LEAST_SHARE * len(features)
+    for column in features:
+        cells = pl.col(column.name)
+        if column.dtype.is_numeric() and column.null_count() < len(column) / 2:
+            if (column != column.median()).sum() >= least:
+                yield cells.fill_null(column.median())
+        elif column.dtype == pl.Enum:
+            counts = column.alias("word").drop_nulls().value_counts().sort("word")
+            for word in counts.filter(pl.col("count") >= least)["word"]:
+                yield cells.eq_missing(word)
+
+
+def _matrix(features: pl.DataFrame, columns: list[pl.Expr]) -> Array:
+    if not columns:
+        return np.empty((len(features), 0))
+    named = (each.cast(pl.Float64).alias(str(at)) for at, each in enumerate(columns))
+    return features.select(named).to_numpy(writable=True)
