@@ -23,6 +23,11 @@ LEAST_SHARE = 0.02  # of loans, for a value to count
 LEAST_NEW = 0.05  # the share of a column's variance that earlier columns must leave
 LEAST_BALANCED = 3
 HONEST_ERROR = 0.7  # in standard errors: a model that keeps correcting itself may be under 1
+LEAST_DETAIL = 0.01  # of the scores' variance, beyond the columns' trend
+MOST_WORTH = 1.25  # of that detail, as a multiple of what the scores claim or their trend earns
+TREND_OF_A_FORECAST = (0.5, 2.5)  # what its trend earns, if a score is meant as a probability
+MOST_LOANS = 200_000
+STANDARD_ERRORS = 3.5
 NEWTON_STEPS = 8
 SUREST = 1e-6  # the probability nearest to 0 or 1
 
@@ -89,15 +94,58 @@ def fitted_in_sample(tape: Tape, scores: pl.Series) -> str | None:
     values = scores.to_numpy()[rows].astype(float)
     if min(bad.sum(), (~bad).sum()) < LEAST_DEFAULTS or values.min() == values.max():
         return None
-    if values.min() >= 0 and values.max() <= 1:
+    are_chances = values.min() >= 0 and values.max() <= 1
+    if are_chances:
         values = _log_odds(values.clip(SUREST, 1 - SUREST))
     columns = _leaned_on(tape, rows, values)
+    if are_chances:
+        terms = tape.listings["term_months"].to_numpy()[rows].astype(int)
+        vintages = tape.issue_months[rows] * (terms.max() + 1) + terms
+        for count in (len(rows), len(rows) // 2):  # a model is often fitted to the earlier loans
+            part = slice(0, count, count // MOST_LOANS + 1)
+            if found := _memorised(columns[part], values[part], bad[part], vintages[part]):
+                return found
     errors = _errors_along(columns, values, bad) / HONEST_ERROR
     if len(errors) < LEAST_BALANCED or _chance_of_so_small(errors) >= FIT_BY_CHANCE:
         return None
     return (
         "has errors that cancel along the listing columns that it leans on, more exactly than "
         "luck allows, as when a model is fitted to the loans that it scores"
+    )
+
+
+def _memorised(columns: Array, log_odds: Array, bad: Array, vintages: Array) -> str | None:
+    """Trees move each loan's score a little towards its own outcome, which then tells a lot.
+
+    What an honest forecast adds to the columns' trend is worth at most what it claims to be.
+    Loans are compared within a vintage, as both scores and resolved outcomes drift with age.
+    """
+    if min(bad.sum(), (~bad).sum()) < LEAST_DEFAULTS or not columns.size:
+        return None
+    vintages = np.unique(vintages, return_inverse=True)[1]
+    loans = np.bincount(vintages)
+
+    def within(values: Array) -> Array:
+        return values - (np.bincount(vintages, values) / loans)[vintages]
+
+    centred = within(log_odds)
+    columns = np.column_stack([within(column) for column in columns.T])
+    trend = columns @ np.linalg.lstsq(columns, centred)[0]
+    detail = centred - trend
+    if detail.var() <= LEAST_DETAIL * centred.var():
+        return None
+    usual = _log_odds((np.bincount(vintages, bad) + bad.mean()) / (loans + 1))[vintages]
+    terms = np.column_stack([np.ones(len(bad)), usual, trend, detail])
+    chance, (*_, of_trend, of_detail) = _logistic(terms, bad)
+    error = np.sqrt(np.linalg.pinv(_curvature(terms, chance))[-1, -1])
+    least, most = TREND_OF_A_FORECAST
+    too_telling = of_detail - STANDARD_ERRORS * error > MOST_WORTH * max(of_trend, 1)
+    if not (too_telling and least < of_trend < most):
+        return None
+    return (
+        "knows too much of single loans: where it departs from the listing columns' trend, the "
+        f"log-odds of default move {of_detail:.1f} times as far as it says, as when a model is "
+        "fitted to the loans that it scores"
     )
 
 
@@ -140,7 +188,7 @@ def _errors_along(columns: Array, scores: Array, bad: Array) -> Array:
     For honest scores that miss nothing, these are independent and standard normal.
     """
     line = np.column_stack([np.ones(len(bad)), (scores - scores.mean()) / scores.std()])
-    chance = _calibrated(line, bad)
+    chance, _ = _logistic(line, bad)
     weight = np.sqrt(chance * (1 - chance))
     weighted = np.column_stack([line, columns - columns.mean(axis=0)]) * weight[:, None]
     products = weighted.T @ weighted
@@ -163,15 +211,19 @@ def _log_odds(chance: Array) -> Array:
     return np.log(chance / (1 - chance))
 
 
-def _calibrated(line: Array, bad: Array) -> Array:
-    """Each loan's chance of default, by a logistic regression on the score."""
-    slopes = np.array([_log_odds(bad.mean()), 0])
+def _logistic(terms: Array, bad: Array) -> tuple[Array, Array]:
+    """Each loan's fitted chance of default, and each term's slope. The first term is all ones."""
+    slopes = np.zeros(terms.shape[1])
+    slopes[0] = _log_odds(bad.mean())
     chance = np.full(len(bad), bad.mean())
     for _ in range(NEWTON_STEPS):
-        curvature = (line.T * (chance * (1 - chance))) @ line
-        slopes += np.linalg.lstsq(curvature, line.T @ (bad - chance))[0]
-        chance = ((1 + np.tanh(line @ slopes / 2)) / 2).clip(SUREST, 1 - SUREST)
-    return chance
+        slopes += np.linalg.lstsq(_curvature(terms, chance), terms.T @ (bad - chance))[0]
+        chance = ((1 + np.tanh(terms @ slopes / 2)) / 2).clip(SUREST, 1 - SUREST)
+    return chance, slopes
+
+
+def _curvature(terms: Array, chance: Array) -> Array:
+    return (terms.T * (chance * (1 - chance))) @ terms
 
 
 def _candidates(features: pl.DataFrame) -> Iterator[pl.Expr]:
