@@ -28,8 +28,7 @@ class Believable:
 COLUMN = Believable(unpriced=0.76, priced=0.63)  # a bureau's score, at best
 MODEL = Believable(unpriced=0.84, priced=0.64)  # anything built from many columns
 MARGIN = 0.04  # above what is believable, however many loans there are
-STANDARD_ERRORS = 3.5
-ODDS_STANDARD_ERRORS = 3.0
+STANDARD_ERRORS = 3.0
 TAIL = 2.0  # standard deviations: about where a column's outermost band lies
 # A lender goes from not pricing risk to pricing it in full between each of these pairs.
 RATE_SPREADS = (0.0075, 0.02)
@@ -143,7 +142,7 @@ class _Judge:
             (over, f"over {most:.0f} times"),
             (under, f"under 1/{most:.0f} of"),
         ):
-            if errors.max() > ODDS_STANDARD_ERRORS:
+            if errors.max() > STANDARD_ERRORS:
                 group = errors.argmax()
                 cells = _described(values.filter(groups.of_loan == group), group, groups.ordered)
                 return (

@@ -15,6 +15,7 @@ FEWEST_BANDS = 6
 MOST_BANDS = 24
 DEFAULTS_IN_A_BAND = 10
 FOLDS = 5
+TAILS = (0.01, 0.99)  # cut off as bands of their own, since a partial leak shows there first
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def _by_size(values: Array, most: int) -> Array:
     edges = known[np.linspace(0, len(known) - 1, most + 1).astype(int)]
     # A value that fills much of the column gets its own group, which keeps a spike of zeros apart.
     above_spikes = np.nextafter(edges[1:][edges[1:] == edges[:-1]], np.inf)
-    cuts = np.unique(np.concatenate([edges[:-1], above_spikes]))
+    tails = known[(np.array(TAILS) * len(known)).astype(int)]
+    cuts = np.unique(np.concatenate([edges[:-1], above_spikes, tails]))
     return np.where(np.isnan(values), MISSING, np.searchsorted(cuts, values, "right"))
 
 

@@ -67,7 +67,7 @@ def declared_leaks(tape: Tape, exclude: Collection[str]) -> list[Leak]:
 def refuse(found: Sequence[Leak]) -> None:
     """Stop if there is any leak."""
     if found:
-        raise LookAheadError(" ".join(["The leak screen stopped this run.", *in_words(found)]))
+        raise LookAheadError(" ".join(["The leak screen found look-ahead.", *in_words(found)]))
 
 
 def in_words(found: Sequence[Leak]) -> list[str]:
