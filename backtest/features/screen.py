@@ -143,7 +143,7 @@ class _Judge:
             (under, f"under 1/{most:.0f} of"),
         ):
             if errors.max() > STANDARD_ERRORS:
-                group = errors.argmax()
+                group = int(errors.argmax())
                 cells = _described(values.filter(groups.of_loan == group), group, groups.ordered)
                 return (
                     f"marks outcomes: where it is {cells}, the odds of default are {how} those of "

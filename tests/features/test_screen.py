@@ -102,7 +102,9 @@ def test_a_groups_final_default_rate_is_told_from_its_true_one(tape, bad, group,
     rate = (pl.col("bad").sum() + prior * bad.mean()) / (pl.len() + prior)
     final = tape.listings.with_columns(bad=bad).select(rate.over(group)).to_series()
     assert "final default rates" in hindsight.final_rates(tape, final)
-    drawn = np.where(np.random.default_rng(0).random(len(tape)) < final, "defaulted", "paid")
+    drawn = np.where(
+        np.random.default_rng(0).random(len(tape)) < final.to_numpy(), "defaulted", "paid"
+    )
     status = pl.Series(drawn, dtype=tape.outcomes["status"].dtype)
     other_luck = replace(tape, outcomes=tape.outcomes.with_columns(status=status))
     assert hindsight.final_rates(other_luck, final) is None
