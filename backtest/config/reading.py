@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from backtest.config.learning import OBJECT
-from backtest.disk import file_digest
+from backtest.disk import digest
 from backtest.errors import ConfigError, did_you_mean
 
 MAX_BYTES = 1_000_000
@@ -71,7 +71,7 @@ def kind_of_stored_run(path: Path) -> str | None:
     """
     try:
         checksums = json.loads(path.with_name("checksums.json").read_bytes())
-        if checksums[path.name] != file_digest(path):
+        if checksums[path.name] != digest(path.read_bytes()):
             return None
         kind = str(json.loads(path.with_name("summary.json").read_bytes())["model"]["kind"])
     except (OSError, ValueError, LookupError, TypeError):

@@ -1,6 +1,7 @@
 """A model object in words that are the same in every process: its class and its parameters."""
 
 import copyreg
+import dis
 import inspect
 import site
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import PicklingError
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -16,6 +18,7 @@ import numpy as np
 
 from backtest.disk import digest
 from backtest.errors import ConfigError
+from backtest.models.libraries import copy_of
 
 LONGEST_TEXT = 80  # a longer value is cut short, and ends in its digest
 DIGEST_LENGTH = 12
@@ -30,10 +33,8 @@ def described(estimator: Any) -> dict[str, str]:
     >>> described(make_pipeline(StandardScaler(), Ridge(alpha=3)))["ridge__alpha"]
     '3'
     """
-    from sklearn.base import clone
-
     try:
-        unfitted = clone(estimator, safe=False)
+        unfitted = copy_of(estimator)
         return {key or "class": _short(text) for key, text in _entries("", unfitted)}
     except (TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise ConfigError(f"The model object cannot be copied and identified: {error}") from error
@@ -113,7 +114,7 @@ def _state(value: Any) -> Any:
     reduce = copyreg.dispatch_table.get(type(value))
     try:
         parts = reduce(value) if reduce else value.__reduce_ex__(PICKLE_PROTOCOL)
-    except TypeError:  # a lock or an open file, which decides no forecast
+    except (TypeError, ValueError, RuntimeError, PicklingError):  # a lock or an open file, say
         return type(value)
     if isinstance(parts, str):  # a compiled function's name, behind which may be the user's own
         return [parts, getattr(value, "__wrapped__", None)]
@@ -163,8 +164,6 @@ def _read_by(function: FunctionType) -> dict[str, Any]:
 
 
 def _globals_of(code: CodeType) -> Iterator[str]:
-    import dis
-
     yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for inner in code.co_consts:
         if isinstance(inner, CodeType):

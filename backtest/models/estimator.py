@@ -128,11 +128,9 @@ class EstimatorLearner:
 
 def unfitted(model: ModelSettings, given: Any, params: Params) -> Any:
     """A seeded copy of the object given, or else a new one of the class that `model.kind` names."""
-    from sklearn.base import clone
-
     try:
         estimator = (
-            libraries.named(str(model.kind))() if given is None else clone(given, safe=False)
+            libraries.named(str(model.kind))() if given is None else libraries.copy_of(given)
         )
         _check_learns(estimator, model.target)
         libraries.check_settable(estimator, params)

@@ -9,7 +9,7 @@ import polars as pl
 
 from backtest.config.specs import WalkSpec
 from backtest.models.cleaned import CleanedModel
-from backtest.models.libraries import library_of, settings_of
+from backtest.models.libraries import library_of, settings_of, stands_alone
 from backtest.models.risk import SHARE_DECIMALS, linear_strength, shares
 from backtest.models.training import TrainingSet
 from backtest.months import Array
@@ -98,7 +98,7 @@ class RawInputs:
                 dropped[name] = "100% empty"
                 continue
             if _is_text(cells, spec.cleaning.max_categories):
-                if library_of(estimator) and name not in asked_for:
+                if stands_alone(estimator) and name not in asked_for:
                     dropped[name] = "free text, which needs a pipeline to read it"
                     continue
                 texts.append(name)

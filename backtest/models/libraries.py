@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from backtest.config.learning import LIBRARIES
 from backtest.errors import ConfigError, did_you_mean
 from backtest.models.protocol import Params
 
@@ -117,6 +118,27 @@ def _of_scikit_learn(name: str) -> Any:
     raise ConfigError(
         f"model.kind: '{name}' is not a scikit-learn classifier or regressor."
         + did_you_mean(name, known)
+    )
+
+
+def copy_of(value: Any) -> Any:
+    """An unfitted copy. CatBoost copies the lists that it is given, which `clone` refuses."""
+    from sklearn.base import clone
+
+    try:
+        return clone(value, safe=False)
+    except RuntimeError:
+        if isinstance(value, list | tuple):
+            return type(value)(map(copy_of, value))
+        params = value.get_params(deep=False)
+        return type(value)(**{name: copy_of(each) for name, each in params.items()})
+
+
+def stands_alone(estimator: Any) -> bool:
+    """Whether it is a library's own estimator with no other inside it, and so reads no text."""
+    is_a_librarys = type(estimator).__module__.partition(".")[0] in LIBRARIES
+    return is_a_librarys and not any(
+        hasattr(each, "fit") for each in settings_of(estimator).values()
     )
 
 

@@ -1,11 +1,23 @@
-"""Each model and label rule on the real LoanStats3a file, under BACKTEST_REAL_DATA."""
+"""Each model and label rule on the real LoanStats3a file, under BACKTEST_REAL_DATA.
+
+The return regressor's label rules are also tried on synthetic tapes, which span more years.
+"""
 
 import os
+from datetime import date
 from pathlib import Path
 
 import numpy as np
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import backtest
+from backtest.config.learning import ModelSettings
+from backtest.models.training import Labels
+from tests import tapes
 from tests.benchmarks.harness import WORK, command, fresh, row, settings
 
 FROM_2010 = {"walk.start": "2010-01-01"}
@@ -18,6 +30,12 @@ CLASSIFIERS = {
     "Logistic regression": {"model.kind": "logistic"},
     "Random forest": FOREST,
 }
+XGBOOST = {
+    "model.kind": "xgboost.XGBClassifier",
+    "model.params": {"n_estimators": 100, "max_depth": 2, "learning_rate": 0.05},
+}
+RETURNS = {"model.kind": "lightgbm", "model.target": "return"}
+SYNTHETIC_LOANS = 60_000
 
 
 def show(name, summary, auc=None):
@@ -26,6 +44,49 @@ def show(name, summary, auc=None):
     row(
         name, summary["period"]["first_issued"][:7], f"{auc or summary['model']['auc']:.3f}", *cells
     )
+
+
+def own_models(tape):
+    """XGBoost by name, and the words of the description in a pipeline."""
+    show("XGBoost", backtest.run("safe-high-yield", tape, overrides=FROM_2010 | XGBOOST).summary)
+    columns = make_column_transformer(
+        (TfidfVectorizer(min_df=5), "desc"),
+        (OneHotEncoder(handle_unknown="ignore"), ["grade", "purpose"]),
+    )
+    model = make_pipeline(columns, LogisticRegression())
+    raw = FROM_2010 | {"model.inputs": "raw"}
+    show("TF-IDF", backtest.run("safe-high-yield", tape, overrides=raw, model=model).summary)
+
+
+def show_returns(name, loans, overrides):
+    """The first month, AUC, mean forecast, IRR and buy-all's IRR, averaged over some tapes."""
+    figures = []
+    for tape in loans:
+        result = backtest.run("expected-return", tape, overrides=overrides)
+        summary = result.summary
+        forecast = result.predictions["expected_return"].mean()
+        figures.append([summary["model"]["auc"], forecast, result.irr, summary["buy_all"]["irr"]])
+    auc, *rates = np.mean(figures, axis=0)
+    row(name, summary["period"]["first_issued"][:7], f"{auc:.3f}", *(f"{x:.2%}" for x in rates))
+
+
+def return_regressor(tape):
+    """How near the target is to pooled IRRs, and what each label rule does to the forecasts."""
+    settled = Labels(tape, ModelSettings(target="return"), survival=False).at(date(2030, 1, 1))
+    grades = tape.listings["grade"].cast(str).to_numpy()[settled.rows]
+    for grade in np.unique(grades):
+        pool = backtest.run("buy-all", tape, overrides={"selection.filter": f"grade = '{grade}'"})
+        row(f"Grade {grade}", f"{settled.returns[grades == grade].mean():.2%}", f"{pool.irr:.2%}")
+
+    show_returns("Returns, resolved", [tape], RETURNS | FROM_2010 | {"model.labels": "resolved"})
+    synthetic = [backtest.load(tapes.synthetic(SYNTHETIC_LOANS, seed)) for seed in range(3)]
+    for name, loans, clock in (
+        ("Real", [tape], {"walk.start": "2010-11-01"}),
+        ("Synthetic", synthetic, {"walk.start": "2016-01-01", "walk.step": "6mo"}),
+    ):
+        for labels in ("resolved", "seasoned"):
+            show_returns(f"{name}, {labels}", loans, RETURNS | clock | {"model.labels": labels})
+        show_returns(f"{name}, hazard", loans, clock)
 
 
 def main():
@@ -75,6 +136,8 @@ def main():
                 f"{name}, {labels}",
                 backtest.run("safe-high-yield", tape, overrides=overrides).summary,
             )
+    own_models(tape)
+    return_regressor(tape)
     seeds = [
         backtest.run("expected-return", tape, overrides=FROM_2010 | {"model.seed": seed}).summary
         for seed in range(5)

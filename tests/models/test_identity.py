@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import backtest
-from backtest.disk import file_digest
+from backtest.disk import digest
 from backtest.errors import ConfigError, LedgerError
 from backtest.models.describing import described
 from backtest.results import ledger
@@ -163,7 +163,7 @@ def test_a_folder_of_the_first_release_is_known_to_have_had_an_object(folder, ta
     config.write_text(backtest.Config.load("expected-return", SETTINGS).to_toml())
     checksums = json.loads((folder / "checksums.json").read_text())
     (folder / "checksums.json").write_text(
-        json.dumps(checksums | {config.name: file_digest(config)})
+        json.dumps(checksums | {config.name: digest(config.read_bytes())})
     )
     with pytest.raises(ConfigError, match=r"model object \(Pipeline\)"):
         backtest.run(config, tape)

@@ -116,6 +116,25 @@ def test_a_named_booster_repeats_quietly_and_writes_nothing(
     assert not list(tmp_path.iterdir()) and capfd.readouterr() == ("", "")
 
 
+def test_an_estimator_alone_is_spared_the_free_text(tape):
+    trees = {"model.kind": "sklearn.ensemble.HistGradientBoostingClassifier"}
+    result = run(tape, RAW | trees | {"model.params.max_iter": 2})
+    assert "free text" in result.summary["model"]["dropped"]["desc"]
+
+
+def test_an_estimator_that_copies_its_lists_as_catboost_does_is_still_copied():
+    class Copying(ClassifierMixin, BaseEstimator):
+        def __init__(self, names):
+            self.names = list(names)
+
+        def fit(self, frame, label):
+            raise AssertionError
+
+    given = make_pipeline(Copying(["grade"]))
+    copy = unfitted(Config().model, given, {})
+    assert copy[0] is not given[0] and copy[0].names == ["grade"]
+
+
 def test_a_booster_within_a_pipeline_gets_one_thread_and_the_seed():
     from lightgbm import LGBMClassifier
 
