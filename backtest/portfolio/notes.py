@@ -158,5 +158,7 @@ def months_to_recovery(book: Book) -> int:
 def in_chunks(book: Book, picks: Picks, find: Callable[[Notes, slice], Found]) -> list[Found]:
     """What `find` gives for each chunk of the picks, which it is told the place of."""
     size = CHUNK_CELLS // book.width
-    chunks = [slice(start, start + size) for start in range(0, max(len(picks.rows), 1), size)]
+    if len(picks.rows) <= size:
+        return [find(Notes(book, picks), slice(None))]
+    chunks = [slice(start, start + size) for start in range(0, len(picks.rows), size)]
     return in_threads(lambda own: find(Notes(book, picks.take(own)), own), chunks)

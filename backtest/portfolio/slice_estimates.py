@@ -38,6 +38,8 @@ class _InParts(Pool):
             self._parts.append(Pool(book, picks.take(own), row, groups * int(stop - first)))
 
     def _stacked(self, of_part: Callable[[Pool], Array]) -> Array:
+        if len(self._parts) == 1:
+            return of_part(self._parts[0])
         found = in_threads(of_part, self._parts)
         by_slice = [each.reshape(self._slices, -1) for each in found]
         return np.hstack(by_slice).reshape(self.groups, *found[0].shape[1:])
