@@ -174,11 +174,12 @@ class Tape:
         if "paid_to" in outcomes.columns:  # still current at the snapshot, so it missed nothing
             missed[outcomes["paid_to"].is_not_null().to_numpy()] = 0
         shorter = self.published(outcomes["seen"]) > day
-        given_up = pl.col("rebuilt") & pl.Series(missed > 0) & shorter
+        is_open = (pl.col("closed") >= month).fill_null(True)
+        given_up = is_open & pl.col("rebuilt") & pl.Series(missed > 0) & shorter
         seen = day if not self.lag_months else first_day(month)
         outcomes = _known_on(self, outcomes, day).with_columns(
             seen=pl.when(shorter).then(seen).otherwise("seen"),
-            closed=pl.when(pl.col("closed") < month).then("closed"),
+            closed=pl.when(~is_open).then("closed"),
             stopped=pl.when(pl.col("stopped") < month)
             .then("stopped")
             .when(given_up)
