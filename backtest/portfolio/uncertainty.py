@@ -56,19 +56,27 @@ class Estimate:
         """From which months happened to be on the tape."""
         return standard_error(self.shares, self.volumes, of_gap=self.is_gap)
 
-    def reach(self, level: float, with_luck: bool = True) -> tuple[float, float]:
+    def reach(self, level: float) -> tuple[float, float]:
         """How far below and above the value the truth may lie, but for a chance of `level`.
 
-        Independent errors add as squares. Default rates can rise further than they can fall.
+        A gap must outlast luck and the projection together. A rate reaches as far as the wider
+        of the two: added together, they would hold its loans' final IRR far more often than stated.
         """
-        from scipy.special import ndtri, stdtrit  # scipy.stats takes four times as long to import
+        from scipy.special import stdtrit  # scipy.stats takes four times as long to import
+
+        luck = float(-stdtrit(self.luck.freedom, level / 2) * self.luck.size)
+        if self.is_gap:
+            return self._projection_reach(level, beside=luck)
+        below, above = self._projection_reach(level)
+        return max(below, luck), max(above, luck)
+
+    def _projection_reach(self, level: float, beside: float = 0) -> tuple[float, float]:
+        """Independent errors add as squares. Default rates can rise further than they can fall."""
+        from scipy.special import ndtri
 
         doubt = self.doubt
         normal = -ndtri(level / 2)
-        either_way = normal * doubt.scatter
-        if with_luck:
-            students = -stdtrit(self.luck.freedom, level / 2)
-            either_way = np.hypot(either_way, students * self.luck.size)
+        either_way = np.hypot(normal * doubt.scatter, beside)
         moves = doubt.overall * np.expm1(np.array([-normal, normal]) * doubt.overall_spread)
         below = np.hypot(either_way, moves.min()) + max(-doubt.lean, 0)
         above = np.hypot(either_way, moves.max()) + max(doubt.lean, 0)
@@ -82,7 +90,7 @@ class Estimate:
 
     def final_interval(self) -> Interval:
         """The 95% interval of where these very loans will end, if any is still open."""
-        below, above = self.reach(LEVEL, with_luck=False)
+        below, above = self._projection_reach(LEVEL)
         return self._around(below, above) if below or above else None
 
     def p_value(self, tries: float = 1) -> float | None:
