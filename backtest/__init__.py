@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from backtest.study.comparing import compare
     from backtest.study.comparison import Comparison
     from backtest.study.inspecting import Inspection, inspect
+    from backtest.study.listing import stored_runs
     from backtest.study.loading import load
+    from backtest.study.loans import loan_results, monthly_cash
     from backtest.study.result import Result
     from backtest.study.running import run
     from backtest.study.scoring import score
@@ -35,8 +37,11 @@ __all__ = [
     "compare",
     "inspect",
     "load",
+    "loan_results",
+    "monthly_cash",
     "run",
     "score",
+    "stored_runs",
     "synth",
 ]
 
@@ -46,9 +51,11 @@ _MODULES = {
     "errors": ("BacktestError",),
     "study.auditing": ("Audit", "audit"),
     "study.comparing": ("compare",),
-    "study.inspecting": ("Inspection", "inspect"),
-    "study.loading": ("load",),
     "study.comparison": ("Comparison",),
+    "study.inspecting": ("Inspection", "inspect"),
+    "study.listing": ("stored_runs",),
+    "study.loading": ("load",),
+    "study.loans": ("loan_results", "monthly_cash"),
     "study.result": ("Result",),
     "study.running": ("run",),
     "study.scoring": ("score",),

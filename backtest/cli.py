@@ -21,6 +21,7 @@ RESULTS = Path("results")
 DEMO_LOANS = 60_000
 EXIT_AUDIT_FAILED = 1
 EXIT_ERROR = 2
+TABLE_FILE = "A .csv or .parquet file to write."
 
 Config = Annotated[
     str, typer.Argument(metavar="CONFIG", help="A TOML file, or a shipped config's name.")
@@ -93,7 +94,8 @@ def run(
 @app.command()
 def compare(
     configs: Annotated[
-        list[str], typer.Argument(metavar="CONFIG...", help="Configs, or one with a [sweep].")
+        list[str],
+        typer.Argument(metavar="CONFIG...", help="Configs and run folders, or one [sweep]."),
     ],
     data: Data = None,
     out: Out = None,
@@ -117,6 +119,47 @@ def compare(
         under=RESULTS,
     )
     _show(comparison)
+
+
+@app.command("slice")
+def returns_by(
+    config: Config,
+    by: Annotated[
+        list[str],
+        typer.Option(metavar="COLUMN", help="A column, forecast or SQL expression. Up to two."),
+    ],
+    data: Data = None,
+    settings: Set = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help=TABLE_FILE)] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Break a strategy's returns down by anything, beside buy-all's."""
+    from backtest.study.sliced import run_and_slice
+
+    overrides = _overrides(settings)
+    print(repr(run_and_slice(config, data, by, out, overrides=overrides, jobs=jobs, under=RESULTS)))
+    if out:
+        print(f"\nTable: {out}")
+
+
+@app.command()
+def explain(
+    folder: Folder,
+    loan_id: Annotated[str, typer.Argument(metavar="LOAN_ID", help="As in the loan files.")],
+    data: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="The run's loan files, if moved.")
+    ] = None,
+) -> None:
+    """Say why a run picked a loan, or passed it over."""
+    print(repr(backtest.Result.open(folder).explain(loan_id, data=data)))
+
+
+@app.command("list")
+def list_runs(
+    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to look.")] = RESULTS,
+) -> None:
+    """Show the stored runs and comparisons, newest first."""
+    print(repr(backtest.stored_runs(folder)))
 
 
 @app.command()
@@ -174,12 +217,18 @@ def audit(
 def score(
     folder: Folder,
     listings: Annotated[str, typer.Argument(metavar="LISTINGS", help="A file of loans on offer.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help=TABLE_FILE)],
+    data: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Loan files to learn from; by default the run's."),
+    ] = None,
 ) -> None:
-    """Apply a run's latest model and its selection to loans on offer."""
-    scored = backtest.score(folder, listings, out)
+    """Apply a run's strategy to loans on offer, with all that was known on their date."""
+    scored = backtest.score(folder, listings, out, data=data)
     picked = scored.table["picked"].sum()
     print(f"Scored {len(scored.table):,} listings and picked {picked:,}: {out}")
+    if "model_id" in scored.table:
+        print(f"Model: {', '.join(scored.table['model_id'].drop_nulls().unique().sort())}")
     unseen = ", ".join(f"{name} {count:,}" for name, count in scored.unseen.items())
     print(f"Unseen categories: {unseen or 'none'}")
     for note in scored.notes:

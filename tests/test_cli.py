@@ -78,3 +78,28 @@ def test_bad_input_gives_one_message_and_status_2(arguments, message, command, t
 def test_the_command_starts_without_numerical_libraries():
     code = "import sys, backtest.cli; print({'numpy', 'polars', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_run_is_sliced_found_again_and_explained(command, loans_file, tmp_path):
+    by = ["--by", "grade", "--by", "dti > 20", "--out", "slices.parquet"]
+    status, printed, _ = command("slice", "highest-rate", "--data", loans_file, *by)
+    assert status == 0 and "from mix" in printed
+    (folder,) = (tmp_path / "results").iterdir()
+    positions = pl.read_parquet(folder / "positions.parquet")
+    assert pl.read_parquet(tmp_path / "slices.parquet")["loans"].sum() == len(positions)
+
+    status, printed, _ = command("list")
+    assert status == 0 and folder.name in printed
+    status, printed, _ = command("explain", folder, positions["loan_id"][-1])
+    assert status == 0 and "icked" in printed
+    status, _, error = command("explain", folder, "no-such-loan")
+    assert status == 2 and "no-such-loan" in error
+
+
+def test_a_narrow_terminal_loses_no_figure(command, loans_file, monkeypatch):
+    def tables(columns):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        _, printed, _ = command("compare", "highest-rate", "buy-all", "--data", loans_file)
+        return [line.split() for line in printed.splitlines() if "|" in line]
+
+    assert tables(40) == tables(120) != []

@@ -38,8 +38,9 @@ def shipped() -> dict[str, Path]:
 def locate(source: str | Path) -> Path:
     """The file at a path, or that of a shipped config's name."""
     names = shipped()
-    if Path(source).is_file():
-        return Path(source)
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
     if source in names:
         return names[str(source)]
     raise ConfigError(

@@ -23,7 +23,6 @@ from backtest.tape.hashing import scramble
 
 Rule = Callable[[pl.DataFrame, History], Any]
 BUY_ALL = Selection()
-HIGHEST_RATE = Selection(rank="annual_rate", share=0.2)
 FINEST_SHARE = 10**6  # one part in this many
 ROUNDING_CENTS = 1e-6  # keeps float noise from taking a cent off a share of a loan
 
@@ -129,7 +128,7 @@ def shortlist(offer: Offer, selection: Selection, scored_only: bool = False) -> 
         rows = batch[eligible[batch]]
         # Caps and budgets pass loans over, so those below the quota may be needed.
         wanted = len(rows) if selection.caps or selection.budget else quota
-        rows = rows[:wanted] if rank is None else _best_first(rows, rank[rows], wanted)
+        rows = rows[:wanted] if rank is None else best_first(rows, rank[rows], wanted)
         batches.append(Batch(rows, offer.cents(rows, selection.weight), quota))
     caps = [(_values(offer, name), share) for name, share in selection.caps.items()]
     return Shortlist(batches, caps, selection.budget)
@@ -209,7 +208,7 @@ def ranked(offer: Offer, selection: Selection, batch: Array) -> Array:
     if rank is None:
         return batch
     rows = batch[~np.isnan(rank[batch])]
-    return _best_first(rows, rank[rows], len(rows))
+    return best_first(rows, rank[rows], len(rows))
 
 
 def _rank(offer: Offer, selection: Selection, check_values: bool = False) -> Array | None:
@@ -233,7 +232,8 @@ def _values(offer: Offer, name: str) -> Array:
     return values.to_physical().rank("dense").fill_null(0).to_numpy()
 
 
-def _best_first(rows: Array, rank: Array, most: int) -> Array:
+def best_first(rows: Array, rank: Array, most: int) -> Array:
+    """Up to `most` of the rows, from the highest rank down. Ties keep their order."""
     if 0 < most < len(rows):  # only those that could make the quota need sorting
         contenders = rank >= np.partition(rank, -most)[-most]
         rows = rows[contenders]

@@ -8,7 +8,7 @@ from backtest.portfolio.book import Book
 from backtest.portfolio.desk import Desk
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.picks import Picks
-from backtest.portfolio.selection import _best_first
+from backtest.portfolio.selection import best_first
 
 
 def counts_by_batch(desk: Desk, picks: Picks) -> tuple[int, ...]:
@@ -25,7 +25,7 @@ def highest_rates(desk: Desk, counts: tuple[int, ...]) -> Picks:
     annual_rate = offer.tape.listings["annual_rate"].to_numpy()
     chosen = []
     for batch, count in zip(offer.shuffled(selection.seed), counts, strict=True):
-        rows = _best_first(batch, annual_rate[batch], count)
+        rows = best_first(batch, annual_rate[batch], count)
         chosen.append(Picks(rows, offer.cents(rows, selection.weight) / 100))
     return Picks.joined(chosen)
 

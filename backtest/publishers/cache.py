@@ -32,6 +32,7 @@ class _Facts:
     snapshot: date
     set_aside: dict[str, int]
     notes: tuple[str, ...]
+    corrections: tuple[str, ...]
     fingerprint: str
     lag_months: int
 

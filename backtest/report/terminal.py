@@ -5,6 +5,7 @@ import shutil
 import textwrap
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
@@ -13,6 +14,8 @@ from backtest.report.blocks import Page, PageTable
 
 SIZE_WITHOUT_A_TERMINAL = (100, 24)
 MOST_COLUMNS = 120
+LEAST_NAME_WIDTH = 20
+RULE_WIDTH = 3  # between two columns
 
 
 def as_text(page: Page) -> str:
@@ -34,15 +37,19 @@ def _printable(text: str) -> str:
 
 
 def _grid(table: PageTable, width: int) -> str:
+    """Long names are folded. Figures are never cut, so a table may outgrow a narrow terminal."""
     grid = Grid(box=box.ASCII2, show_edge=False, pad_edge=False)
-    for at, with_unit in enumerate(table.headings):
-        heading = with_unit.replace(" (", "\n(")  # a unit goes below, to keep the column narrow
-        if at == 0:
-            grid.add_column(Text(heading), justify="left", overflow="fold")
-        else:
-            grid.add_column(Text(heading), justify="right", overflow="fold", no_wrap=True)
+    # A unit goes below its heading, to keep the column narrow.
+    name, *headings = (each.replace(" (", "\n(") for each in table.headings)
+    grid.add_column(Text(name), justify="left", overflow="fold")
+    needed = LEAST_NAME_WIDTH
+    for at, heading in enumerate(headings, start=1):
+        grid.add_column(Text(heading), justify="right", no_wrap=True)
+        lines = [*heading.split("\n"), *(row[at] for row in table.cells)]
+        needed += RULE_WIDTH + max(map(cell_len, lines))
     for row in table.cells:
         grid.add_row(*map(Text, row))
     buffer = io.StringIO()
-    Console(file=buffer, width=width, color_system=None, force_jupyter=False).print(grid)
+    console = Console(file=buffer, width=max(width, needed), color_system=None, force_jupyter=False)
+    console.print(grid)
     return f"{table.title}\n{buffer.getvalue().rstrip()}"

@@ -77,7 +77,6 @@ def summarise_comparison(
     later: Sequence[Entry],
     *,
     holdout_from: date | None,
-    seed: int,
     ledger: FrozenCounts,
     notes: list[str],
     configs: dict[str, Settings],

@@ -64,7 +64,7 @@ def summarise_tape(tape: Tape, config: Config, book: Book | None) -> InspectionS
 
 
 def _notes(tape: Tape) -> list[str]:
-    notes = list(tape.notes)
+    notes = [*tape.notes, *tape.corrections]
     if tape.layout.lacks:
         notes.insert(0, tape.layout.why_not_priced)
     if unfinished := int(tape.outcomes["unfinished"].sum()):

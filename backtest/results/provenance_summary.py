@@ -68,6 +68,7 @@ def _assumptions(config: Config, tape: Tape, valuation: str) -> AssumedTerms:
         valuation=valuation,
         fee_capped_loans=tape.outcomes.get_column("fee_cap", default=pl.Series()).count(),
         rebuilt_loans=int(tape.outcomes["rebuilt"].sum()),
+        corrections=list(tape.corrections),
     )
 
 

@@ -242,7 +242,6 @@ def _compared(field: _Field, split: date | None, sweep: list[str], notes: list[s
         entries,
         later,
         holdout_from=split,
-        seed=lead.config.selection.seed,
         ledger=frozen,
         notes=[
             *data_notes(lead.config, lead.desk.forecasts, lead.desk),

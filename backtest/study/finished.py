@@ -32,7 +32,7 @@ class Finished:
     @classmethod
     def of(cls, config: Config, result: Result, data: DataSource) -> "Finished":
         """`data` stands in for the loan files of a run that was opened from its folder."""
-        workings = _needing_no_function(result).reworked(data)
+        workings = result.reworked(data)
         return cls(
             config=config,
             result=result,
@@ -130,13 +130,6 @@ class Finished:
                 "may differ from those in its folder."
             )
         return notes
-
-
-def _needing_no_function(result: Result) -> Result:
-    """An opened run's loans are read without its feature function: its work is already frozen."""
-    if result.workings or result.config.features.function is None:
-        return result
-    return replace(result, config=Config.load(result.config, {"features.function": None}))
 
 
 def _reselects(priced: Priced, config: Config) -> bool:

@@ -72,8 +72,9 @@ def inspect(
     >>> inspect("data/").summary["defaulted"]
     """
     settings = Config.load(config, overrides)
+    out = Path(out).expanduser() if out else None
     if out:
-        targets = Path(out) / INSPECTED_LOANS, Path(out) / INSPECTION_PAGE
+        targets = out / INSPECTED_LOANS, out / INSPECTION_PAGE
         check_replaceable(targets, _is_ours, "an inspection", files_read([settings], data))
     with pools.start() as workers:
         tape = tape_for(data, settings, workers)
@@ -89,8 +90,8 @@ def inspect(
     with pools.thread_limits.held():
         inspection = Inspection(summarise_tape(tape, settings, book), tape)
     if out:
-        write_atomically(Path(out) / INSPECTED_LOANS, as_parquet(inspection.loans))
-        write_atomically(Path(out) / INSPECTION_PAGE, pages.as_html(inspection._page()))
+        write_atomically(out / INSPECTED_LOANS, as_parquet(inspection.loans))
+        write_atomically(out / INSPECTION_PAGE, pages.as_html(inspection._page()))
     return inspection
 
 

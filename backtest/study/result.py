@@ -49,8 +49,7 @@ class Result(Reported):
     @property
     def irr(self) -> float | None:
         """The headline: the account's IRR where there is one, else the portfolio's."""
-        account = self.typed_summary.account
-        return account.irr if account else self.typed_summary.portfolio.irr
+        return self.typed_summary.headline_irr
 
     @property
     def roi(self) -> float | None:
@@ -137,8 +136,8 @@ class Result(Reported):
     def _page(self) -> Page:
         return pages.run_page(self.typed_summary, self.cashflows)
 
-    def save(self, folder: Path) -> None:
-        """Write the tables, the config, the report and the summary."""
+    def write_into(self, folder: Path) -> None:
+        """Write the tables, the config, the report and the summary to a held folder."""
         files = {f"{name}.parquet": stored.as_parquet(getattr(self, name)) for name in TABLES}
         files[CONFIG] = self.config.to_toml().encode()
         self._write(folder, files)
@@ -146,7 +145,7 @@ class Result(Reported):
     @classmethod
     def open(cls, folder: str | Path) -> "Result":
         """A stored run, after checking its ledger and files against their checksums."""
-        path = Path(folder)
+        path = Path(folder).expanduser()
         summary, config = open_run(path)
         Ledger(path / "ledger")  # reading it verifies it
         tables = {

@@ -39,8 +39,9 @@ def run(
 
     `out` is the results folder, whose ledger is reused, resumed or extended. With none, here or
     in the config, the result goes to a folder `under` the given one, or else is not stored.
-    `model` is a scikit-learn classifier to learn with. `rule(batch, past)` picks loans in place of
-    the config's selection. `scheduler` is a Dask address or client.
+    `model` is a scikit-learn estimator to learn with. `features(batch, past)` adds columns to the
+    listings. `rule(batch, past)` picks loans in place of the config's selection. `scheduler` is a
+    Dask address or client.
 
     >>> run("expected-return", "data/", overrides={"walk.start": "2010-01-01"}).irr
     """
@@ -59,7 +60,7 @@ def run(
             summary = summarise(settings, priced, ledger, tape)
             result = _result(settings, summary, Workings(tape, priced, parts), folder)
             if folder:
-                result.save(folder)
+                result.write_into(folder)
     return result
 
 

@@ -25,8 +25,7 @@ from backtest.models.protocol import Model
 from backtest.portfolio.reasons import SOLD_WHOLE, Decision, shown
 from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
 from backtest.publishers.reading import read_offered
-from backtest.results import folder as stored
-from backtest.results import recognising
+from backtest.results import recognising, table_files
 from backtest.results.ledger import Ledger
 from backtest.results.summary.run import RunSummary
 from backtest.study import choosing
@@ -81,13 +80,14 @@ def score(
 
     >>> score("results/mine", "data/InFunding.csv").table.filter("picked")
     """
-    path = Path(folder)
+    path = Path(folder).expanduser()
+    out = Path(out).expanduser() if out else None
     summary, config = open_run(path)
     parts = Parts(model, rule, features)
     _check_parts(path, summary, config, parts)
     if out:
         inputs = [*files_named(listings), *files_named(data)]
-        check_replaceable([Path(out)], _is_ours, "a table of picks", inputs)
+        check_replaceable([out], _is_ours, "a table of picks", inputs)
     tape = _read(listings, config)
     if tape.layout.source != summary.data.source:
         raise DataError(
@@ -118,7 +118,7 @@ def score(
     table = tape.listings.select(LISTED).with_columns(*forecasts, *decided)
     table = table.select(WITH_MODEL if predicts else WITHOUT_MODEL)
     if out:
-        write_atomically(Path(out), _encoded(table, Path(out)))
+        write_atomically(out, table_files.encoded(table, out))
     return Scored(table, unseen, (*chosen.notes, *about_cash))
 
 
@@ -273,20 +273,10 @@ def _decided(
     return pl.DataFrame([invest > 0, invest, ranks, reasons], DECIDED, orient="col")
 
 
-def _is_parquet(out: Path) -> bool:
-    return out.suffix.lower() == ".parquet"
-
-
-def _encoded(table: pl.DataFrame, out: Path) -> bytes:
-    if _is_parquet(out):
-        return stored.as_parquet(table)
-    return stored.as_csv(table.columns, table.iter_rows())
-
-
 def _is_ours(out: Path) -> bool:
     """Whether a file is an earlier table of picks: with a model or without, and reasons or none."""
     headers = [WITH_MODEL, WITHOUT_MODEL]
     older = [tuple(name for name in header if name not in REASONS) for header in headers]
-    if _is_parquet(out):
+    if table_files.is_parquet(out):
         return recognising.is_parquet(out, older[-1])
     return any(recognising.is_csv(out, header) for header in (*headers, *older))

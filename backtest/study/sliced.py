@@ -49,13 +49,14 @@ def run_and_slice(
 ) -> Sliced:
     """Run a strategy as `run` does, and write its returns by slice to `out`, as CSV or Parquet."""
     check_columns(by)
+    out = Path(out).expanduser() if out else None
     if out:
         inputs = files_read([Config.load(config, overrides)], data)
-        check_replaceable([Path(out)], _is_ours, "a table of slices", inputs)
+        check_replaceable([out], _is_ours, "a table of slices", inputs)
     result = run(config, data, overrides=overrides, jobs=jobs, under=under)
     table = result.by(*by)
     if out:
-        write_atomically(Path(out), table_files.encoded(table, Path(out)))
+        write_atomically(out, table_files.encoded(table, out))
     return Sliced(result, table)
 
 

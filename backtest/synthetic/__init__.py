@@ -20,7 +20,7 @@ def synth(
     The seed sets the risk coefficients as well as the draws. `daily` dates a Lending Club tape
     to the day, as the files of 2013 were.
     """
-    path = Path(out)
+    path = Path(out).expanduser()
     if format not in FORMATS:
         raise ConfigError(f"Unknown format '{format}'. Choose one of: {', '.join(FORMATS)}.")
     if loans < 1 or seed < 0:

@@ -80,6 +80,7 @@ class Tape:
     snapshot: date
     set_aside: dict[str, int] = field(default_factory=dict)  # loans, by reason
     notes: tuple[str, ...] = ()
+    corrections: tuple[str, ...] = ()  # as notes, of what was put right and changes no decision
     fingerprint: str = ""
     series: tuple[Published, ...] = ()  # economic series, to join as features
     read_with: Data = field(default_factory=Data)
@@ -142,9 +143,9 @@ class Tape:
         later = days.dt.offset_by(f"{self.lag_months}mo")
         return later.zip_with(later.dt.day() == days.dt.day(), later.dt.offset_by("1d"))
 
-    def before(self, day: date) -> "History":
-        """What an investor knew as this day began."""
-        return History(day, self)
+    def before(self, day: date | str) -> "History":
+        """What an investor knew as this day began. Text is a date such as "2010-01-31"."""
+        return History(date.fromisoformat(day) if isinstance(day, str) else day, self)
 
     def assuming(self, costs: Costs, lag_months: int) -> Self:
         """The tape under a config's costs and publication lag."""

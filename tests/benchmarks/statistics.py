@@ -9,8 +9,11 @@ import backtest
 from backtest.features.text import measures
 from backtest.synthetic.lending_club import SNAPSHOT, chunks
 from tests.benchmarks.harness import SEED, row
+from tests.estimates import lift
 
-TAPES, RULES = 200, 50
+TAPES = 200
+RULES = 50
+DRAWS = 2000
 
 
 def winner_p_value(seed, edge=False):
@@ -25,7 +28,9 @@ def winner_p_value(seed, edge=False):
     if edge:
         rules[0] = backtest.Config.load(rules[0], {"selection.filter": "tax_liens = 0"})
     comparison = backtest.compare(
-        rules, rows.with_columns(tax_liens=tip.cast(int)), overrides={"walk.start": "2014-01-01"}
+        rules,
+        rows.with_columns(tax_liens=tip.cast(int)),
+        overrides={"walk.start": "2014-01-01", "data.columns.vouched": ["tax_liens"]},
     )
     return comparison.summary["winner_against"]["buy_all"]["p_value"]
 
@@ -60,8 +65,18 @@ def descriptions():
     )
 
 
+def correlated_months():
+    """Monthly lifts with a noise of one point, each correlated 0.4 with the last."""
+    for months in (18, 42):
+        found = sum(lift(seed, months).p_value() < 0.05 for seed in range(DRAWS))
+        row(f"No edge over {months} correlated months, significant", f"{found} of {DRAWS}")
+    found = sum(lift(seed, 42, edge=0.01).p_value() < 0.05 for seed in range(TAPES))
+    row("An edge of one point over 42 correlated months, found", f"{found} of {TAPES}")
+
+
 def main():
     descriptions()
+    correlated_months()
     for seed in (0, SEED):
         calibration(seed)
     row(

@@ -238,3 +238,15 @@ def test_a_mapped_file_is_selected_from_in_its_own_words(selection, picked):
 def test_a_mapped_files_own_names_exclude_features():
     settings = {"data": MAPPING, "features.exclude": ["Coupon", "Months", "Cash", "Ref"]}
     assert backtest.inspect(MAPPED, overrides=settings).tape.layout.features == ("amount", "region")
+
+
+@pytest.mark.parametrize(
+    ("selection", "picked"),
+    [({"filter": "rating <= 'A'"}, "ab"), ({"rank": "rating ASC", "count": 1}, "b")],
+)
+def test_a_mapped_rating_compares_from_the_safest(selection, picked):
+    loans = MAPPED.with_columns(Rating=pl.Series(["A", "AA", "HR", "B"]))
+    settings = {"data": MAPPING, "data.columns.risk_band": "Rating", "selection": selection}
+    assert (
+        "".join(backtest.run("buy-all", loans, overrides=settings).positions["loan_id"]) == picked
+    )

@@ -79,7 +79,8 @@ def test_tf_idf_finds_a_telling_word_among_missing_text(balanced, rows):
     job = pl.Series(np.where(draws[0] < np.where(bad, 0.8, 0.1), "a juggler", "a clerk"))
     loans = rows.with_columns(desc=pl.when(pl.Series(draws[1] < 0.7)).then(job))
     model = words_of("desc", "emp_title", others=[("passthrough", ["int_rate"])])
-    result = run(loans, RAW | {"model.balanced": balanced}, model=model)
+    settings = {"model.balanced": balanced, "data.columns.vouched": ["desc"]}
+    result = run(loans, RAW | settings, model=model)
     texts = loans.select("desc", loan_id=pl.col("id").cast(str))
     risk = dict(
         result.predictions.join(texts, "loan_id").group_by("desc").agg(pl.mean("p_default")).rows()

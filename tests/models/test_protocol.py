@@ -49,14 +49,14 @@ def test_a_learner_of_raw_text_is_tuned_walked_and_scored(
     result = backtest.run("safe-high-yield", loans, tmp_path, overrides=SETTINGS)
 
     records = loans.to_dicts()
-    known = oracle.resolved_by(records, date(2018, 7, 1))
     is_juggler = {str(row["id"]): "juggler" in row["desc"] for row in records}
-    rate = {
-        job: np.mean([bad for id, bad in known.items() if is_juggler[id] == job])
-        for job in (False, True)
-    }
 
-    def expected(ids):
+    def expected(ids, learned_on=date(2018, 7, 1)):
+        known = oracle.resolved_by(records, learned_on)
+        rate = {
+            job: np.mean([bad for id, bad in known.items() if is_juggler[id] == job])
+            for job in (False, True)
+        }
         return pytest.approx([rate[is_juggler[id]] for id in ids])
 
     assert result.summary["model"]["params"] == {"word": "juggler"}
@@ -65,10 +65,11 @@ def test_a_learner_of_raw_text_is_tuned_walked_and_scored(
 
     # Only a model that cannot be stored needs its loans again.
     data = None if stored_as else loans
-    listings = loans.tail(50).drop(*KNOWN_LATER, strict=False)
+    listings = loans.filter(issue_d="Dec-2018").drop(*KNOWN_LATER, strict=False)
     scored = backtest.score(tmp_path, listings, data=data)
-    assert scored.table["p_default"].to_list() == expected(scored.table["loan_id"])
-    assert not scored.notes
+    learned_on = date(2018, 7, 1) if stored_as else date(2018, 12, 1)
+    assert scored.table["p_default"].to_list() == expected(scored.table["loan_id"], learned_on)
+    assert any("5 months older" in note for note in scored.notes) == bool(stored_as)
     with pytest.raises(DataError, match=r"lack columns.*desc"):
         backtest.score(tmp_path, listings.drop("desc"), data=data)
 

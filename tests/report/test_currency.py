@@ -14,7 +14,7 @@ def test_every_amount_carries_the_files_sign(sign, shown, tape):
     comparison = backtest.compare(["buy-all"], tape)
     inspection = backtest.inspect(tape)
     assert run.summary["data"]["currency"] == inspection.summary["currency"] == sign
-    assert f"grew {shown}5,000 into {shown}" in repr(run)
+    assert f"From {shown}5,000 put in, the account had {shown}" in repr(run)
     for page in (run._page(), comparison._page(), inspection._page()):
         blocks = [*page.tables, *(block for part in page.sections for block in part.blocks)]
         drawn = [block.cells for block in blocks if isinstance(block, PageTable)]

@@ -175,6 +175,7 @@ def test_a_model_with_a_retired_column_is_refitted_or_says_that_it_was_not(
     )
     with monkeypatch.context() as patch:
         as_first_released(patch)
+        patch.setattr("backtest.study.checking.refuse", lambda leaks: None)  # it had no screen
         run(old_tape, tmp_path / "old", late)
 
     scored = backtest.score(tmp_path / "old", offered)

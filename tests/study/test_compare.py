@@ -85,7 +85,8 @@ def test_a_short_comparison_says_that_it_cannot_tell(tape):
 def test_an_edge_planted_in_a_tape_is_told_from_luck(rows):
     tipped = rows.with_columns(tax_liens=(pl.col("loan_status") == "Charged Off").cast(int))
     sweep = {"selection.filter": ["tax_liens = 0", "dti < 18", "open_acc > 7"]}
-    summary = backtest.compare("buy-all", tipped, overrides={"sweep": sweep}).summary
+    settings = {"sweep": sweep, "data.columns.vouched": ["tax_liens"]}
+    summary = backtest.compare("buy-all", tipped, overrides=settings).summary
     assert summary["strategies"][0]["name"] == "filter=tax_liens = 0"
     assert all(test["p_value"] < 0.05 for test in summary["winner_against"].values())
 

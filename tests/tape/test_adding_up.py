@@ -153,7 +153,8 @@ def test_downloads_stacked_by_column_name_keep_a_renamed_column():
 
 def test_a_mapped_balance_is_what_is_valued():
     rows = mapped(row(1, date(2022, 1, 5), "Live", 3, balance=750))
-    result = backtest.run("buy-all", rows, overrides=DATED | {"data.columns.balance": "balance"})
+    at_par = {"data.columns.balance": "balance", "valuation.method": "par"}
+    result = backtest.run("buy-all", rows, overrides=DATED | at_par)
     assert result.summary["buy_all"]["valued"] == 750 / 40
 
 
@@ -211,7 +212,8 @@ def test_a_loan_on_a_hardship_plan_is_valued_as_late():
     paying = loan(1, "Jan-2019", "Current", "Dec-2019", 1172.82, hardship_flag="N")
     paused = loan(2, "Jan-2019", "Current", "Oct-2019", 959.58, out_prncp=300, hardship_flag="Y")
     only = {"selection.filter": "loan_id = '2'", "selection.weight": "size"}
-    result = backtest.run("buy-all", frame(paying, paused), overrides=only)
+    written_down = {"valuation.method": "write-down"}
+    result = backtest.run("buy-all", frame(paying, paused), overrides=only | written_down)
     assert result.summary["portfolio"]["valued"] == pytest.approx(300 * (1 - 0.59))
 
 

@@ -77,9 +77,10 @@ def test_forgiven_principal_is_lost_once_whichever_rows_show_it(shown_in, load):
 
 def test_forgiven_principal_of_an_open_loan_is_a_loss_from_its_month_on(load):
     tape = load(row(1, 120000), row(2, 120000), row(3, 90000, forgiven=30000))
-    now = buy_all(tape)
+    at_par = {"valuation.method": "par"}
+    now = buy_all(tape, **at_par)
     assert (now["valued"], now["loss_rate"]) == (90000, 0.25)
-    assert buy_all(tape, **{"data.as_of": "2010-03-01"})["valued"] == 120000
+    assert buy_all(tape, **at_par, **{"data.as_of": "2010-03-01"})["valued"] == 120000
 
 
 def test_an_open_loan_is_projected_at_its_current_rate_on_what_bears_interest(load, monkeypatch):

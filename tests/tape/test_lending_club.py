@@ -66,6 +66,9 @@ def test_an_overwritten_rate_is_listed_as_its_sub_grades():
         )
     )
     assert tape.listings["int_rate"].to_list() == [18, 18]
+    result = backtest.run("buy-all", tape)
+    assert "overwritten" in result.summary["assumptions"]["corrections"][0]
+    assert "overwritten" not in repr(result)
 
 
 def test_rebuilt_flows_match_the_oracle(rows, tape):

@@ -93,7 +93,7 @@ def test_a_current_loan_is_valued_from_its_own_last_payment():
     """With no loss and no fee, every such loan earns its rate: 1% a month."""
     rows = [row(at, date(2020, 1, 5), "Live", paid_for=9 + at % 3) for at in range(12)]
     for columns in ({}, {"data.columns.last_payment": "last"}):
-        settings = MAPPING | columns | {"data.snapshot": "2020-12-20"}
+        settings = MAPPING | columns | {"data.snapshot": "2020-12-20", "valuation.method": "par"}
         result = backtest.run("buy-all", mapped(*rows), overrides=settings)
         assert result.irr == pytest.approx(1.01**12 - 1, abs=1e-5)
 

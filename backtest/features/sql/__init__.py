@@ -16,6 +16,7 @@ from backtest.features.sql.operations import Value
 from backtest.features.sql.parsing import parse
 from backtest.tables.base import plain
 from backtest.tables.states import STATE_CODES
+from backtest.tape import ratings
 from backtest.tape.core import Tape
 
 __all__ = ["Value", "column", "evaluate"]
@@ -66,13 +67,21 @@ def _read(name: str, tape: Tape, check_values: bool = False) -> Value:
     cells = _stored(name, tape)
     if cells.dtype not in (pl.Enum, pl.Categorical):
         return Value(numbers.widened(cells), narrow=cells.dtype == pl.Float32)
-    order = tape.layout.orders.get(cells.name, ())
+    order = _order(cells, tape)
     value = Value(cells.cast(pl.String), category=cells.name, order=order)
     if not check_values:
         return value
     states = STATE_CODES.values() if cells.name == tape.layout.state else ()
     found = cells.unique().drop_nulls().cast(pl.String).sort()
     return replace(value, known=(*order, *states, *found))
+
+
+def _order(cells: pl.Series, tape: Tape) -> tuple[str, ...]:
+    """The publisher's order of a category, or that of a mapped lender's ratings: AA before A."""
+    if cells.name in tape.layout.orders or cells.name != tape.layout.risk_band:
+        return tape.layout.orders.get(cells.name, ())
+    grades = cells.unique().drop_nulls().to_list()
+    return tuple(ratings.safest_first(grades)) if ratings.is_scale(grades) else ()
 
 
 def _stored(name: str, tape: Tape) -> pl.Series:

@@ -21,10 +21,10 @@ def as_listed(tape: Tape) -> Tape:
     amount finally funded, so the listing's is worked out from the amount asked for.
     """
     listings = tape.listings
-    notes = tape.notes
+    corrections = tape.corrections
     rate = _listed_rates(listings)
     if overwritten := (rate != listings["annual_rate"]).sum():
-        notes += (
+        corrections += (
             "Rates later overwritten with 6.00%, and listed here at their sub-grade's rate: "
             f"{overwritten:,}. Their cash is as reported.",
         )
@@ -37,7 +37,7 @@ def as_listed(tape: Tape) -> Tape:
         term="term_months",
         installment=payment.round(2),
     )
-    return replace(tape, listings=listings, notes=notes)
+    return replace(tape, listings=listings, corrections=corrections)
 
 
 def _listed_rates(listings: pl.DataFrame) -> pl.Series:

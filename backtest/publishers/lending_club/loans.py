@@ -127,7 +127,7 @@ class LendingClub(RowForEachLoan):
     def part(self, table: Table, offered: bool = False) -> Part:
         """One file's loans. A listings file, or any that is `offered`, has only open ones."""
         header = self.header(table)
-        listed = "issue_d" not in header.names and "list_d" in header.names
+        listed = "issue_d" not in header.names and (offered or "list_d" in header.names)
         offered = offered or (listed and "loan_status" not in header.names)
         issue = "list_d" if listed and offered else "issue_d"
         names = {"amount": "loan_amnt", "term_months": "term", "annual_rate": "int_rate"}

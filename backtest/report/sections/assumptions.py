@@ -40,7 +40,7 @@ def _in_words(given: AssumedTerms) -> list[str]:
         )
     if given.publication_lag:
         sentences.append(f"The investor sees every outcome {given.publication_lag} months late.")
-    return sentences
+    return [*sentences, *(given.corrections or [])]
 
 
 def _fees(given: AssumedTerms) -> str:

@@ -46,6 +46,7 @@ class AssumedTerms:
     valuation: str
     fee_capped_loans: int | None = None  # 0.1.0 knew of no cap
     rebuilt_loans: int
+    corrections: list[str] | None = None  # made to the files; 0.1.0 had them among the notes
 
 
 @dataclass(frozen=True, kw_only=True)
