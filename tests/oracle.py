@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from datetime import datetime
+from functools import cache
 
 
+@cache
 def month(text):
     moment = datetime.strptime(text, "%b-%Y")
     return moment.year * 12 + moment.month - 1
@@ -61,8 +63,7 @@ def portfolio(rows, snapshot, note=25):
     return [flows[when] for when in range(min(flows), max(flows) + 1)]
 
 
-def irr(flows):
-    low, high = -0.9, 2.0
+def irr(flows, low=-0.9, high=2.0):
     for _ in range(80):
         rate = (low + high) / 2
         worth = sum(flow / (1 + rate) ** (at / 12) for at, flow in enumerate(flows))

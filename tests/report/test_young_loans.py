@@ -20,6 +20,7 @@ from backtest.results.seasoning import seasoning
 from backtest.results.summary.plain import from_plain
 from backtest.results.summary.run import RunSummary
 from tests import tapes
+from tests.summary_oracle.seasoning import shares_known_by_age
 
 OLD_RUN = Path(__file__).parents[1] / "results/format-1/run/summary.json"
 AS_OF = date(2018, 7, 1)
@@ -46,16 +47,10 @@ def loans(rows):
     )
     shares = {}
     for term in (36, 60):
-        ages, reached = loans.filter("bad", term=term).select("age", "reached").to_numpy().T
-        assumed = beta.cdf((np.arange(200) - 4) / term, 2, 3)
-        share = 1.0
-        for age in range(199, 0, -1):
-            known = ages[(ages <= age) & (reached >= age)]
-            prior = assumed[age - 1] / assumed[age] if assumed[age] else 0
-            share *= ((known < age).sum() + 10 * prior) / (len(known) + 10)
-            shares[term, age - 1] = share
+        defaults = loans.filter("bad", term=term).select("age", "reached").rows()
+        shares[term] = shares_known_by_age(term, defaults)
     keys = loans.select("term", "reached", "over").iter_rows()
-    return loans.with_columns(w=pl.Series([1.0 if over else shares[t, a] for t, a, over in keys]))
+    return loans.with_columns(w=pl.Series([1.0 if over else shares[t][a] for t, a, over in keys]))
 
 
 def test_the_measures_match_scikit_learn_with_slowly_worked_weights(young, loans):
