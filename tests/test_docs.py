@@ -36,7 +36,8 @@ def test_the_filter_recipe():
 
 def test_the_outside_scores_recipe():
     result = backtest.run(follow("Scores from a notebook"), "loans.csv")
-    assert (len(result.predictions), len(result.positions)) == (5000, 1000)
+    assert str(result.predictions["issued"].min()) == "2015-01-01"
+    assert len(result.positions) == len(result.predictions) // 5
 
 
 def test_the_account_recipe():

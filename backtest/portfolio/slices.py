@@ -10,6 +10,7 @@ import polars as pl
 
 from backtest.months import Array
 from backtest.portfolio.groups import crossed
+from backtest.tape import ratings
 
 FEW_VALUES = 20  # more distinct numbers than this are banded
 BANDS = 8
@@ -126,6 +127,8 @@ def _of_categories(values: pl.Series, order: tuple[str, ...], most: int) -> tupl
     rare = len(counted) - most + 1 if len(counted) > most else 0
     kept = counted.top_k(len(counted) - rare, by=["count", "label"], reverse=[False, True])
     kept = kept.sort("label")
+    if is_text and not order and ratings.is_scale(kept["label"]):
+        order = tuple(ratings.safest_first(kept["label"]))
     if order:
         rank = pl.col("label").replace_strict(order, range(len(order)), default=len(order))
         kept = kept.sort(rank, maintain_order=True)

@@ -30,6 +30,13 @@ rank = "annual_rate"
 "selection.share" = [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5]
 "selection.max_p_default" = [0.12, 0.14, 0.16, 0.18, 0.2, 0.22, 0.24, 0.26, 0.28, 0.3]
 """
+SLICE = """
+import sys, time, backtest
+result = backtest.run("safe-high-yield", sys.argv[1], sys.argv[2])
+started = time.perf_counter()
+result.by(*sys.argv[3:])
+print(time.perf_counter() - started, file=sys.stderr)
+"""
 
 
 def write_inputs(loans):
@@ -43,6 +50,10 @@ def write_inputs(loans):
     rows.tail(1000).drop(KNOWN_LATER).write_csv(WORK / f"listings-{loans}.csv")
     mapped = pl.concat(tapes.as_prosper(chunk) for chunk in chunks(loans, SEED, daily=True))
     mapped.write_csv(WORK / f"prosper-{loans}.csv")
+
+
+def _last_pick(folder):
+    return pl.scan_parquet(folder / "positions.parquet").select("loan_id").last().collect().item()
 
 
 def measure(loans):
@@ -80,12 +91,18 @@ def measure(loans):
         "rerun, with an account",
         run("safe-high-yield", "account.starting_cash=1000000", again=True),
     )
+    yield "explain a loan", command("explain", WORK / "run", _last_pick(WORK / "run"))
     yield "report", command("report", WORK / "run")
     print(f"report.html: {(WORK / 'run/report.html').stat().st_size / 1e6:.1f} MB")
     yield (
         "score 1,000 listings",
         command("score", WORK / "run", WORK / f"listings-{loans}.csv", "--out", WORK / "picks.csv"),
     )
+    for by in (["purpose"], ["grade", "dti"]):
+        yield (
+            f"rerun, and slice by {' and '.join(by)}",
+            python("-c", SLICE, path, WORK / "run", *by),
+        )
     yield "tune 2 candidates yearly", run("safe-high-yield", "tuning.grid.num_leaves=[4, 12]")
     yield (
         "compare 100 rules",

@@ -4,12 +4,14 @@ import base64
 import csv
 import re
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from plotly.graph_objects import Figure
 
 import backtest
+from backtest.portfolio.slices import sliced
 from backtest.report import pages as html
 from backtest.report import plots
 from backtest.report.blocks import ChartChoice, Page, PageSection, PageTable
@@ -103,3 +105,8 @@ def test_a_mapped_files_grades_are_reported_safest_first(tmp_path):
     grades = backtest.inspect(tmp_path / "loans.csv", config=settings).summary["default_rates"]
     counts = [(grade["label"], grade["loans"]) for grade in grades["grade"]]
     assert counts == [("AA", 1), *((grade, 2) for grade in scale[1:]), ("none", 1)]
+
+
+def test_slices_of_ratings_come_safest_first():
+    scale = SCALES[0]
+    assert sliced(pl.Series("rating", sorted(scale))).labels["rating"].to_list() == scale
