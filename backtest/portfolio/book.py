@@ -25,7 +25,8 @@ class Book:
     For each loan:
         issued, closed      its months of issue and of closing; 0 for `closed` while it is open
         unseen              the first month whose cash its file does not show
-        valued_in           the month in which its value at par, or written down, is booked
+        valued_in           the month before that, in which its par or written-down value is booked
+        dated_to            the month of its valuation day, which under `as_of` may be a month later
         unpaid, owed        the principal that has not come back, and the part that is still owed
     `width` is how many months hold every flow, the projected ones included.
     """
@@ -46,7 +47,8 @@ class Book:
         self.cash = Payments(tape)
         repaid, self._repaid_months = self.cash.principal_repaid()
         self.unpaid = self.funded - repaid
-        self.unseen, self.valued_in = self._last_sight()
+        self.unseen, self.dated_to = self._last_sight()
+        self.valued_in = self.unseen - 1  # any later, and it would be held a month without interest
         self.standing = modifications.standing_before(tape, self.unseen + self.origin)
         self.owed = np.where(self.is_open, self.unpaid - self.standing.forgiven, 0)
         self.width = self._width()
@@ -64,19 +66,19 @@ class Book:
         return month_of(as_of) - self.tape.lag_months - self.origin
 
     def _last_sight(self) -> tuple[Array, Array]:
-        """`unseen` and `valued_in`."""
+        """`unseen` and `dated_to`."""
         outcomes = self.tape.outcomes
         last_seen = self.tape.last_seen_months
         if "paid_to" in outcomes.columns:  # a current loan's next payment follows its last one
             last_seen = np.fmin(last_seen, outcomes["paid_to"].to_numpy()).astype(np.int32)
-        valued_in = last_seen - self.origin
-        unseen = valued_in + 1
+        dated_to = last_seen - self.origin
+        unseen = dated_to + 1
         if self.as_of:
             now = self._month_of(self.as_of)
             unseen = np.minimum(unseen, now)
             seen_until_now = outcomes["seen"] >= first_day(now + self.origin)
-            valued_in = np.where(seen_until_now.to_numpy(), unseen, valued_in)
-        return np.maximum(unseen, self.issued + 1), np.maximum(valued_in, self.issued)
+            dated_to = np.where(seen_until_now.to_numpy(), unseen, dated_to)
+        return np.maximum(unseen, self.issued + 1), np.maximum(dated_to, self.issued)
 
     @cached_property
     def seen_to(self) -> Array:

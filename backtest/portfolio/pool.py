@@ -197,7 +197,7 @@ class Pool:
         return Projected(payments, fees, charged_off, recoveries, defaults)
 
     def valued(self, method: str | None = None) -> Array:
-        """Projected cash falls in its own month; a par or written-down value, on the as-of date."""
+        """Projected cash falls in its own month; a par or written-down value, in the last seen."""
         method = method or self.book.method
         if method == "projected":
             return self.projected.net

@@ -36,7 +36,7 @@ class Statement:
         """The month of the valuation day: the last in which a loan was valued or cash moved."""
         book = self.pool.book
         last_flow = np.flatnonzero(self.deposited | self.bought | self.received).max(initial=0)
-        return int(book.valued_in[book.is_open].max(initial=max(last_flow, self.offer_ends - 1)))
+        return int(book.dated_to[book.is_open].max(initial=max(last_flow, self.offer_ends - 1)))
 
     @cached_property
     def _discount_rate(self) -> float:

@@ -30,7 +30,8 @@ NOT_FIGURES = {
 # The first pattern that a figure's path ends in gives its tolerance.
 AMOUNTS = "invested|received|valued|profit|value|net_income"
 TOLERANCES = {
-    rf"(?<!\.p)[._]({AMOUNTS})(\.\d+)?": 0.006,  # rounded to the cent
+    r"p_value": 2e-6,  # not an amount, though it ends like one
+    rf"[._]({AMOUNTS})(\.\d+)?": 0.006,  # rounded to the cent
     r"roc\.\d+\.\d": 0.51e-4,  # rounded to four decimals
     r"net_loss_curves\.\d+\.\d+": 0.51e-5,  # rounded to five
     r"": 2e-6,  # a whole loan's principal is kept in cents, and the oracle's is not
@@ -143,6 +144,20 @@ def test_the_run_has_open_and_late_loans_and_an_account_that_limits_it(figures):
     assert found["portfolio.bridge.recoveries"] > 0
     assert STARTING_CASH < found["account.put_in"] < found["portfolio.invested"]
     assert found["account.buy_all.loans"] < found["buy_all.loans"]
+
+
+@pytest.mark.parametrize("as_of", ["2019-04-01", "2019-12-01", None])
+def test_a_loan_that_pays_on_time_earns_its_own_rate_at_par_on_any_day(as_of):
+    # Eleven instalments on $1,200 at 1% a month, of which $322.24 is principal.
+    terms = {"term": "36 months", "installment": 39.86, "total_rec_prncp": 322.24}
+    loan = tapes.loan(1, "Jan-2019", "Current", "Dec-2019", 438.46, **terms)
+    settings = {"costs.service_fee": 0}
+    if as_of:
+        settings["data.as_of"] = as_of
+    result = backtest.run("buy-all", tapes.frame(loan), overrides=settings)
+    by_valuation = result.summary["portfolio"]["by_valuation"]
+    for method in ("par", "write-down"):
+        assert by_valuation[method]["irr"] == pytest.approx(1.01**12 - 1, abs=1e-4)
 
 
 def test_a_new_a_changed_and_a_lost_figure_are_all_noticed():

@@ -46,7 +46,8 @@ def _estimate(notes, risks):
         pull[month] = (net_flows(own) * per_dollar).sum()
         money[month] = invested(own) / invested(notes)
         noise[month] = money[month] * math.sqrt(1 + BALANCING_LOANS / len(own))
-    return Estimate(rate, pull, money, noise, risks.doubt(notes, -per_dollar[risks.day.month]))
+    doubt = risks.doubt(notes, per_dollar_lost=-per_dollar[risks.day.last_seen])
+    return Estimate(rate, pull, money, noise, doubt)
 
 
 def _lift(ours, buy_all):

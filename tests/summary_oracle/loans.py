@@ -22,6 +22,10 @@ class Day:
     snapshot: int
     is_as_of: bool
 
+    @property
+    def last_seen(self):
+        return self.first_unseen - 1
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Loan:
@@ -72,7 +76,7 @@ def _loan(row, day):
     issued = month(row["issue_d"])
     annual_rate = float(row["int_rate"].strip(" %")) / 100
     last_ever_paid = month(row["last_pymnt_d"] or row["issue_d"])
-    last_paid = min(last_ever_paid, day.first_unseen - 1)
+    last_paid = min(last_ever_paid, day.last_seen)
     closed = _closed(row, last_ever_paid, day)
     defaulted = closed is not None and row["loan_status"] == "Charged Off"
 
@@ -86,7 +90,7 @@ def _loan(row, day):
 
     unpaid = funded
     principal_months = 0
-    last_held = day.first_unseen - 1 if closed is None else closed
+    last_held = day.last_seen if closed is None else closed
     for when in range(issued + 1, last_held + 1):
         principal_months += unpaid
         if when < last_ever_paid:
@@ -102,7 +106,7 @@ def _loan(row, day):
         if recovered_in < day.first_unseen:
             recoveries[recovered_in] = row["recoveries"] - row["collection_recovery_fee"]
 
-    missed = day.first_unseen - 1 - last_paid
+    missed = day.last_seen - last_paid
     write_down = 0
     if closed is None and day.is_as_of:
         write_down = WRITE_DOWNS_BY_MISSED[missed]

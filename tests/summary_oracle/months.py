@@ -10,6 +10,7 @@ FIRST_YEAR = 2007
 MONTHS = 12 * 20
 LOWEST_RATE = -1 + 1e-9
 HIGHEST_RATE = 3.0
+FLOAT_NOISE = 1e-12
 
 
 def month(text):
@@ -30,5 +31,5 @@ def no_flows():
 
 def irr(flows):
     """The yearly rate of these flows, or None if there are none."""
-    flows = np.trim_zeros(flows).tolist()
+    flows = np.trim_zeros(np.where(abs(flows) < FLOAT_NOISE, 0, flows)).tolist()
     return oracle.irr(flows, LOWEST_RATE, HIGHEST_RATE) if flows else None

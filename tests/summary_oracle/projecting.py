@@ -95,7 +95,7 @@ class Projection:
 
     def _turns(self, loan, default_multiple):
         """What is owed is spread evenly over the rest of the term, even if the loan is behind."""
-        first_age = self.day.first_unseen - 1 - loan.issued
+        first_age = self.day.last_seen - loan.issued
         months_left = max(loan.term - first_age, 1)
         monthly_rate = loan.annual_rate / 12
         owed = loan.owed

@@ -43,9 +43,6 @@ def measures(notes):
         "losses": -total(notes, lambda each: each.loan.charged_off).sum(),
         "recoveries": total(notes, lambda each: each.loan.recoveries).sum(),
     }
-    net = (1 + sum(earned.values()) / principal_months) ** 12 - 1
-    adjusted = (1 + (sum(earned.values()) - written_down) / principal_months) ** 12 - 1
-    yearly = {name: 12 * dollars / principal_months for name, dollars in earned.items()}
     return {
         **returns(notes),
         "received": received,
@@ -56,6 +53,17 @@ def measures(notes):
         "average_life_years": principal_months / 12 / money,
         "charge_off_rate": sum(note.loan.defaulted for note in notes) / len(notes),
         "loss_rate": -(earned["losses"] + earned["recoveries"]) / money,
+        **_annualised(earned, written_down, principal_months),
+    }
+
+
+def _annualised(earned, written_down, principal_months):
+    if not principal_months:
+        return dict.fromkeys(("net_annualized_return", "adjusted_net_annualized_return", "bridge"))
+    net = (1 + sum(earned.values()) / principal_months) ** 12 - 1
+    adjusted = (1 + (sum(earned.values()) - written_down) / principal_months) ** 12 - 1
+    yearly = {name: 12 * dollars / principal_months for name, dollars in earned.items()}
+    return {
         "net_annualized_return": net,
         "adjusted_net_annualized_return": adjusted,
         "bridge": {**yearly, "compounding": net - sum(yearly.values()), "net": net},
@@ -79,17 +87,18 @@ def portfolio(notes, day):
 
 
 def _by_valuation(notes, day):
-    def on_the_day(worth):
+    def at_once(worth):
+        """Principal is counted in the last month whose interest is."""
         flows = total(notes, lambda each: each.realised)
-        flows[day.month] += worth
+        flows[day.last_seen] += worth
         return {"valued": worth, **rates(flows, notes)}
 
     projected = total(notes, lambda each: each.to_come).sum()
     written_down = total(notes, lambda each: each.loan.owed * (1 - each.loan.write_down))
     return {
         "projected": {"valued": projected, **rates(net_flows(notes), notes)},
-        "write-down": on_the_day(written_down),
-        "par": on_the_day(total(notes, lambda each: each.loan.owed)),
+        "write-down": at_once(written_down),
+        "par": at_once(total(notes, lambda each: each.loan.owed)),
     }
 
 
@@ -131,10 +140,10 @@ def by_issue_month(picks, everything):
 
 
 def net_loss_curves(notes, day):
-    """For vintages that have an open loan: each curve stops at the age of its youngest."""
+    """A curve stops at its youngest loan's age or, if all have ended, at their last event."""
     curves = {}
     for vintage, own in grouped(notes, lambda note: note.loan.vintage).items():
-        last_age = day.first_unseen - 1 - max(note.loan.issued for note in own)
+        last_age = _last_age([note.loan for note in own], day)
         lost = 0
         curves[vintage] = []
         for age in range(last_age + 1):
@@ -143,3 +152,9 @@ def net_loss_curves(notes, day):
                 lost += note.dollars * (note.loan.charged_off[when] - note.loan.recoveries[when])
             curves[vintage].append(lost / invested(own))
     return curves
+
+
+def _last_age(loans, day):
+    if any(loan.is_open for loan in loans):
+        return min(day.last_seen - loan.issued for loan in loans)
+    return max(max([loan.closed, *loan.recoveries.nonzero()[0]]) - loan.issued for loan in loans)

@@ -28,7 +28,7 @@ def seasoning(loans, day):
     """By loan. It is 1 in an issue month that has no open loans."""
 
     def reached(loan):
-        return day.first_unseen - 1 - loan.issued
+        return day.last_seen - loan.issued
 
     still_running = {loan.issued for loan in loans if loan.is_open}
     found = {}
