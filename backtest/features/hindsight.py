@@ -34,8 +34,6 @@ SUREST = 1e-6  # the probability nearest to 0 or 1
 
 def final_rates(tape: Tape, column: pl.Series) -> str | None:
     """What shows that a number is the final default rate of the loans that share it, if so."""
-    if not column.dtype.is_numeric():
-        return None
     column = column.cast(pl.Float32)  # equal rates may differ in their last bits
     probe = column.drop_nulls().gather_every(column.count() // PROBED_LOANS + 1)
     if not LEAST_VALUES <= probe.n_unique() <= len(probe) / 2:

@@ -43,7 +43,7 @@ def load(
     settings = Config.load(config, overrides)
     with pools.start(jobs, scheduler) as workers:
         tape = tape_for(data, settings, workers)
-    screening.refuse(screening.declared_leaks(tape, settings.features.exclude))
+        screening.refuse(screening.declared_leaks(tape, settings.features.exclude))
     return tape
 
 

@@ -14,7 +14,7 @@ from backtest.features.screen import COLUMN, MODEL, Screen
 from backtest.portfolio.selection import named_by
 from backtest.publishers.mapping import as_given
 from backtest.tables.base import plain
-from backtest.tape.core import FIRST_COLUMNS, Tape
+from backtest.tape.core import Tape
 from backtest.walk.forecasts import NO_MODEL
 from backtest.walk.outside import outside_predictions
 
@@ -111,12 +111,10 @@ def _in_columns(tape: Tape, names: Collection[str], sql: dict[str, str]) -> list
     spelled = as_given(mapping) if mapping else {}
     found = []
     for name in names:
-        column = tape.listings[name]
         built = name in layout.computed or name in sql
-        if evidence := _evidence(screen, tape, column, built):
-            found.append(
-                Leak(f"The feature '{spelled.get(name, name)}' {evidence}.", MEND_A_FEATURE)
-            )
+        if evidence := _evidence(screen, tape, tape.listings[name], built):
+            finding = f"The feature '{spelled.get(name, name)}' {evidence}."
+            found.append(Leak(finding, MEND_A_FEATURE))
     return found
 
 
@@ -137,11 +135,10 @@ def _evidence(screen: Screen, tape: Tape, column: pl.Series, built: bool) -> str
         found = screen.evidence(column.str.len_bytes(), believable)
         return found and f"by its length {found}"
     found = screen.evidence(column, believable)
-    if not found and column.dtype.is_numeric() and column.name not in FIRST_COLUMNS:
-        found = screen.evidence_per_dollar(column, believable)
-    if not found and (built or column.name in tape.layout.declared):
-        found = hindsight.final_rates(tape, column)
-    return found
+    is_users_own = built or column.name in tape.layout.declared
+    if found or not (is_users_own and column.dtype.is_numeric()):
+        return found
+    return screen.evidence_per_dollar(column, believable) or hindsight.final_rates(tape, column)
 
 
 def _in_scores(tape: Tape, spec: WalkSpec) -> Iterator[Leak]:

@@ -67,7 +67,7 @@ def _measures(
         TableColumn("Net annualized", lambda row: row.net_annualized_return, percent),
         TableColumn("Adjusted", lambda row: row.adjusted_net_annualized_return, percent),
         TableColumn("Rate", lambda row: row.weighted_rate, percent),
-        TableColumn("Life, years", lambda row: row.average_life_years, years),
+        TableColumn("Years lent so far", lambda row: row.average_life_years, years),
         TableColumn("Charged off", lambda row: row.charge_off_rate, share),
         TableColumn("Lost so far", lambda row: row.loss_rate, share),
         TableColumn("Net loss", lambda row: row.net_loss, share),
