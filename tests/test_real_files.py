@@ -2,11 +2,15 @@
 
 import json
 from datetime import date
+from zipfile import ZipFile
 
 import polars as pl
 import pytest
 
 import backtest
+from backtest.errors import LookAheadError
+from backtest.study.screening import leaks
+from backtest.tape.core import DEFAULTED
 
 FROM_2010 = {"walk.start": "2010-01-01"}
 
@@ -133,3 +137,42 @@ def test_the_bls_workbook_and_the_plain_table_agree(real):
         book["value"].item() == pytest.approx(plain["value"].item(), abs=0.3)
         and book["value"].item() > 12
     )
+
+
+@pytest.fixture(scope="module")
+def real_rows(real):
+    with ZipFile(real / "lending-club/LoanStats3a.csv.zip") as archive:
+        content = archive.read(archive.namelist()[0])
+    rows = pl.read_csv(content, skip_rows=1, infer_schema=False, truncate_ragged_lines=True)
+    return rows.drop_nulls("loan_status")
+
+
+def test_a_refreshed_credit_score_stops_the_run(real_rows):
+    renamed = real_rows.rename({"last_fico_range_high": "bureau_score"})
+    with pytest.raises(LookAheadError, match="bureau_score"):
+        backtest.run(
+            "safe-high-yield", renamed, overrides={"data.columns.features": ["bureau_score"]}
+        )
+
+
+def test_scores_fitted_to_the_loans_that_they_score_stop_the_run(real_tape):
+    from lightgbm import LGBMClassifier
+
+    columns = real_tape.listings.select("int_rate", "dti", "annual_inc", "revol_bal").to_numpy()
+    model = LGBMClassifier(verbose=-1, n_jobs=1).fit(columns, real_tape.status == DEFAULTED)
+    risk = model.predict_proba(columns)[:, 1]
+    scores = real_tape.listings.select("loan_id", score=risk, as_of="issued")
+    with pytest.raises(LookAheadError, match="outside score"):
+        backtest.run("safe-high-yield", real_tape, overrides={"model.scores": scores})
+
+
+@pytest.mark.parametrize(
+    ("path", "config"),
+    [
+        ("lending-club/accepted_2007_to_2018Q4.sample.csv", "daily-walk"),
+        ("lending-club/loan_2016.sample.csv", "daily-walk"),
+        ("fannie-mae/legacy", "fannie-mae"),
+    ],
+)
+def test_no_honest_column_is_taken_for_a_leak(path, config, real):
+    assert not leaks(backtest.load(real / path), [backtest.Config.load(config)], every_feature=True)
