@@ -123,7 +123,7 @@ def compare(
 
 @app.command("slice")
 def returns_by(
-    config: Config,
+    config: Annotated[str, typer.Argument(metavar="CONFIG", help="A config, or a run's folder.")],
     by: Annotated[
         list[str],
         typer.Option(metavar="COLUMN", help="A column, forecast or SQL expression. Up to two."),

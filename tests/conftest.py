@@ -23,6 +23,7 @@ settings.load_profile("seeded")
 def cache_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BACKTEST_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+        patch.setenv("COLUMNS", "100")  # so that text wraps alike in every terminal
         yield folder
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from backtest.portfolio.estimating import linearised
+from backtest.portfolio.uncertainty import Estimate
 
 
 def of_flows(flows, loans=100):
     invested = np.maximum(-flows, 0).sum(axis=1)
-    return linearised(flows, invested, np.full(len(flows), loans), first_month=0).estimate
+    return Estimate.of(flows, invested, np.full(len(flows), loans), first_month=0)
 
 
 def lent_for_a_year(returns, lent=1.0, loans=100):

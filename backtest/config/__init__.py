@@ -33,6 +33,9 @@ class Config(Section):
 
     name: str = Field(default="strategy", description="The strategy's name; by default the file's.")
     out: FilePath | None = Field(default=None, description="The results folder.")
+    rule: str | None = Field(
+        default=None, description="Written by a run: what identifies its Python `rule=`."
+    )
     sweep: dict[str, list[Any]] = Field(
         default={},
         description='For `compare`: values to cross, as `"selection.share" = [0.1, 0.2]`.',
@@ -92,8 +95,8 @@ class Config(Section):
             table = {"name": path.stem, **reading.parse(path)}
             table.setdefault("selection", SAFE_HIGH_YIELD.model_dump(exclude_none=True))
             reading.anchor_paths(table, path.parent)
-            if kind := reading.kind_of_stored_run(path):
-                reading.set_key(table, "model.kind", kind)
+            for key, value in reading.left_out_of_stored_config(path).items():
+                reading.set_key(table, key, value)
         table["sweep"] = reading.dotted(table.get("sweep", {}))
         for key, value in (overrides or {}).items():
             reading.set_key(table, key, value)

@@ -65,19 +65,26 @@ def parse(path: Path) -> dict[str, Any]:
     return table
 
 
-def kind_of_stored_run(path: Path) -> str | None:
-    """The kind of model object behind a run's own, unedited config, if it learned with one.
+def left_out_of_stored_config(path: Path) -> dict[str, str]:
+    """The settings that tell of a model object or a rule behind a run's own, unedited config.
 
-    0.1.0 wrote that in the summary only, and left in the config a kind that it had not used.
+    0.1.0 wrote those in the summary only, and left in the config what it had not used.
     """
     try:
         checksums = json.loads(path.with_name("checksums.json").read_bytes())
         if checksums[path.name] != digest(path.read_bytes()):
-            return None
-        kind = str(json.loads(path.with_name("summary.json").read_bytes())["model"]["kind"])
+            return {}
+        summary = json.loads(path.with_name("summary.json").read_bytes())
+        kind = str(summary["model"]["kind"])
+        had_rule = summary["python_rule"]
     except (OSError, ValueError, LookupError, TypeError):
-        return None
-    return " ".join(kind.split()[:2]) if kind.startswith(OBJECT) else None
+        return {}
+    settings = {}
+    if kind.startswith(OBJECT):
+        settings["model.kind"] = " ".join(kind.split()[:2])
+    if had_rule:
+        settings["rule"] = "a Python rule"
+    return settings
 
 
 def _quoted(text: str, error: tomllib.TOMLDecodeError) -> str:

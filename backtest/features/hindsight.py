@@ -4,6 +4,8 @@ Even a perfect forecast misses by the luck of who defaults. One made from the ou
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -41,14 +43,28 @@ def final_rates(tape: Tape, column: pl.Series) -> str | None:
     loans = pl.DataFrame(
         {"value": column, "bad": tape.status == DEFAULTED, "resolved": tape.resolved}
     )
-    totals = loans.group_by("value").agg(pl.col("bad", "resolved").sum(), loans=pl.len())
-    values, bad, *counts = totals.drop_nulls().sort("value").cast(pl.Float64).to_numpy().T
+    # Groups of different sizes may share a value, so they are told apart where that is possible.
+    loans = loans.with_columns(group=_category_behind(tape, column))
+    totals = loans.group_by("value", "group").agg(pl.col("bad", "resolved").sum(), loans=pl.len())
+    totals = totals.drop("group").drop_nulls().sort(pl.all())
+    values, bad, *counts = totals.cast(pl.Float64).to_numpy().T
     for count in counts:
         if found := _too_close(values, bad, count):
             return (
                 f"follows the final default rates of the loans that share its values ({found} "
-                "values) more closely than luck allows, so it was worked out from their outcomes"
+                "groups) more closely than luck allows, so it was worked out from their outcomes"
             )
+    return None
+
+
+def _category_behind(tape: Tape, column: pl.Series) -> pl.Series | None:
+    """A listing's category that alone decides the column's value, if there is one."""
+    every = len(tape) // PROBED_LOANS + 1
+    values = column.gather_every(every).alias("value")
+    for category in tape.listings.select(pl.selectors.enum()):
+        pairs = pl.DataFrame([category.gather_every(every).alias("word"), values]).drop_nulls()
+        if len(pairs) > values.count() / 2 and pairs.n_unique() == pairs["word"].n_unique():
+            return category
     return None
 
 
@@ -82,34 +98,59 @@ def _curve(values: Array, loans: Array) -> Array:
     return np.column_stack([np.ones(len(values)), scaled, scaled**2, 1 / loans, scaled / loans])
 
 
-def fitted_in_sample(tape: Tape, scores: pl.Series) -> str | None:
+def fitted_in_sample(tape: Tape, used: pl.Series, scores: pl.Series) -> str | None:
     """What shows that scores were fitted to the very loans that they score, if anything does.
 
-    Fitting makes the errors cancel along each column that the model saw, however mild it is.
+    `used` has those of the `scores` that a run would use. Fitting makes the errors cancel along
+    each column that the model saw, however mild it is, but only over all the loans that it saw.
     """
-    rows = np.flatnonzero(tape.resolved & scores.is_not_null().to_numpy())
-    bad = tape.status[rows] == DEFAULTED
-    values = scores.to_numpy()[rows].astype(float)
-    if min(bad.sum(), (~bad).sum()) < LEAST_DEFAULTS or values.min() == values.max():
+    scored = _Scored.of(tape, used)
+    if scored is None:
         return None
-    are_chances = values.min() >= 0 and values.max() <= 1
-    if are_chances:
-        values = _log_odds(values.clip(SUREST, 1 - SUREST))
-    columns = _leaned_on(tape, rows, values)
-    if are_chances:
-        terms = tape.listings["term_months"].to_numpy()[rows].astype(int)
-        vintages = tape.issue_months[rows] * (terms.max() + 1) + terms
-        for count in (len(rows), len(rows) // 2):  # a model is often fitted to the earlier loans
+    if scored.are_chances:
+        terms = tape.listings["term_months"].to_numpy()[scored.rows].astype(int)
+        vintages = tape.issue_months[scored.rows] * (terms.max() + 1) + terms
+        loans = len(scored.rows)
+        for count in (loans, loans // 2):  # a model is often fitted to the earlier loans
             part = slice(0, count, count // MOST_LOANS + 1)
-            if found := _memorised(columns[part], values[part], bad[part], vintages[part]):
+            own = scored.columns[part], scored.values[part], scored.bad[part], vintages[part]
+            if found := _memorised(*own):
                 return found
-    errors = _errors_along(columns, values, bad) / HONEST_ERROR
-    if len(errors) < LEAST_BALANCED or _chance_of_so_small(errors) >= FIT_BY_CHANCE:
+    whole = _Scored.of(tape, scores) if scores.count() > used.count() else None
+    if not any(each.errors_cancel for each in (scored, whole) if each):
         return None
     return (
         "has errors that cancel along the listing columns that it leans on, more exactly than "
         "luck allows, as when a model is fitted to the loans that it scores"
     )
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """The resolved loans that have a score. A chance is held as its log odds."""
+
+    rows: Array
+    bad: Array
+    values: Array
+    are_chances: bool
+    columns: Array  # those that the scores lean on
+
+    @classmethod
+    def of(cls, tape: Tape, scores: pl.Series) -> Self | None:
+        rows = np.flatnonzero(tape.resolved & scores.is_not_null().to_numpy())
+        bad = tape.status[rows] == DEFAULTED
+        values = scores.to_numpy()[rows].astype(float)
+        if min(bad.sum(), (~bad).sum()) < LEAST_DEFAULTS or values.min() == values.max():
+            return None
+        are_chances = bool(values.min() >= 0 and values.max() <= 1)
+        if are_chances:
+            values = _log_odds(values.clip(SUREST, 1 - SUREST))
+        return cls(rows, bad, values, are_chances, _leaned_on(tape, rows, values))
+
+    @property
+    def errors_cancel(self) -> bool:
+        errors = _errors_along(self.columns, self.values, self.bad) / HONEST_ERROR
+        return len(errors) >= LEAST_BALANCED and _chance_of_so_small(errors) < FIT_BY_CHANCE
 
 
 def _memorised(columns: Array, log_odds: Array, bad: Array, vintages: Array) -> str | None:
@@ -127,7 +168,8 @@ def _memorised(columns: Array, log_odds: Array, bad: Array, vintages: Array) -> 
         return values - (np.bincount(vintages, values) / loans)[vintages]
 
     centred = within(log_odds)
-    columns = np.column_stack([within(column) for column in columns.T])
+    bend = np.square(columns[:, 0])  # a score may be any rising function of its main column
+    columns = np.column_stack([within(column) for column in (*columns.T, bend)])
     trend = columns @ np.linalg.lstsq(columns, centred)[0]
     detail = centred - trend
     if detail.var() <= LEAST_DETAIL * centred.var():

@@ -60,6 +60,15 @@ def comparisons(tape: Tape, among: Array) -> list[Peers]:
     ]
 
 
+def open_against_ended(tape: Tape, among: Array) -> Peers | None:
+    """Among these rows, with the open loans as the bad ones. None if either kind is rare."""
+    is_open = tape.status[among] == OPEN
+    if min(is_open.sum(), (~is_open).sum()) < LEAST_LOANS:
+        return None
+    ended = _thinned(among[~is_open], MOST_OTHERS)
+    return _peers(tape, _thinned(among[is_open], MOST_OTHERS), ended)
+
+
 def _thinned(rows: Array, most: int) -> Array:
     """Evenly spaced rows. Thinning one outcome moves neither an AUC nor an odds ratio."""
     if len(rows) <= most:

@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from backtest.features.peers import Peers, comparisons
+from backtest.features.peers import Peers, comparisons, open_against_ended
 from backtest.features.separation import MISSING, Auc, Counts, Groups
 from backtest.months import Array, first_day
 from backtest.tape.core import Tape
@@ -34,6 +34,7 @@ TAIL = 2.0  # standard deviations: about where a column's outermost band lies
 RATE_SPREADS = (0.0075, 0.02)
 RATE_AUCS = (0.55, 0.62)
 ERAS = 3
+MOST_ODDS_OPEN = 5  # that a listing could give of a loan outlasting its peers
 RATE = "annual_rate"
 
 
@@ -43,7 +44,8 @@ class Screen:
     def __init__(self, tape: Tape, among: Array | None = None) -> None:
         rows = np.arange(len(tape)) if among is None else among
         self._judges = [_Judge(peers) for peers in comparisons(tape, rows)]
-        self._amounts = tape.listings["amount"]
+        self._tape = tape
+        self._rows = rows
 
     def evidence(self, column: pl.Series, believable: Believable) -> str | None:
         """What shows that a column with a cell for each of the tape's loans is a leak, if so."""
@@ -64,10 +66,21 @@ class Screen:
         """As `evidence`, for a number as a share of the amount, which is how cash tells most."""
         for judge in self._judges:
             rows = judge.peers.rows
-            shares = column.gather(rows) / self._amounts.gather(rows)
+            shares = column.gather(rows) / self._tape.listings["amount"].gather(rows)
             if found := judge.evidence(shares, believable):
                 return f"as a share of the amount {found}"
         return None
+
+    def evidence_of_survivors(self, column: pl.Series) -> str | None:
+        """What shows that a column tells the loans that are still open from those that ended."""
+        peers = open_against_ended(self._tape, self._rows)
+        if peers is None:
+            return None
+        groups = Groups.of(column.gather(peers.rows), int(peers.bad.sum()))
+        over, _ = Counts.of(groups.of_loan, peers.vintages, peers.bad).odds_beyond(MOST_ODDS_OPEN)
+        if over.max() <= STANDARD_ERRORS:
+            return None
+        return "tells the loans that are still open from those of the same month that have ended"
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class RawInputs:
         dropped = {"loan_id": "an identifier"}
         levels = {}
         texts = []
-        for name in _offered(training, spec, asked_for):
+        for name in _offered(training, spec, with_files_names=not stands_alone(estimator)):
             cells = training.listings[name].gather(training.rows)
             if not cells.count() and name not in (*asked_for, layout.description):
                 dropped[name] = "100% empty"
@@ -157,13 +157,12 @@ def tell_of_categories(estimator: Any, inputs: Inputs) -> None:
         estimator.set_params(cat_features=[name for name in inputs.columns if name in names])
 
 
-def _offered(training: TrainingSet, spec: WalkSpec, asked_for: set[str]) -> list[str]:
-    """The features, the description unless it is excluded, and other names that are asked for."""
+def _offered(training: TrainingSet, spec: WalkSpec, with_files_names: bool) -> list[str]:
+    """The features, and the description unless it is excluded. `int_rate` is a file's name."""
     layout = training.layout
     names = list(layout.features)
-    names += [
-        name for name in layout.aliases if name in asked_for and layout.aliases[name] in names
-    ]
+    if with_files_names:
+        names += [name for name, ours in layout.aliases.items() if ours in layout.features]
     excluded = {plain(name) for name in spec.features.exclude}
     excluded |= {layout.aliases[name] for name in excluded if name in layout.aliases}
     if layout.description and layout.description not in excluded:

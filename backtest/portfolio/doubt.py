@@ -41,6 +41,7 @@ class Doubt:
     by_grade: dict[str, float]  # the change if that grade alone moved by its spread
     by_loan: Array  # the buckets
     lean: float  # the change if the picks' own record held, and not their grades'
+    misvalued: float = 0  # the change if loans valued at par, or written down, were projected
 
     @classmethod
     def none(cls) -> Self:
@@ -58,6 +59,7 @@ class Doubt:
             },
             by_loan=self.by_loan - other.by_loan,
             lean=self.lean - other.lean,
+            misvalued=self.misvalued - other.misvalued,
         )
 
     @property
@@ -89,7 +91,8 @@ class Unsettled:
             overall_spread=self.drift.overall,
             by_grade=dict(zip(self.grades, by_grade * self.drift.by_grade, strict=True)),
             by_loan=self.by_loan[group] * per_dollar,
-            lean=overall * float(self.own_excess[group]) + misvalued,
+            lean=overall * float(self.own_excess[group]),
+            misvalued=misvalued,
         )
 
 

@@ -13,7 +13,7 @@ from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.slice_cash import SliceCash
 from backtest.portfolio.slices import Slices
-from backtest.portfolio.uncertainty import Estimate
+from backtest.portfolio.uncertainty import Interval, interval_of
 from backtest.workers import in_threads
 
 MOST_CELLS = 2_000_000  # of slices, times issue months, times months of cash, held at once
@@ -56,15 +56,13 @@ class _InParts(Pool):
         return self._stacked(lambda part: part.valued(method))
 
 
-def slice_estimates(
-    book: Book, picks: Picks, slices: Slices
-) -> tuple[SliceCash, list[Estimate | None]]:
+def slice_estimates(book: Book, picks: Picks, slices: Slices) -> tuple[SliceCash, list[Interval]]:
     """For picks in the tape's order. `slices.of_loan` has an entry for each."""
     group = slices.of_loan.astype(np.int64)
     count = len(slices)
     net = np.zeros((count, book.width))
     net_losses = np.zeros(count)
-    found: list[Estimate | None] = []
+    intervals: list[Interval] = []
     at_once = max(MOST_CELLS // (book.issue_month_count * book.width), 1)
     for first in range(0, count, at_once):
         size = min(at_once, count - first)
@@ -72,7 +70,7 @@ def slice_estimates(
         pool = _InParts(book, picks.take(own), group[own] - first, size)
         net[first : first + size] = pool.net.reshape(size, -1, book.width).sum(axis=1)
         net_losses[first : first + size] = pool.net_losses.reshape(size, -1).sum(axis=1)
-        found += estimates(pool)
+        intervals += map(interval_of, estimates(pool))
     loans = np.bincount(group, minlength=count)
     invested = np.bincount(group, picks.dollars, count).astype(np.float64)
-    return SliceCash(loans, invested, net_losses, net), found
+    return SliceCash(loans, invested, net_losses, net), intervals

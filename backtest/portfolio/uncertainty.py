@@ -12,6 +12,7 @@ import numpy as np
 
 from backtest.months import Array
 from backtest.portfolio.doubt import Doubt
+from backtest.portfolio.linearising import Linearised, linearised
 from backtest.portfolio.luck import StandardError, Volumes, standard_error
 
 LEAST_MONTHS = 12  # in which something was bought
@@ -28,28 +29,63 @@ class Estimate:
 
     value: float
     first_month: int  # the issue month of the arrays' first entries
+    flows: Array  # net, with a row for each issue month; a gap keeps those of its first rate
     shares: Array  # each month's pull on the value, to first order
     volumes: Volumes
-    months: int  # with any purchase
     doubt: Doubt
     is_gap: bool = False
+    timing: float = 0  # the part of a gap that comes of which months had the most money
+
+    @classmethod
+    def of(cls, flows: Array, invested: Array, loans: Array, first_month: int) -> "Estimate | None":
+        """The IRR of some flows, from each month's money and loans, with no doubt about it yet."""
+        found = linearised(flows)
+        if found is None:
+            return None
+        return cls(
+            value=found.rate,
+            first_month=first_month,
+            flows=flows,
+            shares=found.shares,
+            volumes=Volumes(invested / invested.sum(), loans),
+            doubt=Doubt.none(),
+        )
 
     def __sub__(self, other: "Estimate") -> "Estimate":
+        """Luck is measured with our money in each month on both sides, where both bought."""
         ours, theirs = aligned([self, other])
-        return Estimate(
+        money = np.where(theirs.volumes.money > 0, ours.volumes.money, 0)
+        unmeasured = replace(
+            ours,
             value=self.value - other.value,
-            first_month=ours.first_month,
-            shares=ours.shares - theirs.shares,
-            volumes=max(ours.volumes, theirs.volumes, key=lambda each: each.noise @ each.noise),
-            months=min(self.months, other.months),
+            volumes=Volumes(np.zeros(len(money)), ours.volumes.loans),
             doubt=self.doubt - other.doubt,
             is_gap=True,
         )
+        ours_alike = ours._with_money(money)
+        theirs_alike = theirs._with_money(money)
+        if ours_alike is None or theirs_alike is None:
+            return unmeasured
+        like_for_like = ours_alike.rate - theirs_alike.rate
+        if abs(like_for_like) < NO_GAP:
+            like_for_like = 0
+        fewer_loans = np.minimum(ours.volumes.loans, theirs.volumes.loans)
+        return replace(
+            unmeasured,
+            shares=ours_alike.shares - theirs_alike.shares,
+            volumes=Volumes(money / money.sum(), fewer_loans),
+            timing=unmeasured.value - like_for_like,
+        )
+
+    def _with_money(self, money: Array) -> Linearised | None:
+        """The IRR, had each month's loans been bought with this share of the money."""
+        own = self.volumes.money
+        return linearised(self.flows * (money / np.where(own > 0, own, 1))[:, None])
 
     @property
     def too_few(self) -> bool:
         """Whether there are too few months to measure luck by."""
-        return self.months < LEAST_MONTHS
+        return int(np.count_nonzero(self.volumes.money)) < LEAST_MONTHS
 
     @cached_property
     def luck(self) -> StandardError:
@@ -59,14 +95,16 @@ class Estimate:
     def reach(self, level: float) -> tuple[float, float]:
         """How far below and above the value the truth may lie, but for a chance of `level`.
 
-        A gap must outlast luck and the projection together. A rate reaches as far as the wider
-        of the two: added together, they would hold its loans' final IRR far more often than stated.
+        A gap must outlast luck and the projection together, with its timing and without: a tape
+        has too few cycles to show skill in when to buy. A rate reaches as far as the wider of the
+        two, since together they would hold its loans' final IRR far more often than stated.
         """
         from scipy.special import stdtrit  # scipy.stats takes four times as long to import
 
         luck = float(-stdtrit(self.luck.freedom, level / 2) * self.luck.size)
         if self.is_gap:
-            return self._projection_reach(level, beside=luck)
+            below, above = self._projection_reach(level, beside=luck)
+            return max(below, 0) + max(self.timing, 0), max(above, 0) + max(-self.timing, 0)
         below, above = self._projection_reach(level)
         return max(below, luck), max(above, luck)
 
@@ -80,7 +118,7 @@ class Estimate:
         moves = doubt.overall * np.expm1(np.array([-normal, normal]) * doubt.overall_spread)
         below = np.hypot(either_way, moves.min()) + max(-doubt.lean, 0)
         above = np.hypot(either_way, moves.max()) + max(doubt.lean, 0)
-        return float(below), float(above)
+        return float(below - doubt.misvalued), float(above + doubt.misvalued)
 
     def interval(self, tries: float = 1) -> Interval:
         """The 95% interval; with `tries`, one of so many that all hold with that chance."""
@@ -133,5 +171,6 @@ def aligned(estimates: Sequence[Estimate]) -> list[Estimate]:
         padding = each.first_month - first, stop - each.first_month - len(each.shares)
         shares = np.pad(each.shares, padding)
         volumes = Volumes(np.pad(each.volumes.money, padding), np.pad(each.volumes.loans, padding))
-        padded.append(replace(each, first_month=first, shares=shares, volumes=volumes))
+        flows = np.pad(each.flows, (padding, (0, 0)))
+        padded.append(replace(each, first_month=first, flows=flows, shares=shares, volumes=volumes))
     return padded

@@ -8,6 +8,8 @@ from backtest.report.sections import assumptions, side_by_side
 from backtest.results.summary.comparison import ComparisonSummary, Holdout
 from backtest.results.summary.plain import ABSENT, or_none
 
+EVERY_LOAN = "buying every loan"  # a strategy may be named buy-all, and have an account
+
 
 def page(summary: ComparisonSummary) -> Page:
     """The page of a comparison, from its summary alone."""
@@ -21,7 +23,7 @@ def page(summary: ComparisonSummary) -> Page:
         answers=answers,
         figures=[*_rates(summary), (count(tried), "strategies tried")],
         tables=ranking.best(summary),
-        notes=summary.notes,
+        notes=[*summary.notes, *words.about_old_methods(summary)],
         sections=[side_by_side.section(summary), assumptions.section(summary)],
     )
 
@@ -64,7 +66,10 @@ def _verdicts(summary: ComparisonSummary) -> str:
     A yardstick is passed over if it is the winner itself, or one that has been named.
     """
     against = summary.winner_against
-    gaps = {"buy-all": against.buy_all, "the no-model rule (highest rates)": against.highest_rate}
+    gaps = {
+        EVERY_LOAN: against.buy_all,
+        "the no-model rule (as many loans, by highest rate)": against.highest_rate,
+    }
     if against.runner_up:
         gaps[f"the runner-up ({summary.strategies[1].name})"] = against.runner_up
     verdicts = []
@@ -97,9 +102,9 @@ def _holdout(summary: ComparisonSummary, holdout: Holdout) -> str:
     earned = _earned(summary, or_none(winner.holdout_irr), ranking.later_account_rate(winner))
     answer = (
         f"That ranking uses only what was known on {summary.holdout_from}. On the holdout, "
-        f"the loans issued since, the choice came {winner.holdout_rank} of "
+        f"the loans issued since, the choice ranked number {winner.holdout_rank} of "
         f"{len(summary.strategies)}, with {earned}."
     )
     if holdout.lift is not None and abs(holdout.lift) < NO_GAP:  # it is buy-all
         return answer
-    return f"{answer} {words.told_apart(holdout.lift, holdout.p_value, 'buy-all')}"
+    return f"{answer} {words.told_apart(holdout.lift, holdout.p_value, EVERY_LOAN)}"

@@ -10,7 +10,7 @@ SHOWN = 15  # strategies on the first screen and in the interval chart
 
 def best(summary: ComparisonSummary) -> list[PageTable]:
     """The leading strategies' returns with their intervals, and then on any holdout."""
-    title = "Ranking, with 95% intervals; lift is in points over buy-all"
+    title = "Ranking, with 95% intervals; lift is in points over buying every loan"
     rows = [(row.name, row) for row in summary.strategies[:SHOWN]]
     tables = [PageTable.of(title, "Strategy", rows, _return_columns(summary))]
     if summary.holdout:

@@ -11,6 +11,8 @@ from backtest.report.sections import account, assumptions, model, money, researc
 from backtest.results.summary.model import ModelSummary
 from backtest.results.summary.run import RunSummary
 
+TIMING_WORTH_TELLING = 0.001
+
 
 def page(summary: RunSummary, cashflows: pl.DataFrame) -> Page:
     """The page of a run, from its summary and its monthly cash."""
@@ -23,7 +25,7 @@ def page(summary: RunSummary, cashflows: pl.DataFrame) -> Page:
         answers=answers,
         figures=_figures(summary),
         tables=[_yardsticks(summary)],
-        notes=summary.notes,
+        notes=[*summary.notes, *words.about_old_methods(summary)],
         sections=_sections(summary, cashflows),
     )
 
@@ -47,19 +49,23 @@ def _figures(summary: RunSummary) -> list[tuple[str, str]]:
     ours = summary.headline_irr
     theirs = summary.buy_all.irr
     valued_share = summary.portfolio.valued_share
+    valued = "valued, not yet received"
+    gap = "points of lift"
     meaning = "a year, after fees and losses"
     yardstick = "buying every loan"
     if summary.account:
         theirs = summary.account.buy_all.headline_irr
         meaning = "a year in the account, after fees and losses"
         yardstick = "buying at random in the same account"
+        gap = "points between the two accounts"
         if summary.account.on_the_day:
+            valued = "of the account is in open loans"
             valued_share = summary.account.on_the_day.valued_share
     return [
         (percent(ours), meaning),
         (percent(theirs), yardstick),
-        (points(less(ours, theirs)), "points of lift"),
-        (share(valued_share), "valued, not yet received"),
+        (points(less(ours, theirs)), gap),
+        (share(valued_share), valued),
     ]
 
 
@@ -91,7 +97,7 @@ def _earnings(summary: RunSummary, currency: Currency) -> str:
     if _is_buy_all(summary):
         return earnings
     return (
-        f"{earnings} Buying every loan in the same months earned "
+        f"{earnings} Buying every loan over the same period earned "
         f"{percent(summary.buy_all.irr)} a year."
     )
 
@@ -106,6 +112,11 @@ def _luck(summary: RunSummary) -> str:
     if not _is_buy_all(summary):
         lift = less(summary.portfolio.irr, summary.buy_all.irr)
         sentences.append(words.told_apart(lift, uncertainty.p_value, "buy-all"))
+        if uncertainty.timing and abs(uncertainty.timing) >= TIMING_WORTH_TELLING:
+            sentences.append(
+                f"Which months had the most money accounts for {points(uncertainty.timing)} points "
+                "of the gap, and that counts as luck."
+            )
     elif not uncertainty.irr:
         sentences.append(f"There is no interval for luck: that takes {LEAST_MONTHS} issue months.")
     if uncertainty.irr:
@@ -144,7 +155,7 @@ def _yardsticks(summary: RunSummary) -> PageTable:
         rows.append([f"Yield: {series.name}", series.irr, None, None, None])
     return PageTable(
         title="The notes against the yardsticks",
-        header=["Over the same months", "IRR", "ROI", "Loans", "Invested"],
+        header=["Over the same period", "IRR", "ROI", "Loans", "Invested"],
         rows=rows,
         formats=[text, percent, percent, count, Currency.of(summary.data).whole],
     )

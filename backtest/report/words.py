@@ -10,7 +10,7 @@ NET_LOSS = (
     "Net loss is principal charged off less recoveries, over the money invested, with all that "
     "open loans are still expected to lose."
 )
-TOO_FEW = f"There are too few months to tell: that takes purchases in {LEAST_MONTHS}."
+TOO_FEW = f"There are too few months to tell: that takes {LEAST_MONTHS} months of purchases."
 LEAST_P_SHOWN = 0.001
 
 
@@ -33,6 +33,16 @@ def subtitle(summary: Provenance, seen: date | None = None) -> str:
         f"{loans[0].upper()}{loans[1:]} issued from {month(summary.period.first_issued)} to "
         f"{month(summary.period.last_issued)}, as seen in {month(seen)}"
     )
+
+
+def about_old_methods(summary: Provenance) -> list[str]:
+    """A note for a result that was stored by 0.1.0, whose figures are shown as they were."""
+    if summary.assumptions.corrections is not None:
+        return []
+    return [
+        "These figures were stored by 0.1.0. Its intervals were too narrow, and its yardsticks not "
+        "like for like. Run the same command again to bring them up to date."
+    ]
 
 
 def between(interval: tuple[float, float], show: Format) -> str:

@@ -77,8 +77,8 @@ def outdated_notes(counts: FrozenCounts | LedgerUse) -> list[str]:
     return [
         f"{counts.outdated_predictions:,} of the {counts.frozen_predictions:,} frozen "
         "predictions were made by 0.1.0, and predate fixes to how loans are read and which columns "
-        "a model may use. They stay frozen. To start afresh, run with a new --out, or delete this "
-        "folder."
+        "a model may use. They stay frozen. To start afresh, run the strategy with a new --out, "
+        "or delete the folder that holds them."
     ]
 
 

@@ -76,6 +76,7 @@ def uncertainty(priced: Priced) -> Uncertainty:
         lift=interval_of(lift),
         p_value=lift.p_value() if lift else None,
         final_irr=ours.final_interval() if ours else None,
+        timing=lift.timing if lift and not lift.too_few else None,
     )
 
 

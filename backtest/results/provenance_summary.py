@@ -93,8 +93,9 @@ def data_notes(config: Config, forecasts: Forecasts, desk: Desk) -> list[str]:
         notes.append(_unfinished_note(unfinished, kept=config.data.unfinished == "keep"))
     if config.valuation.method == "projected" and desk.book.too_young:
         notes.append(
-            "The tape is too young to give curves, so open loans are projected from an assumed "
-            "default rate, which rises with their interest rate. Go by the interval."
+            "The tape is too young to give curves, or has too few defaults. So open loans are "
+            "projected from an assumed default rate, which rises with their interest rate. Go by "
+            "the interval, and expect worse than that in a recession."
         )
     if forecasts.learned and config.features.text and not tape.layout.description:
         notes.append("Text features are off: this tape has no descriptions.")

@@ -12,7 +12,7 @@ from backtest.portfolio.pricing import Priced
 from backtest.portfolio.slice_cash import SliceCash, slice_cash
 from backtest.portfolio.slice_estimates import slice_estimates
 from backtest.portfolio.slices import Slices
-from backtest.portfolio.uncertainty import Estimate, interval_of
+from backtest.portfolio.uncertainty import Interval
 from backtest.results.summary.research import SliceReturns
 
 THIN_BELOW_LOANS = 100
@@ -35,13 +35,13 @@ def slice_tables(priced: Priced, slicings: Sequence[Slices]) -> list[pl.DataFram
     return [_table(*found, cash) for found, cash in zip(ours, theirs, strict=True)]
 
 
-def _table(ours: SliceCash, estimates: list[Estimate | None], buy_all: SliceCash) -> pl.DataFrame:
-    intervals = np.array([interval_of(each) or (np.nan, np.nan) for each in estimates])
+def _table(ours: SliceCash, intervals: list[Interval], buy_all: SliceCash) -> pl.DataFrame:
+    low, high = np.array([each or (np.nan, np.nan) for each in intervals]).T
     mix, selection = mix_and_selection(ours, buy_all)
     columns = {
         **measured(ours),
-        "irr_low": intervals[:, 0],
-        "irr_high": intervals[:, 1],
+        "irr_low": low,
+        "irr_high": high,
         "thin": ours.loans < THIN_BELOW_LOANS,
         **{f"buy_all_{name}": values for name, values in measured(buy_all).items()},
         "mix": mix,

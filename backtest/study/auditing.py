@@ -22,7 +22,7 @@ from backtest.study.loading import (
     ConfigSource,
     DataSource,
     Overrides,
-    check_function,
+    check_functions,
     filled,
     prepared,
     tape_for,
@@ -109,7 +109,7 @@ def audit(
     """
     settings = Config.load(config, overrides)
     parts = Parts(model, rule, features)
-    check_function(settings, parts)
+    check_functions(settings, parts)
     with pools.start(jobs, scheduler) as workers:
         tape = prepared(tape_for(data, settings, workers), settings, parts)
         settings = filled(settings, tape, parts)
@@ -118,7 +118,7 @@ def audit(
         whole = trials.on(tape)
         dates = _dates(whole, tape)
         featured = with_features(tape, settings.features)
-        leaks = screening.in_words(screening.leaks(featured, [settings], every_feature=True))
+        leaks = screening.in_words(screening.leaks(featured, [settings], parts, every_feature=True))
         difference, reader = _first_difference(trials, whole, dates, tape, data)
         if difference and (again := _difference(whole, trials.on(tape), date.max)):
             advice = "Seed it: until it repeats, a leak cannot be told from chance."

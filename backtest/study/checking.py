@@ -9,6 +9,7 @@ from backtest.errors import ConfigError
 from backtest.features.derived import check_features, with_features_for
 from backtest.portfolio.desk import rows_on_offer
 from backtest.portfolio.selection import Offer, check_selection, named_by
+from backtest.study.parts import NO_PARTS, Parts
 from backtest.study.screening import leaks, refuse
 from backtest.tables.series import read_series
 from backtest.tape.core import Tape
@@ -16,10 +17,10 @@ from backtest.walk.forecasts import no_forecasts
 from backtest.walk.steps import dated_rows
 
 
-def check(tape: Tape, configs: list[Config], estimator: Any = None) -> None:
+def check(tape: Tape, configs: list[Config], parts: Parts = NO_PARTS) -> None:
     """Refuse faulty SQL, dates or markets, and leaks. The configs have the same walk spec."""
-    featured = checked(tape, configs, estimator)
-    refuse(leaks(featured, configs, every_feature=estimator is not None))
+    featured = checked(tape, configs, parts.model)
+    refuse(leaks(featured, configs, parts))
 
 
 def checked(tape: Tape, configs: list[Config], estimator: Any) -> Tape:

@@ -11,9 +11,6 @@ from typing import Any, Literal
 
 from backtest.config import Config, reading
 from backtest.disk import digest
-from backtest.errors import ConfigError
-from backtest.models.describing import described
-from backtest.portfolio.selection import Rule
 from backtest.results import folder as stored
 from backtest.results import sharing
 from backtest.results.spec import Spec, spec_digest
@@ -77,16 +74,6 @@ def settings_text(config: Config) -> str:
     return json.dumps(table, sort_keys=True)
 
 
-def _rule_text(rule: Rule | None) -> str:
-    """A rule by its code and the values that it reads, since every lambda has the same name."""
-    if rule is None:
-        return ""
-    try:
-        return json.dumps(described(rule))
-    except ConfigError:  # it cannot be copied, so it is known only within this process
-        return repr(rule)
-
-
 def place_of_strategy(name: str) -> str:
     """Where a comparison keeps one strategy's files."""
     return f"strategies/{folder_name(name, name)}"
@@ -130,8 +117,6 @@ class Destination:
         """
         walk = config.walk_spec.identity(parts.model)
         identity = [spec_digest(walk), tape.fingerprint, settings_text(config)]
-        if self._is_named_by_us:
-            identity.append(_rule_text(parts.rule))
         with self.held(config.name, *identity) as folder:
             if folder:
                 self.seed(folder, folder / LEDGER_FOLDERS["run"], walk, tape)

@@ -92,7 +92,7 @@ def _is_by_name(table: Mapping[Any, Any], overrides: Overrides) -> bool:
 
 
 def _is_strategy(source: Any, overrides: Overrides) -> bool:
-    if _is_folder(source):
+    if is_run_folder(source):
         return True
     try:
         _contender(source, overrides)
@@ -101,7 +101,7 @@ def _is_strategy(source: Any, overrides: Overrides) -> bool:
     return True
 
 
-def _is_folder(source: Any) -> bool:
+def is_run_folder(source: Any) -> bool:
     """A shipped config's name means that config, even beside a folder of the same name."""
     if not isinstance(source, str | Path) or source in ("", *reading.shipped()):
         return False
@@ -109,7 +109,7 @@ def _is_folder(source: Any) -> bool:
 
 
 def _contender(source: Any, overrides: Overrides) -> Contender:
-    if _is_folder(source):
+    if is_run_folder(source):
         source = Result.open(Path(source).expanduser())
     if isinstance(source, Result):
         return Contender(_repriced(source.config, overrides), source)

@@ -8,15 +8,17 @@ import numpy as np
 from backtest.config import Config
 from backtest.config.specs import Strategy
 from backtest.disk import digest
-from backtest.errors import ConfigError
+from backtest.errors import ConfigError, LookAheadError
 from backtest.portfolio.pricing import Priced, desks_for
 from backtest.portfolio.selection import Rule
 from backtest.results.summary.ledger import FrozenCounts
+from backtest.study import screening
 from backtest.study.entries import Seat
 from backtest.study.loading import DataSource
 from backtest.study.result import Result
+from backtest.study.workings import Workings
 from backtest.tape.core import Tape
-from backtest.walk.forecasts import Forecasts
+from backtest.walk.forecasts import OUTSIDE_SCORES, Forecasts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,8 @@ class Finished:
     def of(cls, config: Config, result: Result, data: DataSource) -> "Finished":
         """`data` stands in for the loan files of a run that was opened from its folder."""
         workings = result.reworked(data)
+        if result.typed_summary.ledger.outdated_predictions is None:
+            _screen(config, workings)
         return cls(
             config=config,
             result=result,
@@ -130,6 +134,20 @@ class Finished:
                 "may differ from those in its folder."
             )
         return notes
+
+
+def _screen(config: Config, workings: Workings) -> None:
+    """Refuse a run of 0.1.0 that the leak screen would have stopped."""
+    tape = workings.tape
+    forecasts = workings.priced.desk.forecasts
+    found = screening.declared_leaks(tape, config.features.exclude)
+    if forecasts.kind == OUTSIDE_SCORES:
+        found += screening.leaks_in_scores(tape, forecasts.by_loan, forecasts.rows)
+    if found:
+        raise LookAheadError(
+            f"{config.name} was stored by 0.1.0, and fails the leak screen. {found[0].finding} "
+            "Leave it out, or run its config again to see how to mend it."
+        )
 
 
 def _reselects(priced: Priced, config: Config) -> bool:

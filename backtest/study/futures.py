@@ -8,11 +8,12 @@ from datetime import date
 import polars as pl
 
 from backtest.config import Config
+from backtest.config.frames import as_frame
 from backtest.errors import BacktestError, DataError
 from backtest.publishers.reading import read_files, read_tables, tables_of
 from backtest.publishers.recognising import Recognised, recognise
 from backtest.publishers.rewriting import with_later_rows_respelled, without_later_rows
-from backtest.study.loading import DataSource, as_frame
+from backtest.study.loading import DataSource
 from backtest.tape.core import Tape
 from backtest.tape.rewriting import with_another_future, without_future
 from backtest.workers import Workers

@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.data import Data
+from backtest.config.frames import as_frame
 from backtest.config.learning import Costs, Features
 from backtest.errors import ConfigError, DataError
 from backtest.features import series
@@ -62,7 +61,7 @@ def load_each(
     read: dict[str, Tape] = {}
     ready: dict[tuple[Data, Costs, Features], Tape] = {}
     for config in configs:
-        check_function(config, parts)
+        check_functions(config, parts)
         options = config.data.model_dump_json(exclude=APPLIED_LATER)
         if options not in read:
             read[options] = tape_for(data, config, workers)
@@ -90,8 +89,13 @@ def _noting_vouching(configs: Sequence[Config], tapes: list[Tape]) -> list[Tape]
     return [noted[tape] for tape in tapes]
 
 
-def check_function(config: Config, parts: Parts) -> None:
-    """Refuse a config that a run wrote, without the feature function that the run had."""
+def check_functions(config: Config, parts: Parts) -> None:
+    """Refuse a config that a run wrote, without the rule or the feature function that it had."""
+    if config.rule and parts.rule is None:
+        raise ConfigError(
+            "This config was run with a Python rule, which cannot be stored. In Python, pass it "
+            "again as `rule=`. To run the config's own selection, unset `rule` (--set rule=)."
+        )
     stored = config.features.function
     if stored is None:
         return
@@ -130,6 +134,7 @@ def filled(config: Config, tape: Tape, parts: Parts = NO_PARTS) -> Config:
     from_tape = {
         "data": tape.read_with.model_copy(update=later),
         "costs": Costs(**costs),
+        "rule": identity(parts.rule) if parts.rule else None,
         "features": config.features.model_copy(update={"function": tape.layout.function}),
     }
     return declared(config, parts.model).model_copy(update=from_tape)
@@ -157,20 +162,3 @@ def tape_for(data: DataSource, config: Config, workers: pools.Workers) -> Tape:
     if not options.paths:
         raise DataError("No loan files were given. Pass --data, or set data.paths in the config.")
     return read_files(options, workers)
-
-
-def as_frame(data: DataSource) -> pl.DataFrame | None:
-    """A polars or pandas frame as a polars one, or None for anything else."""
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return data.lazy().collect()
-    if type(data).__module__.partition(".")[0] != "pandas":
-        return None
-    # A column of Python objects may mix numbers and text, which Arrow refuses.
-    mixed = {
-        name: "string"
-        for name, kind in data.dtypes.items()
-        if kind == "object" or str(kind).startswith("period")
-    }
-    return pl.from_pandas(
-        data.astype(mixed).rename(columns=str), include_index=bool(data.index.name)
-    )

@@ -22,7 +22,7 @@ from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.reading import read_summary
 from backtest.results.summary.run import RunSummary
 from backtest.study.explaining import Explanation, explain
-from backtest.study.loading import DataSource, check_function
+from backtest.study.loading import DataSource, check_functions
 from backtest.study.parts import NO_PARTS, FeatureFunction, Parts
 from backtest.study.reported import Reported
 from backtest.study.reworking import StoredRun, rework
@@ -88,16 +88,24 @@ class Result(Reported):
         self._rebuilt[:] = [rework(run, known.tape if known and data is None else data, parts)]
         return self._rebuilt[0]
 
-    def by(self, *columns: str, data: DataSource = None) -> pl.DataFrame:
+    def by(
+        self, *columns: str, data: DataSource = None, features: FeatureFunction | None = None
+    ) -> pl.DataFrame:
         """The picks' returns in each slice of one or two columns, beside buy-all's.
 
         Each is a listing column, a feature, a forecast, `vintage` or a SQL expression. `mix` and
-        `selection` add up to the lift over buy-all. `data` is as for `reworked`.
+        `selection` add up to the lift over buy-all. `data` and `features` are as for `reworked`.
 
         >>> result.by("grade", "dti > 20")
         """
         check_columns(columns)
-        return returns_by(self.reworked(data), self.config.features, columns)
+        workings = self.reworked(data, features=features)
+        try:
+            return returns_by(workings, self.config.features, columns)
+        except ConfigError as error:
+            if self.config.features.function is None or workings.parts.features:
+                raise
+            raise ConfigError(f"{error} For the function's columns, pass `features=`.") from None
 
     def sizing(self, *, data: DataSource = None) -> pl.DataFrame:
         """The spread of IRR, and the chance of a loss, for 25 to 2,000 notes drawn from the picks.
@@ -126,11 +134,11 @@ class Result(Reported):
         An opened run needs any `rule` or `features` that it had. `data` is as for `reworked`.
         """
         workings = self.reworked(data, rule=rule, features=features)
-        check_function(self.config, workings.parts)
         if self.typed_summary.python_rule and workings.parts.rule is None:
             raise ConfigError(
                 f"{self.folder} picked with a Python rule. Pass it to explain() as `rule`."
             )
+        check_functions(self.config, workings.parts)
         return explain(workings, self.config, loan_id)
 
     def _page(self) -> Page:

@@ -51,7 +51,7 @@ def run(
     with pools.start(jobs, scheduler) as workers:
         tape = load_for(settings, data, workers, parts)
         settings = filled(settings, tape, parts)
-        check(tape, [settings], model)
+        check(tape, [settings], parts)
         with destination.held_for_run(settings, tape, parts) as folder:
             ledger = Ledger(folder and folder / "ledger")
             forecasts = forecast(tape, settings.walk_spec, ledger, workers, model)

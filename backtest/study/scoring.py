@@ -11,6 +11,7 @@ import polars as pl
 
 from backtest import workers as pools
 from backtest.config import Config
+from backtest.config.frames import as_frame
 from backtest.config.learning import OBJECT
 from backtest.config.strategy import FORECASTS, Account
 from backtest.disk import check_replaceable, write_atomically
@@ -31,9 +32,9 @@ from backtest.results.summary.run import RunSummary
 from backtest.study import choosing
 from backtest.study.choosing import Gone
 from backtest.study.claiming import files_named
-from backtest.study.loading import DataSource, as_frame, check_function, filled
+from backtest.study.loading import DataSource, check_functions, filled
 from backtest.study.parts import FeatureFunction, Parts
-from backtest.study.result import open_run
+from backtest.study.result import Result, open_run
 from backtest.tape.core import Tape
 from backtest.walk import plan
 from backtest.walk.forecasts import NO_MODEL, no_forecasts
@@ -63,7 +64,7 @@ class Scored:
 
 
 def score(
-    folder: str | Path,
+    folder: str | Path | Result,
     listings: DataSource,
     out: str | Path | None = None,
     *,
@@ -80,7 +81,7 @@ def score(
 
     >>> score("results/mine", "data/InFunding.csv").table.filter("picked")
     """
-    path = Path(folder).expanduser()
+    path = _folder_of(folder)
     out = Path(out).expanduser() if out else None
     summary, config = open_run(path)
     parts = Parts(model, rule, features)
@@ -122,6 +123,16 @@ def score(
     return Scored(table, unseen, (*chosen.notes, *about_cash))
 
 
+def _folder_of(run: str | Path | Result) -> Path:
+    if not isinstance(run, Result):
+        return Path(run).expanduser()
+    if run.folder is None:
+        raise ConfigError(
+            "Only a stored run can score listings. Run it again with an `out` folder."
+        )
+    return run.folder
+
+
 def _check_parts(path: Path, summary: RunSummary, config: Config, parts: Parts) -> None:
     """Refuse to go without a Python object of the run's, or with a model that is not its own."""
     if config.model.scores:
@@ -138,7 +149,7 @@ def _check_parts(path: Path, summary: RunSummary, config: Config, parts: Parts) 
         )
     if parts.features is not None and config.features.function is None:
         raise ConfigError(f"{path} used no feature function, so it cannot score with one.")
-    check_function(config, parts)
+    check_functions(config, parts)
     declared(config, parts.model)  # refuses another object than the run's
 
 

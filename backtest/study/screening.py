@@ -1,18 +1,20 @@
 """Puts a run's features and outside scores through the leak screen."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from backtest.config import Config
-from backtest.config.specs import WalkSpec
 from backtest.errors import LookAheadError
 from backtest.features import hindsight
+from backtest.features.identity import tables_within
 from backtest.features.screen import COLUMN, MODEL, Screen
 from backtest.portfolio.selection import named_by
 from backtest.publishers.mapping import as_given
+from backtest.study.parts import NO_PARTS, FeatureFunction, Parts
 from backtest.tables.base import plain
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import NO_MODEL
@@ -21,9 +23,20 @@ from backtest.walk.outside import outside_predictions
 LEAKS_SHOWN = 5
 # What outside predictions hold, and the name that a user knows it by.
 OUTSIDE = {"p_default": "score", "expected_return": "expected_return"}
+OUTCOME_COLUMNS = ("status", "defaulted", "known", "profit", "received")  # of our own tables
+LEAST_SHARE_HELD = 0.25  # of the tape's loans: a smaller table is taken to be of something else
 MEND_A_FEATURE = (
-    "Take such a column out of the config, or name it in features.exclude and in no selection. If "
-    "it really was known at listing, add it to data.columns.vouched, and the report will say so."
+    "Take such a column out of the config or, if no selection or rule could read it, name it in "
+    "features.exclude. If it really was known at listing, add it to data.columns.vouched, and the "
+    "report will say so."
+)
+MEND_A_FUNCTION = (
+    "Read outcomes only from `past`. Select any other columns that it needs outside the function. "
+    "Or name its columns in data.columns.vouched, and the report will say so."
+)
+MEND_THE_CHOICE = (
+    "Score every loan of those months, open ones too, and let the selection choose. If the choice "
+    "used no hindsight, set model.vouched = true, and the report will say so."
 )
 MEND_SCORES = (
     "Score each loan with a model fitted only on outcomes known by its as_of, from columns known "
@@ -39,7 +52,9 @@ class Leak:
     remedy: str
 
 
-def leaks(tape: Tape, configs: Sequence[Config], every_feature: bool = False) -> list[Leak]:
+def leaks(
+    tape: Tape, configs: Sequence[Config], parts: Parts = NO_PARTS, every_feature: bool = False
+) -> list[Leak]:
     """What looks like an outcome, on a tape with its features. The configs share a walk spec.
 
     A publisher's own columns are screened only if a model or a selection could read them.
@@ -48,13 +63,18 @@ def leaks(tape: Tape, configs: Sequence[Config], every_feature: bool = False) ->
     layout = tape.layout
     own = {*layout.declared, *layout.computed, *spec.features.sql}
     names = {name for name in layout.features if name in own}
-    if every_feature or spec.model.kind != NO_MODEL:
+    if every_feature or parts.rule or spec.model.kind != NO_MODEL:
         names |= {*layout.features, *_description(tape, spec.features.exclude)}
+    if parts.rule:  # it is given the excluded columns too
+        names |= own
     selected_by = {name for config in configs for name in named_by(config.selection)}
     names |= {layout.aliases.get(name, name) for name in selected_by}
     found = _in_columns(tape, names, spec.features.sql)
+    if parts.features and not found:
+        found += _in_hand(tape, parts.features)
     if spec.model.scores and not spec.model.vouched:
-        found += _in_scores(tape, spec)
+        dated = tape.rows_between(spec.walk.start, spec.last_day)
+        found += leaks_in_scores(tape, _by_loan(tape, outside_predictions(tape, spec)), dated)
     return found
 
 
@@ -101,9 +121,8 @@ def _description(tape: Tape, exclude: Collection[str]) -> set[str]:
 
 def _in_columns(tape: Tape, names: Collection[str], sql: dict[str, str]) -> list[Leak]:
     layout = tape.layout
-    vouched = _vouched(tape, sql)
-    names = [name for name in tape.listings.columns if name in names and plain(name) not in vouched]
-    names = [name for name in names if name not in ("loan_id", "issued")]
+    wanted = _unvouched(tape, names, sql) - {"loan_id", "issued"}
+    names = [name for name in tape.listings.columns if plain(name) in wanted]
     if not names:
         return []
     screen = Screen(tape)
@@ -118,15 +137,38 @@ def _in_columns(tape: Tape, names: Collection[str], sql: dict[str, str]) -> list
     return found
 
 
-def _vouched(tape: Tape, sql: dict[str, str]) -> set[str]:
-    """The plain names of what was vouched for, and of the SQL features that read any of it."""
-    vouched = set(map(plain, tape.read_with.vouched))
-    vouched |= {ours for own, ours in tape.layout.aliases.items() if own in vouched}
+def _unvouched(tape: Tape, names: Collection[str], sql: dict[str, str]) -> set[str]:
+    """Plain names. A SQL feature that reads what was vouched for is judged by its other inputs."""
+
+    def as_ours(words: Iterable[str]) -> set[str]:
+        return {tape.layout.aliases.get(word, word) for word in map(plain, words)}
+
+    vouched = as_ours(tape.read_with.vouched)
+    wanted = set(map(plain, names))
     for name, expression in sql.items():
-        words = [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|(\w+)', expression)]
-        if not vouched.isdisjoint(map(plain, words)):
+        found = re.findall(r'"([^"]+)"|(\w+)', expression)
+        inputs = as_ours(quoted or bare for quoted, bare in found)
+        if plain(name) not in vouched and not vouched.isdisjoint(inputs):
             vouched.add(plain(name))
-    return vouched
+            wanted |= inputs
+    return wanted - vouched - set(map(plain, tape.read_with.vouched))
+
+
+def _in_hand(tape: Tape, function: FeatureFunction) -> Iterator[Leak]:
+    """Outcomes that a function holds beside the past, which nothing could keep from its answers."""
+    if not _unvouched(tape, tape.layout.computed, {}):
+        return
+    outcomes = {*tape.layout.known_later, *OUTCOME_COLUMNS}
+    for table in tables_within(function):
+        if isinstance(table, Tape):
+            yield Leak("The feature function names a whole tape, future and all.", MEND_A_FUNCTION)
+            return
+        table = table.collect() if isinstance(table, pl.LazyFrame) else table
+        held = [name for name in getattr(table, "columns", ()) if plain(str(name)) in outcomes]
+        if held and len(table) >= LEAST_SHARE_HELD * len(tape):
+            finding = f"The feature function names a table of loans with the outcome '{held[0]}'."
+            yield Leak(finding, MEND_A_FUNCTION)
+            return
 
 
 def _evidence(screen: Screen, tape: Tape, column: pl.Series, built: bool) -> str | None:
@@ -141,21 +183,30 @@ def _evidence(screen: Screen, tape: Tape, column: pl.Series, built: bool) -> str
     return screen.evidence_per_dollar(column, believable) or hindsight.final_rates(tape, column)
 
 
-def _in_scores(tape: Tape, spec: WalkSpec) -> Iterator[Leak]:
-    """Scores are judged on the loans that the walk would use them for."""
-    predictions = outside_predictions(tape, spec)
-    rows = predictions["row"].to_numpy()
-    dated = tape.rows_between(spec.walk.start, spec.last_day)
-    used = (rows >= dated.start) & (rows < dated.stop)
-    screen = Screen(tape, rows[used])
+def _by_loan(tape: Tape, predictions: pl.DataFrame) -> pl.DataFrame:
+    loans = pl.select(row=pl.int_range(len(tape), dtype=pl.UInt32))
+    return loans.join(predictions.select("row", *OUTSIDE), "row", "left", maintain_order="left")
+
+
+def leaks_in_scores(tape: Tape, by_loan: pl.DataFrame, dated: range) -> Iterator[Leak]:
+    """Scores, with a row for each of the tape's loans, are judged on those in `dated`."""
+    has_score = by_loan["p_default"].is_not_null()
+    rows = np.arange(dated.start, dated.stop)
+    is_used = pl.int_range(len(tape), eager=True).is_between(dated.start, dated.stop - 1)
+    screen = Screen(tape, rows[has_score.to_numpy()[rows]])
     for name, known_as in OUTSIDE.items():
-        column = pl.repeat(None, len(tape), dtype=pl.Float64, eager=True)
-        column = column.scatter(rows[used], predictions[name].filter(used))
+        used = by_loan.select(pl.when(is_used).then(name)).to_series()
         evidence = (
-            screen.evidence(column, MODEL)
-            or hindsight.final_rates(tape, column)
-            or hindsight.fitted_in_sample(tape, column)
+            screen.evidence(used, MODEL)
+            or hindsight.final_rates(tape, used)
+            or hindsight.fitted_in_sample(tape, used, by_loan[name])
         )
         if evidence:
             yield Leak(f"The outside {known_as} in model.scores {evidence}.", MEND_SCORES)
             return
+    if has_score.gather(rows).all():
+        return
+    of_all = Screen(tape, rows)
+    marks = has_score.cast(pl.String).replace({"true": "given", "false": "not given"})
+    if evidence := of_all.evidence(marks, MODEL) or of_all.evidence_of_survivors(marks):
+        yield Leak(f"Whether a loan has an outside score {evidence}.", MEND_THE_CHOICE)

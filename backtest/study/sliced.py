@@ -10,11 +10,13 @@ import polars as pl
 
 from backtest.config import Config
 from backtest.disk import check_replaceable, write_atomically
+from backtest.errors import ConfigError
 from backtest.report import slices, terminal
 from backtest.results import recognising, table_files
 from backtest.results.folder import as_csv
 from backtest.results.slice_tables import MEASURES, as_rows
 from backtest.study.claiming import files_read
+from backtest.study.contenders import is_run_folder
 from backtest.study.loading import ConfigSource, DataSource, Overrides
 from backtest.study.result import Result
 from backtest.study.running import run
@@ -47,14 +49,22 @@ def run_and_slice(
     jobs: int | None = None,
     under: str | Path | None = None,
 ) -> Sliced:
-    """Run a strategy as `run` does, and write its returns by slice to `out`, as CSV or Parquet."""
+    """Run a strategy as `run` does, or open a run's folder, and slice its returns.
+
+    The table is written to `out`, as CSV or Parquet.
+    """
     check_columns(by)
+    stored = Result.open(str(config)) if is_run_folder(config) else None
+    if stored and overrides:
+        raise ConfigError(
+            f"{config} is a finished run. To change a setting, slice its config.toml."
+        )
     out = Path(out).expanduser() if out else None
     if out:
-        inputs = files_read([Config.load(config, overrides)], data)
+        inputs = files_read([stored.config if stored else Config.load(config, overrides)], data)
         check_replaceable([out], _is_ours, "a table of slices", inputs)
-    result = run(config, data, overrides=overrides, jobs=jobs, under=under)
-    table = result.by(*by)
+    result = stored or run(config, data, overrides=overrides, jobs=jobs, under=under)
+    table = result.by(*by, data=data)
     if out:
         write_atomically(out, table_files.encoded(table, out))
     return Sliced(result, table)

@@ -82,8 +82,10 @@ def _beside(tape: Tape, forecasts: pl.DataFrame) -> Tape:
 
 
 def _read(column: str, tape: Tape) -> sql.Value:
-    if column in tape.listings.columns:
-        return sql.Value(tape.listings[column], order=tape.layout.orders.get(column, ()))
+    as_in_a_header = plain(column) if re.fullmatch(r"[\w ]+", column) else column
+    for name in (column, as_in_a_header):
+        if name in tape.listings.columns:
+            return sql.Value(tape.listings[name], order=tape.layout.orders.get(name, ()))
     value = sql.evaluate(column, "by", tape, check_values=True)
     kind = value.cells.dtype
     if kind.is_nested() or kind in (pl.Binary, pl.Time):

@@ -114,7 +114,7 @@ function = make(2)
 
 
 def identity_of(source):
-    exec(source, names := {})
+    exec(source, names := {"__name__": "__main__"})
     return identity(names["function"])
 
 
@@ -130,6 +130,45 @@ def test_the_identity_follows_code_and_values_but_not_comments_or_the_process():
         text=True,
     )
     assert elsewhere.stdout.strip() == identity_of(SOURCE)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class P:\n column = '{}'\nfunction = lambda batch, past: batch[P.column]",
+        "import polars\nT = polars.LazyFrame(dict(x=['{}']))\nfunction = lambda batch, past: T",
+        "import types\nown = types.ModuleType('own')\nown.f = lambda: '{}'\n"
+        "function = lambda batch, past: own.f()",
+    ],
+)
+def test_the_identity_follows_classes_lazy_frames_and_modules(source):
+    first, again, other = (identity_of(source.format(name)) for name in ("dti", "dti", "term"))
+    assert first == again != other
+
+
+def test_a_stored_config_needs_its_rule_again(small, tmp_path):
+    def first_few(batch, past):
+        return batch.head(3)
+
+    first = backtest.run("buy-all", small, tmp_path, rule=first_few)
+    with pytest.raises(ConfigError, match="pass it again as `rule=`"):
+        backtest.run(tmp_path / "config.toml", small, tmp_path)
+    assert backtest.run(tmp_path / "config.toml", small, rule=first_few).irr == first.irr
+
+
+def test_a_function_may_not_hold_the_tape_or_its_outcomes(small):
+    final = small.listings.join(backtest.loan_results(small).select("loan_id", "status"), "loan_id")
+
+    def with_final_outcomes_of_earlier_loans(batch, past):
+        earlier = final.filter(pl.col("issued") < past.as_of)
+        return {"x": (earlier["status"] == "defaulted").sum()}
+
+    def with_later_listings(batch, past):
+        return {"x": small.listings["annual_rate"].mean()}
+
+    for peek in (with_final_outcomes_of_earlier_loans, with_later_listings):
+        with pytest.raises(LookAheadError, match="feature function names a"):
+            backtest.run("buy-all", small, features=peek)
 
 
 def test_an_honest_function_passes_the_audit(small):

@@ -14,7 +14,7 @@ import backtest
 from backtest.errors import ConfigError, DataError, LookAheadError
 from backtest.features import hindsight
 from backtest.features.screen import COLUMN, MODEL, Screen
-from backtest.tape.core import DEFAULTED
+from backtest.tape.core import DEFAULTED, OPEN
 from tests import tapes
 
 YEARLY = tapes.QUICK | {"walk.step": "2y", "model.kind": "logistic"}
@@ -110,6 +110,27 @@ def test_a_groups_final_default_rate_is_told_from_its_true_one(tape, bad, group,
     assert hindsight.final_rates(other_luck, final) is None
 
 
+def test_a_smoothed_final_rate_is_found_though_groups_share_values(tape, bad):
+    rate = (pl.col("bad").sum() + 50 * bad.mean()) / (pl.len() + 50)
+    codes = pl.Series(np.random.default_rng(0).integers(0, 150, len(tape))).cast(str)
+    listings = tape.listings.with_columns(area=codes.cast(pl.Enum(codes.unique().sort())))
+    final = listings.with_columns(bad=bad).select(rate.over("area")).to_series()
+    assert "final default rates" in hindsight.final_rates(replace(tape, listings=listings), final)
+
+
+@pytest.mark.parametrize("left_out", [DEFAULTED, OPEN])
+def test_scores_that_leave_loans_out_by_their_outcome_stop_a_run(tape, left_out):
+    scores = tape.listings.select("loan_id", as_of="issued", score="annual_rate")
+    with pytest.raises(LookAheadError, match="Whether a loan has an outside score"):
+        backtest.run({"model.scores": scores.filter(tape.status != left_out)}, tape)
+
+
+def test_an_honest_shortlist_passes(tape):
+    safer = pl.col("annual_rate") < pl.col("annual_rate").median().over("issued")
+    scores = tape.listings.filter(safer).select("loan_id", as_of="issued", score="annual_rate")
+    assert len(backtest.run({"model.scores": scores}, tape).predictions) == len(scores)
+
+
 def scores_file(tape, scores, folder):
     loans = tape.listings.select("loan_id", as_of="issued", score=pl.Series(scores))
     loans.write_csv(folder / "scores.csv")
@@ -125,8 +146,9 @@ def test_scores_fitted_in_sample_stop_a_run(tape, bad, model, tmp_path):
     numbers = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0)
     model.fit(numbers[tape.resolved], bad[tape.resolved])
     settings = scores_file(tape, model.predict_proba(numbers)[:, 1], tmp_path)
-    with pytest.raises(LookAheadError, match=r"outside score.*model\.vouched"):
-        backtest.run("safe-high-yield", tape, overrides=settings)
+    for dates in ({}, {"walk.start": "2015-01-01"}):
+        with pytest.raises(LookAheadError, match=r"outside score.*model\.vouched"):
+            backtest.run("safe-high-yield", tape, overrides=settings | dates)
 
 
 def test_vouched_scores_run_and_the_report_says_so(tape, bad, tmp_path):
@@ -156,6 +178,24 @@ def test_a_leak_stops_whatever_reads_it(leaky, settings, named):
         backtest.run("buy-all", leaky, overrides=settings)
     with pytest.raises(LookAheadError, match=named):
         backtest.compare(["buy-all", "highest-rate"], leaky, overrides=settings)
+
+
+def test_excluding_a_leak_does_not_hide_it_from_a_rule_or_a_vouched_formula(leaky_rows):
+    settings = {"data.columns.features": ["Refreshed"], "features.exclude": ["Refreshed"]}
+    with pytest.raises(LookAheadError, match=r"(?i)'refreshed'"):
+        backtest.run("buy-all", leaky_rows, overrides=settings, rule=lambda batch, _: batch)
+    settings |= {"features.sql.change": "refreshed - dti", "data.columns.vouched": ["dti"]}
+    with pytest.raises(LookAheadError, match=r"(?i)'refreshed'"):
+        backtest.run("buy-all", leaky_rows, overrides=settings)
+
+
+def test_a_leaky_run_of_the_first_release_cannot_win_a_comparison(tape, bad, tmp_path):
+    settings = scores_file(tape, telling(bad, 0.9).rank() / len(tape), tmp_path)
+    result = backtest.run("safe-high-yield", tape, overrides=settings | {"model.vouched": True})
+    uncounted = replace(result.typed_summary.ledger, outdated_predictions=None)
+    old = replace(result, typed_summary=replace(result.typed_summary, ledger=uncounted))
+    with pytest.raises(LookAheadError, match=r"stored by 0\.1\.0, and fails the leak screen"):
+        backtest.compare([old, "buy-all"], tape)
 
 
 def test_vouching_needs_no_mapping_and_no_new_reading(leaky):

@@ -107,6 +107,8 @@ def test_fitting_an_object_does_not_change_what_it_is():
         lambda n: FunctionTransformer(defined(f"f = lambda x: x + {n}")["f"]),
         lambda n: FunctionTransformer(defined(f"N = {n}\nf = lambda x: x + N")["f"]),
         lambda n: defined(f"class Own:\n def fit(self, x, y): return {n}")["Own"](),
+        lambda n: defined(f"def f(): return {n}\nclass Own:\n def fit(self): f()")["Own"](),
+        lambda n: defined(f"C = ['a'] * {n}\nclass Own:\n def fit(self, x): x[C]")["Own"](),
         lambda n: make_column_transformer((StandardScaler(), ["a"] * n)),
         lambda n: make_column_transformer(("passthrough", make_column_selector("a" * n))),
         lambda n: FrozenEstimator(GaussianNB().fit([[0], [n]], [0, 1])),
@@ -114,6 +116,13 @@ def test_fitting_an_object_does_not_change_what_it_is():
 )
 def test_objects_are_alike_only_if_all_within_them_is(make):
     assert described(make(1)) == described(make(1)) != described(make(2))
+
+
+def test_an_estimators_counter_is_no_part_of_it():
+    own = defined("class Own:\n fits = 0\n def fit(self): Own.fits += 1")["Own"]()
+    before = described(own)
+    own.fit()
+    assert described(own) == before
 
 
 def test_a_killed_run_resumes_in_another_process_to_the_same_ledger(loans_file, tmp_path):

@@ -91,3 +91,11 @@ def test_a_current_loan_on_a_young_tape_loses_what_the_prior_says():
     assert ours["valued"] == pytest.approx(0.99 * paid + 0.08 * lost, rel=1e-3)
     assert "too young" in " ".join(result.summary["notes"])
     assert "Once the open loans end" in " ".join(repr(result).split())
+
+
+def test_where_loans_will_end_does_not_depend_on_how_they_are_valued(tape):
+    def final(method):
+        settings = {"data.as_of": "2015-01-01", "valuation.method": method}
+        return backtest.run("buy-all", tape, overrides=settings).summary["uncertainty"]["final_irr"]
+
+    assert final("par") == pytest.approx(final("projected"))

@@ -23,6 +23,13 @@ def test_an_edge_as_large_as_the_monthly_noise_is_found_in_three_and_a_half_year
     assert sum(lift(seed, 42, edge=0.01).interval()[0] > 0 for seed in range(100)) >= 80
 
 
+def test_buying_more_in_the_better_months_is_no_edge():
+    economy = np.linspace(0, 0.08, 42)
+    gap = lent_for_a_year(economy, lent=np.arange(42) >= 20) - lent_for_a_year(economy)
+    assert gap.value == gap.timing == pytest.approx(0.02, abs=0.003)
+    assert gap.interval() == pytest.approx((0, gap.value)) and gap.p_value() > 0.99
+
+
 def test_intervals_cover_the_true_rate_about_as_often_as_they_claim():
     rng = np.random.default_rng(0)
     rates = (lent_for_a_year(0.05 + correlated(rng, 36, 0.4, size=0.03)) for _ in range(200))

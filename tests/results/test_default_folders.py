@@ -10,6 +10,7 @@ from backtest.results.ledger import Ledger
 from backtest.results.sharing import seed
 from backtest.study.claiming import Destination
 from backtest.study.listing import stored_runs
+from backtest.study.loading import filled
 from backtest.study.parts import Parts
 from backtest.walk.loop import Walk
 from tests import tapes
@@ -82,7 +83,7 @@ def test_each_distinct_strategy_and_comparison_has_one_folder(tmp_path):
         return lambda batch, past: batch.head(count)
 
     def run(overrides=None, rule=None):
-        config = backtest.Config.load("buy-all", overrides)
+        config = filled(backtest.Config.load("buy-all", overrides), loans, Parts(rule=rule))
         destination = Destination("run", None, tmp_path, [], [config], loans)
         with destination.held_for_run(config, loans, Parts(rule=rule)) as folder:
             return folder

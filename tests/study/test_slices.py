@@ -13,7 +13,8 @@ import backtest
 from backtest import Result
 from backtest.errors import ConfigError, LookAheadError
 from backtest.portfolio import slice_estimates
-from backtest.portfolio.estimating import estimates_by
+from backtest.portfolio.estimating import estimates
+from backtest.portfolio.pool import Pool
 from backtest.portfolio.slices import sliced
 from backtest.study.sliced import run_and_slice
 from tests import oracle, slice_oracle, tapes
@@ -87,7 +88,7 @@ def test_pooling_in_parts_changes_no_interval(run, monkeypatch):
     monkeypatch.setattr(slice_estimates, "MOST_CELLS", 1)
     priced = run.workings.priced
     is_long = priced.desk.book.tape.listings["term_months"].to_numpy()[priced.picks.rows] > 36
-    expected = estimates_by(priced.desk.book, priced.picks, is_long, 2)
+    expected = estimates(Pool.by_issue_month(priced.desk.book, priced.picks, is_long, 2))
     found = run.by("term_months").select("irr_low", "irr_high").to_numpy()
     assert found == pytest.approx(np.array([each.interval() for each in expected]))
 
@@ -169,6 +170,7 @@ def test_the_command_writes_its_own_table_and_over_no_other_file(loans_file, tmp
     assert written.columns[:3] == ["vintage", "term", "loans"] and written.equals(found.table)
     assert "from mix" in repr(found) and "2018, 60" in repr(found)
     assert Result.open(found.result.folder).by("vintage", "term").equals(found.table)
+    assert run_and_slice(found.result.folder, None, ["vintage", "term"]).table.equals(found.table)
     (tmp_path / "mine.csv").write_text("loans,irr\n1,2\n")
     with pytest.raises(ConfigError, match="not a table of slices"):
         sliced_to("mine.csv", ["grade"])

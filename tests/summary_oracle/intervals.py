@@ -42,7 +42,7 @@ def _estimate(notes, risks):
     pull = {}
     money = {}
     noise = {}
-    for month, own in grouped(notes, lambda note: note.loan.issued).items():
+    for month, own in grouped(notes, _issued).items():
         pull[month] = (net_flows(own) * per_dollar).sum()
         money[month] = invested(own) / invested(notes)
         noise[month] = money[month] * math.sqrt(1 + BALANCING_LOANS / len(own))
@@ -50,11 +50,25 @@ def _estimate(notes, risks):
     return Estimate(rate, pull, money, noise, doubt)
 
 
-def _lift(ours, buy_all):
-    noisier = max(ours, buy_all, key=lambda each: math.hypot(*each.noise.values()))
-    pull = {month: ours.pull.get(month, 0) - theirs for month, theirs in buy_all.pull.items()}
+def _with_money_of(picks, everything):
+    """Buy-all's notes, resized to the picks' money in each month."""
+    spent = {month: invested(own) for month, own in grouped(picks, _issued).items()}
+    return [
+        note._replace(dollars=note.dollars * spent[month] / invested(own))
+        for month, own in grouped(everything, _issued).items()
+        for note in own
+        if month in spent
+    ]
+
+
+def _issued(note):
+    return note.loan.issued
+
+
+def _lift(ours, buy_all, alike):
+    pull = {month: ours.pull[month] - theirs for month, theirs in alike.pull.items()}
     doubt = ours.doubt - buy_all.doubt
-    return Estimate(ours.value - buy_all.value, pull, noisier.money, noisier.noise, doubt)
+    return Estimate(ours.value - buy_all.value, pull, ours.money, ours.noise, doubt)
 
 
 def _luck(estimate, cosine_numbers):
@@ -100,12 +114,16 @@ def irr_interval(notes, risks):
 
 def uncertainty(picks, everything, risks):
     ours = _estimate(picks, risks)
-    lift = _lift(ours, _estimate(everything, risks))
+    buy_all = _estimate(everything, risks)
+    alike = _estimate(_with_money_of(picks, everything), risks)
+    lift = _lift(ours, buy_all, alike)
+    timing = alike.value - buy_all.value
     cosines = round(SLOW_COSINES * len(lift.money) ** (2 / 3))
     luck = _luck(lift, range(1, cosines + 1))
 
     def lift_interval(level):
-        return _projection_interval(lift, risks, level, luck(level))
+        low, high = _projection_interval(lift, risks, level, luck(level))
+        return [min(low, low - timing), max(high, high - timing)]
 
     def clear_of_zero_by(level):
         low, high = lift_interval(level)
@@ -117,4 +135,5 @@ def uncertainty(picks, everything, risks):
         "lift": lift_interval(LEVEL),
         "p_value": brentq(clear_of_zero_by, LEAST_P, 1) if clear_of_zero_by(1) > 0 else 1,
         "final_irr": _projection_interval(ours, risks, LEVEL),
+        "timing": timing,
     }

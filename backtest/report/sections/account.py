@@ -35,9 +35,11 @@ def answer(summary: RunSummary) -> str:
             f" and loans worth {currency.exact(today.loans_value)}, "
             f"or {currency.exact(today.value)} in all"
         )
+    idle_cost = points(today.active_idle_cost)
+    effect = "added" if idle_cost.startswith("-") else "cost"  # as when the notes lose money
     return (
         f"From {put_in} put in, the account had {holds} in {words.month(today.day)}. It earned "
-        f"{earned}. Idle cash cost {points(today.active_idle_cost).lstrip('+')} points while loans "
+        f"{earned}. Idle cash {effect} {idle_cost.lstrip('+-')} points while loans "
         f"were on offer, up to {words.month(summary.period.last_issued)}; after that, cash counts "
         "as taken out when it came."
     )

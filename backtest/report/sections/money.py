@@ -78,7 +78,7 @@ def _bought(summary: RunSummary, amounts: Axis) -> Chart:
 
 def _valuations(portfolio: PortfolioSummary, currency: Currency) -> PageTable:
     columns: list[TableColumn[ValuedReturns]] = [
-        TableColumn("Worth", lambda row: row.valued, currency.whole),
+        TableColumn("Cash counted", lambda row: row.valued, currency.whole),
         TableColumn("IRR", lambda row: row.irr, percent),
         TableColumn("ROI", lambda row: row.roi, percent),
     ]

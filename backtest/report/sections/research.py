@@ -53,11 +53,13 @@ def _sizing(sizes: list[Size], summary: RunSummary) -> PageSection:
         Axis("IRR, a year", "percent"),
     )
     caption = (
-        "Equal notes drawn at random from the picks, over the whole period. This is the luck of "
-        "which loans you hold. More notes do nothing against a worse economy."
+        "Equal notes drawn at random from the picks, by the money in each, over the whole period. "
+        "This is the luck of which loans you hold. More notes do nothing against a worse economy."
     )
     if summary.portfolio.open_loans:
         caption += " Each open loan is given an ending, drawn by the projection's chances."
+        if summary.assumptions.valuation != "projected":
+            caption += " So these are projected returns, which the headline is not."
     columns: list[TableColumn[Size]] = [
         TableColumn("5th percentile", lambda size: size.irr_p5, percent),
         TableColumn("Median IRR", lambda size: size.irr_median, percent),

@@ -64,6 +64,7 @@ class Uncertainty:
     lift: Interval
     p_value: float | None
     final_irr: Interval = None  # where these very picks will end, if any is projected
+    timing: float | None = None  # the part of the lift that comes of when the money went in
 
 
 @dataclass(frozen=True)
