@@ -9,8 +9,9 @@ import polars as pl
 
 from backtest.config import Config
 from backtest.errors import LookAheadError
-from backtest.features import hindsight
+from backtest.features.final_rates import final_rates
 from backtest.features.identity import tables_within
+from backtest.features.in_sample import fitted_in_sample
 from backtest.features.screen import COLUMN, MODEL, Screen
 from backtest.portfolio.selection import named_by
 from backtest.publishers.mapping import as_given
@@ -180,7 +181,7 @@ def _evidence(screen: Screen, tape: Tape, column: pl.Series, built: bool) -> str
     is_users_own = built or column.name in tape.layout.declared
     if found or not (is_users_own and column.dtype.is_numeric()):
         return found
-    return screen.evidence_per_dollar(column, believable) or hindsight.final_rates(tape, column)
+    return screen.evidence_per_dollar(column, believable) or final_rates(tape, column)
 
 
 def _by_loan(tape: Tape, predictions: pl.DataFrame) -> pl.DataFrame:
@@ -198,8 +199,8 @@ def leaks_in_scores(tape: Tape, by_loan: pl.DataFrame, dated: range) -> Iterator
         used = by_loan.select(pl.when(is_used).then(name)).to_series()
         evidence = (
             screen.evidence(used, MODEL)
-            or hindsight.final_rates(tape, used)
-            or hindsight.fitted_in_sample(tape, used, by_loan[name])
+            or final_rates(tape, used)
+            or fitted_in_sample(tape, used, by_loan[name])
         )
         if evidence:
             yield Leak(f"The outside {known_as} in model.scores {evidence}.", MEND_SCORES)

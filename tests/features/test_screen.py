@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import backtest
 from backtest.errors import ConfigError, DataError, LookAheadError
-from backtest.features import hindsight
+from backtest.features.final_rates import final_rates
 from backtest.features.screen import COLUMN, MODEL, Screen
 from backtest.tape.core import DEFAULTED, OPEN
 from tests import tapes
@@ -101,13 +101,13 @@ def test_a_strong_score_is_believable_where_the_rate_hardly_varies(tape, bad, sc
 def test_a_groups_final_default_rate_is_told_from_its_true_one(tape, bad, group, prior):
     rate = (pl.col("bad").sum() + prior * bad.mean()) / (pl.len() + prior)
     final = tape.listings.with_columns(bad=bad).select(rate.over(group)).to_series()
-    assert "final default rates" in hindsight.final_rates(tape, final)
+    assert "final default rates" in final_rates(tape, final)
     drawn = np.where(
         np.random.default_rng(0).random(len(tape)) < final.to_numpy(), "defaulted", "paid"
     )
     status = pl.Series(drawn, dtype=tape.outcomes["status"].dtype)
     other_luck = replace(tape, outcomes=tape.outcomes.with_columns(status=status))
-    assert hindsight.final_rates(other_luck, final) is None
+    assert final_rates(other_luck, final) is None
 
 
 def test_a_smoothed_final_rate_is_found_though_groups_share_values(tape, bad):
@@ -115,7 +115,7 @@ def test_a_smoothed_final_rate_is_found_though_groups_share_values(tape, bad):
     codes = pl.Series(np.random.default_rng(0).integers(0, 150, len(tape))).cast(str)
     listings = tape.listings.with_columns(area=codes.cast(pl.Enum(codes.unique().sort())))
     final = listings.with_columns(bad=bad).select(rate.over("area")).to_series()
-    assert "final default rates" in hindsight.final_rates(replace(tape, listings=listings), final)
+    assert "final default rates" in final_rates(replace(tape, listings=listings), final)
 
 
 @pytest.mark.parametrize("left_out", [DEFAULTED, OPEN])
