@@ -95,18 +95,14 @@ class Estimate:
     def reach(self, level: float) -> tuple[float, float]:
         """How far below and above the value the truth may lie, but for a chance of `level`.
 
-        A gap must outlast luck and the projection together, with its timing and without: a tape
-        has too few cycles to show skill in when to buy. A rate reaches as far as the wider of the
-        two, since together they would hold its loans' final IRR far more often than stated.
+        It covers a gap with its timing and without: a tape has too few cycles to show skill in
+        when to buy.
         """
         from scipy.special import stdtrit  # scipy.stats takes four times as long to import
 
         luck = float(-stdtrit(self.luck.freedom, level / 2) * self.luck.size)
-        if self.is_gap:
-            below, above = self._projection_reach(level, beside=luck)
-            return max(below, 0) + max(self.timing, 0), max(above, 0) + max(-self.timing, 0)
-        below, above = self._projection_reach(level)
-        return max(below, luck), max(above, luck)
+        below, above = self._projection_reach(level, beside=luck)
+        return max(below, 0) + max(self.timing, 0), max(above, 0) + max(-self.timing, 0)
 
     def _projection_reach(self, level: float, beside: float = 0) -> tuple[float, float]:
         """Independent errors add as squares. Default rates can rise further than they can fall."""

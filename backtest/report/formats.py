@@ -39,7 +39,9 @@ def text(value: object) -> str:
 count = Quantity(lambda value: f"{value:,}")
 percent = Quantity(lambda value: f"{value:z.2%}", "%", 100)
 share = Quantity(lambda value: f"{value:z.1%}", "%", 100)
-points = Quantity(lambda value: f"{100 * value:+z.2f}", "points", 100, shows_unit=False)
+points = Quantity(
+    lambda value: f"{100 * value:+z.2f}".replace("+0.00", "0.00"), "points", 100, shows_unit=False
+)
 decimal = Quantity(lambda value: f"{value:z.3f}")
 years = Quantity(lambda value: f"{value:.1f}", "years", shows_unit=False)
 

@@ -10,7 +10,7 @@ NET_LOSS = (
     "Net loss is principal charged off less recoveries, over the money invested, with all that "
     "open loans are still expected to lose."
 )
-TOO_FEW = f"There are too few months to tell: that takes {LEAST_MONTHS} months of purchases."
+TOO_FEW = f"There are too few months to tell: that takes {LEAST_MONTHS} in which both bought."
 LEAST_P_SHOWN = 0.001
 
 

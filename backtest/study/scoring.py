@@ -19,6 +19,7 @@ from backtest.errors import ConfigError, DataError
 from backtest.features import series
 from backtest.features.derived import with_features
 from backtest.features.function import with_function
+from backtest.features.identity import identity
 from backtest.models.contributions import Contribution
 from backtest.models.explained import contributions_of
 from backtest.models.identity import declared
@@ -49,6 +50,7 @@ LEADING_FEATURES = 3
 WITHOUT_MODEL = (*LISTED, *FORECASTS, *DECIDED)
 WITH_MODEL = (*LISTED, *FORECASTS, "model_id", *DECIDED, LEADING)
 REASONS = ("rank", "reason", LEADING)  # 0.1.0 wrote none of these
+OTHER_RULE = "This rule is not recorded as the run's, so the run's results may not be its own."
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ def score(
 
     predicts = summary.model.kind != NO_MODEL
     chosen = choosing.Chosen([])
+    about_rule = [OTHER_RULE] if rule and identity(rule) != config.rule else []
     if predicts or rule or features:
         ledger = Ledger(path / "ledger")
         with pools.start() as workers:
@@ -120,7 +123,7 @@ def score(
     table = table.select(WITH_MODEL if predicts else WITHOUT_MODEL)
     if out:
         write_atomically(out, table_files.encoded(table, out))
-    return Scored(table, unseen, (*chosen.notes, *about_cash))
+    return Scored(table, unseen, (*chosen.notes, *about_rule, *about_cash))
 
 
 def _folder_of(run: str | Path | Result) -> Path:

@@ -24,7 +24,7 @@ from backtest.walk.outside import outside_predictions
 LEAKS_SHOWN = 5
 # What outside predictions hold, and the name that a user knows it by.
 OUTSIDE = {"p_default": "score", "expected_return": "expected_return"}
-OUTCOME_COLUMNS = ("status", "defaulted", "known", "profit", "received")  # of our own tables
+OUTCOME_COLUMNS = ("defaulted", "known", "profit", "received")  # of our own tables
 LEAST_SHARE_HELD = 0.25  # of the tape's loans: a smaller table is taken to be of something else
 MEND_A_FEATURE = (
     "Take such a column out of the config or, if no selection or rule could read it, name it in "
@@ -32,8 +32,8 @@ MEND_A_FEATURE = (
     "report will say so."
 )
 MEND_A_FUNCTION = (
-    "Read outcomes only from `past`. Select any other columns that it needs outside the function. "
-    "Or name its columns in data.columns.vouched, and the report will say so."
+    "Read outcomes only from `past`, and work out anything else outside the function. If it is "
+    "honest as it is, add the columns that it returns to data.columns.vouched."
 )
 MEND_THE_CHOICE = (
     "Score every loan of those months, open ones too, and let the selection choose. If the choice "
@@ -165,9 +165,12 @@ def _in_hand(tape: Tape, function: FeatureFunction) -> Iterator[Leak]:
             yield Leak("The feature function names a whole tape, future and all.", MEND_A_FUNCTION)
             return
         table = table.collect() if isinstance(table, pl.LazyFrame) else table
-        held = [name for name in getattr(table, "columns", ()) if plain(str(name)) in outcomes]
+        columns = list(getattr(table, "columns", ()))
+        held = [name for name in columns if plain(str(name)) in outcomes]
+        if "status" in columns and "defaulted" in set(map(str, table["status"].unique())):
+            held.append("status")
         if held and len(table) >= LEAST_SHARE_HELD * len(tape):
-            finding = f"The feature function names a table of loans with the outcome '{held[0]}'."
+            finding = f"The feature function names a table that could give it '{held[0]}' too soon."
             yield Leak(finding, MEND_A_FUNCTION)
             return
 

@@ -16,9 +16,9 @@ RULES = 50
 DRAWS = 2000
 
 
-def winner_p_value(seed, edge=False):
+def winner_p_value(seed, edge=False, snapshot=SNAPSHOT):
     """The best of 50 random fifths. With `edge`, one of the rules is tipped off about defaults."""
-    rows = pl.concat(chunks(4000, seed))
+    rows = pl.concat(chunks(4000, seed, snapshot=snapshot))
     heard = pl.Series(np.random.default_rng(seed).random(len(rows)) < 0.7)
     tip = (rows["loan_status"] == "Charged Off") & heard
     rules = [
@@ -83,7 +83,6 @@ def main():
         "No edge, called significant",
         f"{sum(winner_p_value(seed) < 0.05 for seed in range(TAPES))} of {TAPES}",
     )
-    row(
-        "Planted edge, found",
-        f"{sum(winner_p_value(seed, edge=True) < 0.05 for seed in range(20))} of 20",
-    )
+    for loans, snapshot in (("open", SNAPSHOT), ("ended", SNAPSHOT + 72)):
+        found = sum(winner_p_value(seed, True, snapshot) < 0.05 for seed in range(20))
+        row(f"Planted edge, young loans {loans}, found", f"{found} of 20")

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from datetime import date
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -144,6 +145,30 @@ def test_the_identity_follows_code_and_values_but_not_comments_or_the_process():
 def test_the_identity_follows_classes_lazy_frames_and_modules(source):
     first, again, other = (identity_of(source.format(name)) for name in ("dti", "dti", "term"))
     assert first == again != other
+
+
+def test_a_functions_own_log_and_cache_are_no_part_of_it():
+    calls = []
+    cache = {}
+
+    def function(day):
+        calls.append(day)
+        cache[day] = len(calls)
+
+    before = identity(function)
+    function("Monday")
+    assert identity(function) == before
+
+
+def test_objects_that_all_hold_each_other_have_an_identity():
+    def function_of(rate):
+        states = [SimpleNamespace(rate=0) for _ in range(50)]
+        for state in states:
+            state.neighbours = list(states)
+        states[-1].rate = rate
+        return lambda: states
+
+    assert identity(function_of(1)) == identity(function_of(1)) != identity(function_of(2))
 
 
 def test_a_stored_config_needs_its_rule_again(small, tmp_path):

@@ -109,6 +109,7 @@ def test_fitting_an_object_does_not_change_what_it_is():
         lambda n: defined(f"class Own:\n def fit(self, x, y): return {n}")["Own"](),
         lambda n: defined(f"def f(): return {n}\nclass Own:\n def fit(self): f()")["Own"](),
         lambda n: defined(f"C = ['a'] * {n}\nclass Own:\n def fit(self, x): x[C]")["Own"](),
+        lambda n: defined(f"P = dict(C={n})\nclass Own:\n def fit(self): dict(**P)")["Own"](),
         lambda n: make_column_transformer((StandardScaler(), ["a"] * n)),
         lambda n: make_column_transformer(("passthrough", make_column_selector("a" * n))),
         lambda n: FrozenEstimator(GaussianNB().fit([[0], [n]], [0, 1])),

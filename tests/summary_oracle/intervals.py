@@ -102,14 +102,14 @@ def _projection_interval(estimate, risks, level, luck=0):
 
 
 def irr_interval(notes, risks):
-    """As far as luck or the projection reaches, whichever is further. None for too few months."""
+    """From luck and the projection together. None for too few months."""
     months = len({note.loan.issued for note in notes})
     if months < LEAST_MONTHS:
         return None
     estimate = _estimate(notes, risks)
     luck = _luck(estimate, range(2, months // 2 + 1))(LEVEL)
-    low, high = _projection_interval(estimate, risks, LEVEL)
-    return [max(min(low, estimate.value - luck), -1), max(high, estimate.value + luck)]
+    low, high = _projection_interval(estimate, risks, LEVEL, luck)
+    return [max(low, -1), high]
 
 
 def uncertainty(picks, everything, risks):
