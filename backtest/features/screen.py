@@ -131,7 +131,7 @@ class _Judge:
         usual = float(np.interp(self.pricing, (0, 1), (believable.unpriced, believable.priced)))
         groups = Groups.of(values, self.defaults)
         counts = Counts.of(groups.of_loan, self.peers.sets, self.peers.bad)
-        for auc, when in self.aucs(counts, groups.ordered):
+        for auc, when in self.aucs(counts, groups.ordered, usual):
             if auc.value > (limit := _limit(usual, auc)):
                 return (
                     f"ranks defaults with an AUC of {auc.value:.2f} among loans{when} of the same "
@@ -140,13 +140,15 @@ class _Judge:
                 )
         return self._marked(values, groups, counts, _most_odds(usual + MARGIN))
 
-    def aucs(self, counts: Counts, ordered: bool) -> Iterator[tuple[Auc, str]]:
+    def aucs(self, counts: Counts, ordered: bool, usual: float) -> Iterator[tuple[Auc, str]]:
         for sets, when in self.eras:
             era = counts[sets]
             if ordered:
                 auc = era.auc_by_size()
                 yield Auc(max(auc.value, 1 - auc.value), auc.pairs), when
-            yield era.auc_in_any_order(), when
+            flattered = era.auc_in_own_order()
+            if flattered.value > _limit(usual, flattered):  # the fair one is lower, and slow
+                yield era.auc_in_any_order(), when
 
     def _marked(self, values: pl.Series, groups: Groups, counts: Counts, most: float) -> str | None:
         """A group that gives its own loans away, though it is too small to move the AUC."""

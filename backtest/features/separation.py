@@ -97,6 +97,10 @@ class Counts:
         pairs = self[:, MISSING + 1 :].pairs
         return _auc(_won(pairs, np.arange(len(pairs))), pairs.sum())
 
+    def auc_in_own_order(self) -> Auc:
+        """Where groups rank by these very defaults, so that chance earns something too."""
+        return _auc(_won(self.pairs, _risk(self.pairs)), self.pairs.sum())
+
     def auc_in_any_order(self) -> Auc:
         """Where groups rank by their defaults in other sets, so that chance earns nothing."""
         folds = [self[fold::FOLDS].pairs for fold in range(FOLDS)]

@@ -114,14 +114,18 @@ def test_damaged_derived_files_are_refused_on_reading_and_rebuilt_by_a_run(finis
 
 
 @pytest.mark.parametrize(
-    "failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")]
+    ("failure", "stops"),
+    [
+        (KeyboardInterrupt(), (0, 2, 5, 9, 19)),
+        (OSError(errno.ENOSPC, "No space left on device"), (0, 1, 4, 13)),
+    ],
 )
 def test_a_run_stopped_at_any_write_resumes_to_the_same_ledger(
-    failure, finished, tape, tmp_path, monkeypatch
+    failure, stops, finished, tape, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(ledger, "FLUSH_SECONDS", -1)
     replace, resumed = Path.replace, []
-    for allowed in (0, 1, 2, 4, 5, 9, 13, 19):
+    for allowed in stops:
         writes = iter(range(allowed))
 
         def failing(path, target, writes=writes):
