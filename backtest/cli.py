@@ -84,9 +84,15 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Walk forward through loans, and report what a strategy earned."""
-    overrides = _overrides(settings)
     result = backtest.run(
-        config, data, out, overrides=overrides, jobs=jobs, scheduler=scheduler, under=RESULTS
+        config,
+        data,
+        out,
+        overrides=_overrides(settings),
+        jobs=jobs,
+        scheduler=scheduler,
+        under=RESULTS,
+        keep_loans=False,
     )
     _show(result)
 

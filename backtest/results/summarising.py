@@ -25,7 +25,7 @@ from backtest.tape.core import Tape
 
 
 def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> RunSummary:
-    """The content of a run's `summary.json`. `tape` has every listing column."""
+    """The content of a run's `summary.json`. `tape` has the columns to slice by."""
     desk = priced.desk
     origin = provenance(config, desk)
     period = _with_unjudged_loans(origin.period, priced)

@@ -110,22 +110,22 @@ class Destination:
             yield folder
 
     @contextmanager
-    def held_for_run(self, config: Config, tape: Tape, parts: Parts) -> Iterator[Path | None]:
+    def held_for_run(self, config: Config, fingerprint: str, parts: Parts) -> Iterator[Path | None]:
         """As `held`, for the run of a config that has been filled in.
 
         Each distinct strategy is named a folder of its own, whose ledger starts from a neighbour's.
         """
         walk = config.walk_spec.identity(parts.model)
-        identity = [spec_digest(walk), tape.fingerprint, settings_text(config)]
+        identity = [spec_digest(walk), fingerprint, settings_text(config)]
         with self.held(config.name, *identity) as folder:
             if folder:
-                self.seed(folder, folder / LEDGER_FOLDERS["run"], walk, tape)
+                self.seed(folder, folder / LEDGER_FOLDERS["run"], walk, fingerprint)
             yield folder
 
-    def seed(self, folder: Path, ledger: Path, walk: Spec, tape: Tape) -> None:
+    def seed(self, folder: Path, ledger: Path, walk: Spec, fingerprint: str) -> None:
         """Spare a ledger of the held folder the walk that another folder under `under` has made."""
         if self._is_named_by_us and not (folder / SUMMARY).exists():
-            sharing.seed(ledger, folder.parent, walk, tape.fingerprint)
+            sharing.seed(ledger, folder.parent, walk, fingerprint)
 
     @property
     def _is_named_by_us(self) -> bool:

@@ -180,7 +180,7 @@ def _forecast(
             place = None
             if folder:
                 place = place_in_comparison(folder, name)
-                destination.seed(folder, place, identity, tape)
+                destination.seed(folder, place, identity, tape.fingerprint)
             ledgers[name] = Ledger(place)
         ledger = ledgers[name]
         forecasts = forecast(tape, spec, ledger, workers)

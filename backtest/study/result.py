@@ -43,7 +43,7 @@ class Result(Reported):
     positions: pl.DataFrame
     cashflows: pl.DataFrame
     folder: Path | None = None
-    workings: Workings | None = None  # None for a run opened from its folder
+    workings: Workings | None = None  # None for a run that was opened, or kept no loans
     _rebuilt: list[Workings] = field(default_factory=list, init=False)  # the last one, if any
 
     @property
@@ -77,7 +77,10 @@ class Result(Reported):
         reads_again = data is not None or rule is not None or features is not None
         if known and (self.workings or not reads_again):
             return replace(known, parts=parts) if given else known
-        assert self.folder is not None
+        if self.folder is None:
+            raise ConfigError(
+                "This run kept no loans and was not stored. Run it with `keep_loans`."
+            )
         run = StoredRun(
             folder=self.folder,
             config=self.config,

@@ -6,11 +6,12 @@ from typing import Any
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.errors import ConfigError
-from backtest.portfolio.pricing import price
+from backtest.portfolio.pricing import Priced, price
 from backtest.portfolio.selection import Rule, for_selecting
 from backtest.results.ledger import Ledger
 from backtest.results.loan_tables import positions
 from backtest.results.portfolio_summary import cashflows
+from backtest.results.research_summary import with_usual_columns
 from backtest.results.summarising import summarise
 from backtest.results.summary.run import RunSummary
 from backtest.study.checking import check
@@ -34,6 +35,7 @@ def run(
     jobs: int | None = None,
     scheduler: Any = None,
     under: str | Path | None = None,
+    keep_loans: bool = True,
 ) -> Result:
     """Walk forward through a tape and price a strategy.
 
@@ -41,7 +43,8 @@ def run(
     in the config, the result goes to a folder `under` the given one, or else is not stored.
     `model` is a scikit-learn estimator to learn with. `features(batch, past)` adds columns to the
     listings. `rule(batch, past)` picks loans in place of the config's selection. `scheduler` is a
-    Dask address or client.
+    Dask address or client. Without `keep_loans` the run takes less memory, and `by` and `explain`
+    read the loans again.
 
     >>> run("expected-return", "data/", overrides={"walk.start": "2010-01-01"}).irr
     """
@@ -52,20 +55,28 @@ def run(
         tape = load_for(settings, data, workers, parts)
         settings = filled(settings, tape, parts)
         check(tape, [settings], parts)
-        with destination.held_for_run(settings, tape, parts) as folder:
+        with destination.held_for_run(settings, tape.fingerprint, parts) as folder:
             ledger = Ledger(folder and folder / "ledger")
             forecasts = forecast(tape, settings.walk_spec, ledger, workers, model)
             selectable = for_selecting(tape, settings.features, [settings.selection], rule)
+            if not keep_loans:
+                tape = with_usual_columns(tape)
             priced = price(selectable, forecasts, settings.strategy, rule)
             summary = summarise(settings, priced, ledger, tape)
-            result = _result(settings, summary, Workings(tape, priced, parts), folder)
+            workings = Workings(tape, priced, parts) if keep_loans else None
+            result = _result(settings, summary, priced, workings, folder)
             if folder:
                 result.write_into(folder)
     return result
 
 
-def _result(config: Config, summary: RunSummary, workings: Workings, folder: Path | None) -> Result:
-    priced = workings.priced
+def _result(
+    config: Config,
+    summary: RunSummary,
+    priced: Priced,
+    workings: Workings | None,
+    folder: Path | None,
+) -> Result:
     forecasts = priced.desk.forecasts
     return Result(
         config=config,

@@ -85,7 +85,7 @@ def test_each_distinct_strategy_and_comparison_has_one_folder(tmp_path):
     def run(overrides=None, rule=None):
         config = filled(backtest.Config.load("buy-all", overrides), loans, Parts(rule=rule))
         destination = Destination("run", None, tmp_path, [], [config], loans)
-        with destination.held_for_run(config, loans, Parts(rule=rule)) as folder:
+        with destination.held_for_run(config, loans.fingerprint, Parts(rule=rule)) as folder:
             return folder
 
     def compare(overrides=None):

@@ -68,3 +68,10 @@ def test_only_a_feature_functions_own_columns_need_it_again(tape, tmp_path):
     assert opened.by("grade", data=tape).equals(run.by("grade"))
     opened.reworked(features=features)
     assert opened.by("big")["loans"].to_list() == [0, len(run.positions)]
+
+
+def test_a_run_that_keeps_no_loans_gives_the_same_answers(loans_file, tmp_path):
+    kept = backtest.run("highest-rate", loans_file)
+    slim = backtest.run("highest-rate", loans_file, tmp_path, keep_loans=False)
+    assert slim.summary["research"] == kept.summary["research"]
+    assert slim.by("dti").equals(kept.by("dti"))
