@@ -35,13 +35,18 @@ class GivenFrame(Section):
         return self._cells
 
 
+def is_pandas(value: Any) -> bool:
+    """Whether a value is of one of pandas' types. pandas is slow to import, so it is not asked."""
+    return type(value).__module__.partition(".")[0] == "pandas"
+
+
 def as_frame(data: Any) -> "pl.DataFrame | None":
     """A polars or pandas frame as a polars one, or None for anything else."""
     import polars as pl
 
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
-    if type(data).__module__.partition(".")[0] != "pandas" or not hasattr(data, "columns"):
+    if not (is_pandas(data) and hasattr(data, "columns")):
         return None
     # A column of Python objects may mix numbers and text, which Arrow refuses.
     mixed = {

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from backtest.config.frames import is_pandas
 from backtest.errors import ConfigError, LookAheadError
 from backtest.features.derived import as_feature, with_column
 from backtest.features.identity import identity
@@ -116,7 +117,7 @@ def _as_frame(answer: Any, loans: int) -> pl.DataFrame:
         if not getattr(answer, "name", None):
             raise ValueError(f"it is a column with no name. {SHAPES}")
         answer = answer.to_frame()
-    if _is_pandas(answer):
+    if is_pandas(answer):
         by_id = answer.index.name == "loan_id" and "loan_id" not in answer.columns
         answer = pl.from_pandas(_by_index(answer).rename(columns=str), include_index=by_id)
     if not isinstance(answer, pl.DataFrame):
@@ -127,15 +128,11 @@ def _as_frame(answer: Any, loans: int) -> pl.DataFrame:
 def _as_column(name: Any, cells: Any, loans: int) -> pl.Series:
     if cells is None or np.isscalar(cells):
         cells = [cells] * loans
-    if _is_pandas(cells):
+    if is_pandas(cells):
         cells = pl.from_pandas(_by_index(cells))
     if isinstance(cells, list | tuple):  # 0 and 0.5 may stand side by side
         return pl.Series(str(name), cells, strict=False)
     return pl.Series(cells).alias(str(name))
-
-
-def _is_pandas(answer: Any) -> bool:
-    return type(answer).__module__.partition(".")[0] == "pandas"
 
 
 def _by_index(answer: Any) -> Any:

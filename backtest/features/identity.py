@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from backtest.config.frames import is_pandas
 from backtest.disk import digest
 from backtest.features.introspection import is_installed, members, read_by
 from backtest.tape.core import Tape
@@ -119,7 +120,7 @@ class _Reader:
 
 
 def _is_pandas_frame(value: Any) -> bool:
-    return type(value).__module__.partition(".")[0] == "pandas" and hasattr(value, "to_csv")
+    return is_pandas(value) and hasattr(value, "to_csv")
 
 
 def _content(value: Any) -> Any:

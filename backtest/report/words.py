@@ -4,7 +4,10 @@ from datetime import date
 
 from backtest.portfolio.uncertainty import LEAST_MONTHS, LEVEL, NO_GAP
 from backtest.report.formats import Format
+from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.provenance import Provenance
+from backtest.results.summary.reading import is_from_first_release
+from backtest.results.summary.run import RunSummary
 
 NET_LOSS = (
     "Net loss is principal charged off less recoveries, over the money invested, with all that "
@@ -35,9 +38,9 @@ def subtitle(summary: Provenance, seen: date | None = None) -> str:
     )
 
 
-def about_old_methods(summary: Provenance) -> list[str]:
+def about_old_methods(summary: RunSummary | ComparisonSummary) -> list[str]:
     """A note for a result that was stored by 0.1.0, whose figures are shown as they were."""
-    if summary.assumptions.corrections is not None:
+    if not is_from_first_release(summary):
         return []
     return [
         "These figures were stored by 0.1.0. Its intervals were too narrow, and its yardsticks not "

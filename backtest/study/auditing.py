@@ -22,7 +22,8 @@ from backtest.study.loading import (
     ConfigSource,
     DataSource,
     Overrides,
-    check_functions,
+    check_function,
+    check_rule,
     filled,
     prepared,
     tape_for,
@@ -109,7 +110,8 @@ def audit(
     """
     settings = Config.load(config, overrides)
     parts = Parts(model, rule, features)
-    check_functions(settings, parts)
+    check_rule(settings, parts)
+    check_function(settings, parts)
     with pools.start(jobs, scheduler) as workers:
         tape = prepared(tape_for(data, settings, workers), settings, parts)
         settings = filled(settings, tape, parts)

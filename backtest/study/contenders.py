@@ -110,7 +110,7 @@ def is_run_folder(source: Any) -> bool:
 
 def _contender(source: Any, overrides: Overrides) -> Contender:
     if is_run_folder(source):
-        source = Result.open(Path(source).expanduser())
+        source = Result.open(source)
     if isinstance(source, Result):
         return Contender(_repriced(source.config, overrides), source)
     if not isinstance(source, str | Path | Mapping | Config):

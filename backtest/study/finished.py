@@ -12,6 +12,7 @@ from backtest.errors import ConfigError, LookAheadError
 from backtest.portfolio.pricing import Priced, desks_for
 from backtest.portfolio.selection import Rule
 from backtest.results.summary.ledger import FrozenCounts
+from backtest.results.summary.reading import is_from_first_release
 from backtest.study import screening
 from backtest.study.entries import Seat
 from backtest.study.loading import DataSource
@@ -35,7 +36,7 @@ class Finished:
     def of(cls, config: Config, result: Result, data: DataSource) -> "Finished":
         """`data` stands in for the loan files of a run that was opened from its folder."""
         workings = result.reworked(data)
-        if result.typed_summary.ledger.outdated_predictions is None:
+        if is_from_first_release(result.typed_summary):
             _screen(config, workings)
         return cls(
             config=config,
@@ -128,7 +129,7 @@ class Finished:
                 f"{name} has only its stored picks, so its account cannot be opened afresh on "
                 f"{last_start}. It is priced without one, and all are ranked by their notes' IRR."
             )
-        if self.result.typed_summary.ledger.outdated_predictions is None:
+        if is_from_first_release(self.result.typed_summary):
             notes.append(
                 f"{name} was stored by 0.1.0. It is priced by this release's rules, so its figures "
                 "may differ from those in its folder."

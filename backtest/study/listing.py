@@ -11,7 +11,7 @@ from backtest.errors import DataError, LedgerError
 from backtest.report import ranking, stored_list
 from backtest.results import folder as stored
 from backtest.results.summary.comparison import ComparisonSummary
-from backtest.results.summary.reading import read_summary
+from backtest.results.summary.reading import is_from_first_release, read_summary
 from backtest.results.summary.run import RunSummary
 from backtest.tables.own import CHECKSUMS, LEDGER_FOLDERS, MANIFEST, REPORT, SUMMARY, json_object
 
@@ -57,10 +57,8 @@ class Stored:
 
     @property
     def is_from_first_release(self) -> bool:
-        """Whether 0.1.0 stored it, which kept no count of outdated predictions."""
-        if self.summary is None:
-            return False
-        return self.summary.ledger is None or self.summary.ledger.outdated_predictions is None
+        """Whether 0.1.0 stored it."""
+        return self.summary is not None and is_from_first_release(self.summary)
 
     def __repr__(self) -> str:
         heading = f"{self.folder}  ({self.kind}, {self.written:%Y-%m-%d %H:%M})"

@@ -61,7 +61,8 @@ def load_each(
     read: dict[str, Tape] = {}
     ready: dict[tuple[Data, Costs, Features], Tape] = {}
     for config in configs:
-        check_functions(config, parts)
+        check_rule(config, parts)
+        check_function(config, parts)
         options = config.data.model_dump_json(exclude=APPLIED_LATER)
         if options not in read:
             read[options] = tape_for(data, config, workers)
@@ -89,13 +90,17 @@ def _noting_vouching(configs: Sequence[Config], tapes: list[Tape]) -> list[Tape]
     return [noted[tape] for tape in tapes]
 
 
-def check_functions(config: Config, parts: Parts) -> None:
-    """Refuse a config that a run wrote, without the rule or the feature function that it had."""
+def check_rule(config: Config, parts: Parts) -> None:
+    """Refuse a config that a run wrote, without a rule in place of the run's."""
     if config.rule and parts.rule is None:
         raise ConfigError(
             "This config was run with a Python rule, which cannot be stored. In Python, pass it "
             "again as `rule=`. To run the config's own selection, unset `rule` (--set rule=)."
         )
+
+
+def check_function(config: Config, parts: Parts) -> None:
+    """Refuse a config that a run wrote, without the feature function that the run had."""
     stored = config.features.function
     if stored is None:
         return

@@ -19,10 +19,10 @@ from backtest.results import ledger_summary
 from backtest.results.folder import TABLES
 from backtest.results.ledger import Ledger
 from backtest.results.summary.comparison import ComparisonSummary
-from backtest.results.summary.reading import read_summary
+from backtest.results.summary.reading import is_from_first_release, read_summary
 from backtest.results.summary.run import RunSummary
 from backtest.study.explaining import Explanation, explain
-from backtest.study.loading import DataSource, check_functions
+from backtest.study.loading import DataSource, check_function
 from backtest.study.parts import NO_PARTS, FeatureFunction, Parts
 from backtest.study.reported import Reported
 from backtest.study.reworking import StoredRun, rework
@@ -141,7 +141,7 @@ class Result(Reported):
             raise ConfigError(
                 f"{self.folder} picked with a Python rule. Pass it to explain() as `rule`."
             )
-        check_functions(self.config, workings.parts)
+        check_function(self.config, workings.parts)
         return explain(workings, self.config, loan_id)
 
     def _page(self) -> Page:
@@ -188,7 +188,7 @@ def rewrite_report(folder: Path) -> Path:
         page = pages.run_page(summary, flows)
     else:
         page = pages.comparison_page(summary)
-    if summary.ledger is None or summary.ledger.outdated_predictions is None:  # stored by 0.1.0
+    if is_from_first_release(summary):
         outdated = ledger_summary.outdated_notes(ledger_summary.frozen_counts(ledgers))
         page = replace(page, notes=page.notes + outdated)
     write_atomically(folder / REPORT, pages.as_html(page))

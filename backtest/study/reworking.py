@@ -16,7 +16,7 @@ from backtest.portfolio.selection import Rule, for_selecting
 from backtest.results import roster
 from backtest.results.ledger import REVISION, Ledger
 from backtest.results.summary.run import RunSummary
-from backtest.study.loading import DataSource, check_functions, load_for
+from backtest.study.loading import DataSource, check_function, load_for
 from backtest.study.parts import Parts
 from backtest.study.workings import Workings
 from backtest.tape.core import Tape
@@ -50,8 +50,7 @@ def rework(run: StoredRun, data: DataSource, parts: Parts) -> Workings:
     try:
         selectable = for_selecting(tape, config.features, [config.selection], parts.rule)
     except ConfigError:
-        # The config's features may read the function's columns.
-        check_functions(Config.load(config, {"rule": None}), parts)
+        check_function(config, parts)  # the config's features may read the function's columns
         raise
     (desk,) = desks_for(selectable, _forecasts(run, tape, ledger), [config.strategy])
     statement = None
@@ -72,7 +71,7 @@ def _loaded(run: StoredRun, data: DataSource, parts: Parts) -> Tape:
         raise DataError(
             f"{run.folder} was run on a frame, so it names no files. Pass it as `data`."
         )
-    config = Config.load(run.config, {"rule": None})
+    config = Config.load(run.config, {"rule": None})  # its picks are stored
     if parts.features is None:  # the picks and the money need none of a function's columns
         config = Config.load(config, {"features.function": None})
     try:

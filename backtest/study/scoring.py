@@ -33,7 +33,7 @@ from backtest.results.summary.run import RunSummary
 from backtest.study import choosing
 from backtest.study.choosing import Gone
 from backtest.study.claiming import files_named
-from backtest.study.loading import DataSource, check_functions, filled
+from backtest.study.loading import DataSource, check_function, filled
 from backtest.study.parts import FeatureFunction, Parts
 from backtest.study.result import Result, open_run
 from backtest.tape.core import Tape
@@ -152,7 +152,7 @@ def _check_parts(path: Path, summary: RunSummary, config: Config, parts: Parts) 
         )
     if parts.features is not None and config.features.function is None:
         raise ConfigError(f"{path} used no feature function, so it cannot score with one.")
-    check_functions(config, parts)
+    check_function(config, parts)
     declared(config, parts.model)  # refuses another object than the run's
 
 

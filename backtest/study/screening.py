@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -159,20 +160,26 @@ def _in_hand(tape: Tape, function: FeatureFunction) -> Iterator[Leak]:
     """Outcomes that a function holds beside the past, which nothing could keep from its answers."""
     if not _unvouched(tape, tape.layout.computed, {}):
         return
-    outcomes = {*tape.layout.known_later, *OUTCOME_COLUMNS}
     for table in tables_within(function):
-        if isinstance(table, Tape):
-            yield Leak("The feature function names a whole tape, future and all.", MEND_A_FUNCTION)
+        if held := _future_in(table, tape):
+            yield Leak(f"The feature function names {held}.", MEND_A_FUNCTION)
             return
-        table = table.collect() if isinstance(table, pl.LazyFrame) else table
-        columns = list(getattr(table, "columns", ()))
-        held = [name for name in columns if plain(str(name)) in outcomes]
-        if "status" in columns and "defaulted" in set(map(str, table["status"].unique())):
-            held.append("status")
-        if held and len(table) >= LEAST_SHARE_HELD * len(tape):
-            finding = f"The feature function names a table that could give it '{held[0]}' too soon."
-            yield Leak(finding, MEND_A_FUNCTION)
-            return
+
+
+def _future_in(table: Any, tape: Tape) -> str | None:
+    """A tape or a frame in words, if it could give away the future of this tape's loans."""
+    if isinstance(table, Tape):
+        return "a whole tape, future and all"
+    if isinstance(table, pl.LazyFrame):
+        table = table.collect()
+    if len(table) < LEAST_SHARE_HELD * len(tape):
+        return None
+    outcomes = {*tape.layout.known_later, *OUTCOME_COLUMNS}
+    columns = list(getattr(table, "columns", ()))
+    held = [name for name in columns if plain(str(name)) in outcomes]
+    if "status" in columns and "defaulted" in set(map(str, table["status"].unique())):
+        held.append("status")
+    return f"a table that could give it '{held[0]}' too soon" if held else None
 
 
 def _evidence(screen: Screen, tape: Tape, column: pl.Series, built: bool) -> str | None:

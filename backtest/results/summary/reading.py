@@ -16,3 +16,8 @@ def read_summary(folder: Path) -> RunSummary | ComparisonSummary:
     if "strategies" in plain:
         return from_plain(ComparisonSummary, plain)
     return from_plain(RunSummary, plain)
+
+
+def is_from_first_release(summary: RunSummary | ComparisonSummary) -> bool:
+    """Whether 0.1.0 stored it, which kept no count of outdated predictions."""
+    return summary.ledger is None or summary.ledger.outdated_predictions is None
