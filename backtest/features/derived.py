@@ -29,7 +29,9 @@ def with_features(tape: Tape, features: Features) -> Tape:
     for name, expression in features.sql.items():
         key = f"features.sql.{name}"
         value = sql.evaluate(expression, key, tape)
-        tape = with_column(tape, as_feature(value.cells, key).alias(name), value.order)
+        # A model numbers values by their order, so that must not list the tape's later values.
+        order = value.order if value.order in tape.layout.orders.values() else ()
+        tape = with_column(tape, as_feature(value.cells, key).alias(name), order)
     return _without(tape, features.exclude)
 
 

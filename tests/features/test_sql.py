@@ -250,3 +250,16 @@ def test_a_mapped_rating_compares_from_the_safest(selection, picked):
     assert (
         "".join(backtest.run("buy-all", loans, overrides=settings).positions["loan_id"]) == picked
     )
+
+
+def test_a_later_grade_changes_no_earlier_pick_and_no_features_codes():
+    ratings = pl.Series(["A", "AA", "B", "Unrated"])
+    made = pl.Series(["2019-02-04"] * 3 + ["2019-02-11"])
+    loans = MAPPED.with_columns(Rating=ratings, Made=made)
+    settings = {"data": MAPPING, "data.columns.risk_band": "Rating"}
+    safest = {"selection": {"rank": "rating ASC", "count": 1}}
+    for offered in (loans.head(3), loans):
+        result = backtest.run("buy-all", offered, overrides=settings | safest)
+        assert result.positions["loan_id"][0] == "b"
+        copied = backtest.inspect(offered, overrides=settings | {"features.sql.copy": "rating"})
+        assert "copy" not in copied.tape.layout.orders

@@ -80,8 +80,7 @@ def _order(cells: pl.Series, tape: Tape) -> tuple[str, ...]:
     """The publisher's order of a category, or that of a mapped lender's ratings: AA before A."""
     if cells.name in tape.layout.orders or cells.name != tape.layout.risk_band:
         return tape.layout.orders.get(cells.name, ())
-    grades = cells.unique().drop_nulls().to_list()
-    return tuple(ratings.safest_first(grades)) if ratings.is_scale(grades) else ()
+    return tuple(ratings.safest_first(cells.unique().drop_nulls()))
 
 
 def _stored(name: str, tape: Tape) -> pl.Series:
