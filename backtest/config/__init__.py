@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError, model_validator
 from backtest.config import reading
 from backtest.config.data import Data
 from backtest.config.fields import FilePath, Section
+from backtest.config.financing import Financing
 from backtest.config.learning import (
     CleaningSettings,
     Costs,
@@ -19,8 +20,11 @@ from backtest.config.learning import (
     Tuning,
     WalkSettings,
 )
+from backtest.config.limits import PortfolioLimit
+from backtest.config.purchase import Purchase
+from backtest.config.scenarios import Scenario, Stress, Valuation
 from backtest.config.specs import Strategy, WalkSpec
-from backtest.config.strategy import Account, Market, Report, Selection, Stress, Valuation
+from backtest.config.strategy import Account, Market, Report, Selection
 
 SAFE_HIGH_YIELD = Selection(filter="predicted_default = 0", rank="annual_rate", share=0.2)
 
@@ -50,8 +54,12 @@ class Config(Section):
     selection: Selection = SAFE_HIGH_YIELD
     account: Account = Account()
     market: Market = Market()
+    limits: tuple[PortfolioLimit, ...] = Field(default=(), description="See `[[limits]]`.")
+    purchase: Purchase = Purchase()
+    financing: Financing | None = None
     valuation: Valuation = Valuation()
     stress: Stress = Stress()
+    scenarios: tuple[Scenario, ...] = Field(default=(), description="See `[[scenarios]]`.")
     report: Report = Report()
 
     @model_validator(mode="after")
@@ -137,8 +145,12 @@ class Config(Section):
             selection=self.selection,
             account=self.account,
             market=self.market,
+            limits=self.limits,
+            purchase=self.purchase,
+            financing=self.financing,
             valuation=self.valuation,
             stress=self.stress,
+            scenarios=self.scenarios,
             report=self.report,
             as_of=self.data.as_of,
             keeps_unfinished=self.data.unfinished == "keep",

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from backtest.config.fields import Day, FilePath, FilePaths, Months, Section, Words
+from backtest.config.history import HistoryColumns
 
 FILL_IN = "FILL IN"  # what a starter mapping says where the file does not show the answer
 
@@ -140,6 +141,7 @@ class Data(Section):
     columns: Columns | None = None
     statuses: Statuses = Statuses()
     payment_columns: PaymentColumns | None = None
+    history: HistoryColumns | None = None
 
     @property
     def mapping(self) -> Columns | None:

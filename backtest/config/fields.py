@@ -30,6 +30,11 @@ class Section(BaseModel):
         return json.dumps([self.model_dump(mode="json"), inner], sort_keys=True)
 
 
+def words_in(sql: str) -> set[str]:
+    """Every word or quoted name in some SQL that could be a column's."""
+    return {*re.findall(r"\w+", sql), *re.findall(r'"([^"]+)"', sql)}
+
+
 def _period(text: str) -> str:
     if not re.fullmatch(r"[1-9]\d{0,3}(d|w|mo|y)", text):
         raise ValueError("write a period as a number and d, w, mo or y, such as '1d' or '3mo'")

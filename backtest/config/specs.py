@@ -8,6 +8,7 @@ from typing import Any, Self
 from backtest.config import reading
 from backtest.config.data import Data
 from backtest.config.fields import Section
+from backtest.config.financing import Financing
 from backtest.config.learning import (
     OBJECT,
     CleaningSettings,
@@ -17,7 +18,10 @@ from backtest.config.learning import (
     Tuning,
     WalkSettings,
 )
-from backtest.config.strategy import Account, Market, Report, Selection, Stress, Valuation
+from backtest.config.limits import PortfolioLimit
+from backtest.config.purchase import Purchase
+from backtest.config.scenarios import Scenario, Stress, Valuation
+from backtest.config.strategy import Account, Market, Report, Selection
 from backtest.disk import file_digest
 from backtest.errors import DataError
 
@@ -68,18 +72,28 @@ class Strategy(Section):
     selection: Selection
     account: Account
     market: Market
+    limits: tuple[PortfolioLimit, ...]
+    purchase: Purchase
+    financing: Financing | None
     valuation: Valuation
     stress: Stress
+    scenarios: tuple[Scenario, ...]
     report: Report
     as_of: date | None
     keeps_unfinished: bool
+
+    @property
+    def words(self) -> set[str]:
+        """Every word or quoted name that could be a column's."""
+        limited = (word for limit in self.limits for word in limit.words)
+        return {*self.selection.words, *self.purchase.words, *limited}
 
     @property
     def buying_all(self) -> Self:
         """Buy-all in the same market. Strategies with the same one share their yardsticks."""
         selection = Selection(weight=self.selection.weight, seed=self.selection.seed)
         plain = {"selection": selection, "stress": Stress(), "report": Report()}
-        return self.model_copy(update=plain)
+        return self.model_copy(update=plain | {"financing": None, "scenarios": ()})
 
     def seen_by(self, day: date | None) -> Self:
         """The same strategy, valued no later than this day."""

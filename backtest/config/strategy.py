@@ -1,6 +1,5 @@
 """The sections that price a ledger: what is bought, with what money, and how it is valued."""
 
-import re
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -14,10 +13,10 @@ from backtest.config.fields import (
     Section,
     Seed,
     Share,
+    words_in,
 )
 
 FORECASTS = ("p_default", "predicted_default", "expected_return")
-MOST_STRESS = 100  # as a multiple of what really happened
 
 
 class Selection(Section):
@@ -52,8 +51,7 @@ class Selection(Section):
     @property
     def words(self) -> set[str]:
         """Every word or quoted name that could be a column's."""
-        text = f"{self.filter} {self.rank}"
-        return {*re.findall(r"\w+", text), *re.findall(r'"([^"]+)"', text), *self.caps}
+        return {*words_in(f"{self.filter} {self.rank}"), *self.caps}
 
     @property
     def reads_forecasts(self) -> bool:
@@ -91,29 +89,6 @@ class Market(Section):
     )
     whole_loans: bool = Field(
         default=True, description="Include loans that went first to whole buyers."
-    )
-
-
-class Valuation(Section):
-    """What open loans are worth. It is the same for every strategy."""
-
-    method: Literal["projected", "write-down", "par"] = Field(
-        default="projected",
-        description="Their projected cash, principal less write-downs, or principal.",
-    )
-
-
-class Stress(Section):
-    """The same picks repriced in a worse world."""
-
-    loss_multiple: float = Field(
-        default=1.5, ge=0, le=MOST_STRESS, description="Scales net credit losses."
-    )
-    recovery_multiple: float = Field(
-        default=0.5, ge=0, le=MOST_STRESS, description="Scales recoveries."
-    )
-    fee_multiple: float = Field(
-        default=2.0, ge=0, le=MOST_STRESS, description="Scales service fees."
     )
 
 

@@ -19,9 +19,11 @@ from backtest.models.contributions import Contributions
 from backtest.models.protocol import Base, Forecast, Learner, Model, Params
 from backtest.models.risk import Score, shares
 from backtest.models.training import DEFAULT, PREPAYMENT, ByClass, TrainingSet
-from backtest.money.expected import Expected, expect, yearly_return
+from backtest.money.expected import Expected, expect
+from backtest.money.terms import Terms
 from backtest.months import Array, months_of
 from backtest.tape.economics import Economics
+from backtest.tape.terms import terms_of
 
 # A large training set is sampled down to these.
 MOST_DEFAULTS = 60_000
@@ -39,12 +41,14 @@ class Risk:
     score: Score
     curve: list[list[float]]  # the monthly hazard by term and age band, at a score of 0
 
-    def monthly(self, relative: Array, term_months: Array) -> Array:
-        """The chance of the event in each month of age (a row) for each loan (a column)."""
-        distinct, term_of_loan = np.unique(term_months, return_inverse=True)
-        ages = np.arange(distinct[-1])[:, None]
-        by_term = curves.monthly(np.array(self.curve), distinct, ages)
-        return np.minimum(by_term.take(term_of_loan, axis=1) * relative, curves.MAX_HAZARD)
+    def monthly(self, relative: Array, terms: Terms) -> Array:
+        """The chance of the event in each month to come (a row) for each loan (a column)."""
+        places = terms.age_months.astype(np.int32) * (curves.OLDEST_MONTHS + 1) + terms.term_months
+        distinct, place_of_loan = np.unique(places, return_inverse=True)
+        age, term_months = np.divmod(distinct, curves.OLDEST_MONTHS + 1)
+        ages = age + np.arange(terms.months_left.max())[:, None]
+        by_place = curves.monthly(np.array(self.curve), term_months, ages)
+        return np.minimum(by_place.take(place_of_loan, axis=1) * relative, curves.MAX_HAZARD)
 
 
 @dataclass(frozen=True)
@@ -62,35 +66,26 @@ class Hazards(CleanedModel):
         return np.exp(np.clip(scores, -WIDEST_LOG_RISK, WIDEST_LOG_RISK))
 
     def expect(
-        self,
-        relative: Array,
-        annual_rate: Array,
-        term_months: Array,
-        economics: Economics,
-        capped_months: Array | int = 0,
+        self, relative: Array, terms: Terms, economics: Economics, capped_months: Array | int = 0
     ) -> Expected:
-        """The cash to expect for each dollar lent, from loans with these `relative_risks`."""
+        """The cash to expect for each dollar owed, from loans with these `relative_risks`."""
         default_risk, prepayment_risk = relative
-        stop = self.default.monthly(default_risk, term_months)
-        prepay = self.prepayment.monthly(prepayment_risk, term_months)
-        return expect(annual_rate, term_months, stop, prepay, economics, capped_months)
+        stop = self.default.monthly(default_risk, terms)
+        prepay = self.prepayment.monthly(prepayment_risk, terms)
+        return expect(terms, stop, prepay, economics, capped_months)
 
     def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """Each listing's chance of default, and the yearly return of its expected cash."""
         relative = self.relative_risks(self.cleaning.matrix(listings))
-        annual_rate = listings["annual_rate"].to_numpy()
-        term_months = listings["term_months"].to_numpy()
+        terms = terms_of(listings)
         capped = economics.capped_months(listings["issued"].to_numpy())
-        p_default = np.empty(len(listings))
-        returns = np.empty(len(listings))
-        pieces = math.ceil(len(listings) * int(term_months.max()) / CELLS)
-        for own in np.array_split(np.argsort(term_months, kind="stable"), pieces):
-            expected = self.expect(
-                relative[:, own], annual_rate[own], term_months[own], economics, capped[own]
-            )
-            p_default[own] = expected.p_default
-            returns[own] = yearly_return(expected, annual_rate[own], economics)
-        return Forecast(p_default, returns)
+        shortest_first = np.argsort(terms.months_left, kind="stable")
+        pieces = math.ceil(len(listings) * int(terms.months_left.max()) / CELLS)
+        parts = []
+        for own in np.array_split(shortest_first, pieces):
+            expected = self.expect(relative[:, own], terms.take(own), economics, capped[own])
+            parts.append(Forecast.of(expected, terms.take(own), economics))
+        return Forecast.joined(parts, shortest_first)
 
     def contributions(self, listings: pl.DataFrame) -> Contributions:
         """Each feature's part in each listing's log multiple of the default curve."""
@@ -192,8 +187,8 @@ def _mean_p_default(model: Hazards, sample: TrainingSet, relative: Array, keep: 
     """The mean forecast for the training set, from evenly spaced loans of its sample."""
     spaced = slice(None, None, math.ceil(len(sample) / AVERAGED_LOANS))
     few = sample.take(spaced)
-    annual_rate = few.listings["annual_rate"].to_numpy()[few.rows]
-    expected = model.expect(relative[:, spaced], annual_rate, few.term_months, few.economics)
+    terms = terms_of(few.listings).take(few.rows)
+    expected = model.expect(relative[:, spaced], terms, few.economics)
     return float(np.average(expected.p_default, weights=1 / keep.for_each(few.defaulted)))
 
 

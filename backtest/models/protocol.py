@@ -5,12 +5,16 @@ A step's model is its epoch's base plus one update.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
+import numpy as np
 import polars as pl
 
 from backtest.config.specs import WalkSpec
 from backtest.models.training import TrainingSet
+from backtest.money.expected import Expected
+from backtest.money.terms import Terms
+from backtest.money.yields import yearly_return
 from backtest.months import Array
 from backtest.tape.economics import Economics
 
@@ -23,6 +27,18 @@ class Forecast:
 
     p_default: Array  # over the loan's whole life
     expected_return: Array  # a yearly rate, net of fees
+
+    @classmethod
+    def of(cls, expected: Expected, terms: Terms, economics: Economics) -> Self:
+        """The forecast that loans' expected cash comes to."""
+        return cls(expected.p_default, yearly_return(expected, terms.annual_rate, economics))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], places: Array) -> Self:
+        """One forecast from several. `places` says where each of their loans belongs in it."""
+        order = np.argsort(places)
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(column)[order] for column in columns))
 
 
 class Model(Protocol):

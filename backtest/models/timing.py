@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 
 from backtest.models.protocol import Forecast
-from backtest.money.expected import expect, yearly_return
+from backtest.money.expected import expect
+from backtest.money.terms import Terms
+from backtest.money.yields import yearly_return
 from backtest.months import Array
 from backtest.tape.economics import Economics
 
@@ -59,6 +61,7 @@ def _returns(
         ages = np.arange(term_months[own].max() + 1)[:, None]
         defaulted = share_defaulted(ages, term_months[own]) * p_default[own]
         stop = np.diff(defaulted, axis=0) / np.maximum(1 - defaulted[:-1], LEAST_SURVIVING)
-        expected = expect(annual_rate[own], term_months[own], stop, np.zeros_like(stop), economics)
+        terms = Terms.new(annual_rate[own], term_months[own])
+        expected = expect(terms, stop, np.zeros_like(stop), economics)
         returns[own] = yearly_return(expected, annual_rate[own], economics)
     return returns

@@ -1,4 +1,4 @@
-"""The cash to expect from level-payment loans that may stop paying or repay early.
+"""The cash to expect from loans that may stop paying or repay early.
 
 Matrices have a row for each month to come and a column for each loan. A loan's figures never
 depend on the other columns, to the last bit.
@@ -9,12 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from backtest.money.amortisation import instalment
+from backtest.money.terms import Terms
 from backtest.months import Array
-
-NEWTON_STEPS = 3
-LEAST_VALUE = 1e-12  # a loan that is sure to pay nothing still needs a logarithm
-WIDEST_MONTHLY_LOG_RATE = 0.5
 
 
 class Assumptions(Protocol):
@@ -52,8 +48,7 @@ class Expected:
 
 
 def expect(
-    annual_rate: Array,
-    months_left: Array,
+    terms: Terms,
     stop: Array,
     prepay: Array,
     costs: Assumptions,
@@ -67,45 +62,25 @@ def expect(
     payments = np.empty_like(stop)
     fees = np.empty_like(stop)
     abandoned = np.empty_like(stop)
-    level = instalment(1.0, annual_rate, months_left)
-    growth = 1 + annual_rate / 12
+    months_left = terms.months_left
     monthly_fee = costs.annual_fee / 12
     longest_cap = np.max(capped_months)
 
-    owed = np.ones(len(level))  # by a loan that has kept to its schedule
-    alive = np.ones(len(level))  # the chance that it has
-    p_default = np.zeros(len(level))
-    for month in range(len(stop)):
+    alive = np.ones(len(terms))  # the chance that a loan has kept to its schedule
+    p_default = np.zeros(len(terms))
+    for month, due in enumerate(terms.schedule(len(stop))):
         alive[months_left <= month] = 0
         stopping = alive * stop[month]
         paying = alive - stopping
-        owed_after = owed * growth - level
-        payments[month] = paying * (level + prepay[month] * owed_after)
+        payments[month] = paying * (due.payment + prepay[month] * due.payoff)
         charged = payments[month]
         if month < longest_cap:
-            charged = np.where(month < capped_months, paying * level, charged)
-        fees[month] = charged * costs.service_fee + paying * owed * monthly_fee
-        abandoned[month] = stopping * owed
+            charged = np.where(month < capped_months, paying * due.payment, charged)
+        fees[month] = charged * costs.service_fee + paying * due.owed * monthly_fee
+        abandoned[month] = stopping * due.owed
         p_default += stopping
-        owed = owed_after
         alive = paying * (1 - prepay[month])
     return Expected(payments, fees, abandoned, p_default)
-
-
-def yearly_return(expected: Expected, annual_rate: Array, costs: Assumptions) -> Array:
-    """The effective yearly rate at which each loan's expected net cash is worth its price."""
-    cash = net_cash(expected, costs)
-    # The log of the value is convex and nearly straight in the log of the discount factor, so
-    # Newton's method is safe here, and a fixed number of steps keeps loans independent.
-    first_guess = annual_rate / 2
-    log_discount = -np.log1p(first_guess / 12)
-    for _ in range(NEWTON_STEPS):
-        value, slope = _value_at_first_payment(cash, np.exp(log_discount))
-        value = np.maximum(value, LEAST_VALUE)
-        log_value_today = np.log(value) + log_discount
-        log_discount = log_discount - log_value_today / (1 + slope / value)
-        log_discount = np.clip(log_discount, -WIDEST_MONTHLY_LOG_RATE, WIDEST_MONTHLY_LOG_RATE)
-    return np.expm1(-12 * log_discount)
 
 
 def net_cash(expected: Expected, costs: Assumptions) -> Array:
@@ -117,13 +92,3 @@ def net_cash(expected: Expected, costs: Assumptions) -> Array:
     cash[:months] = expected.payments - expected.fees
     cash[wait:] += costs.recovery_rate * expected.abandoned
     return cash
-
-
-def _value_at_first_payment(cash: Array, discount: Array) -> tuple[Array, Array]:
-    """The discounted cash by Horner's rule, and its slope in the log of the monthly discount."""
-    value = np.zeros_like(discount)
-    slope = np.zeros_like(discount)
-    for row in cash[::-1]:
-        slope = (slope + value) * discount
-        value = value * discount + row
-    return value, slope

@@ -5,11 +5,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from backtest.config.purchase import Purchase
+from backtest.config.scenarios import Valuation
 from backtest.money.expected import Expected
 from backtest.months import Array, first_day, month_of
 from backtest.portfolio import groups, modifications, projection
 from backtest.portfolio.cash import Payments
 from backtest.portfolio.doubt import RISK, LoanRisks, risk_of
+from backtest.portfolio.purchase import AT_PAR, prices
 from backtest.tape.core import Tape
 
 # Open loans are projected together if their rates and deferred shares agree to these many steps.
@@ -23,6 +26,7 @@ class Book:
     """Amounts are whole loans' cents. Months are counted from `origin`, the first issue month.
 
     For each loan:
+        funded, cost        the principal bought, and what was paid for it
         issued, closed      its months of issue and of closing; 0 for `closed` while it is open
         unseen              the first month whose cash its file does not show
         valued_in           the month before that, in which its par or written-down value is booked
@@ -31,13 +35,15 @@ class Book:
     `width` is how many months hold every flow, the projected ones included.
     """
 
-    def __init__(self, tape: Tape, as_of: date | None, method: str) -> None:
-        """`tape` is already cut at `as_of`, if there is one."""
+    def __init__(self, tape: Tape, as_of: date | None, valuation: Valuation, price: Array) -> None:
+        """`tape` is already cut at `as_of`, if there is one. `price` is a share of principal."""
         self.tape = tape
         self.as_of = as_of
         self.origin = int(tape.issue_months[0])
         self.issued = tape.issue_months - self.origin
         self.funded = tape.outcomes["funded"].to_numpy()
+        self.price = price
+        self.cost = self.funded * price
         self.is_open = tape.outcomes["closed"].is_null().to_numpy()
         self.closed = tape.outcomes["closed"].fill_null(self.origin).to_numpy() - self.origin
         self.vintage = groups.by_vintage(tape)
@@ -52,14 +58,19 @@ class Book:
         self.standing = modifications.standing_before(tape, self.unseen + self.origin)
         self.owed = np.where(self.is_open, self.unpaid - self.standing.forgiven, 0)
         self.width = self._width()
-        self.method = method
+        self.valuation = valuation
+        self.method = valuation.method
 
     @classmethod
-    def of(cls, tape: Tape, as_of: date | None, method: str) -> "Book":
-        """The book as `as_of` began, if the tape goes past that. `method` values open loans."""
+    def of(
+        cls, tape: Tape, as_of: date | None, valuation: Valuation, purchase: Purchase = AT_PAR
+    ) -> "Book":
+        """The book as `as_of` began, if the tape goes past that."""
         if as_of and (tape.published(tape.outcomes["seen"]) > as_of).any():
-            return cls(tape.cut(as_of), as_of, method)
-        return cls(tape, None, method)
+            tape = tape.cut(as_of)
+        else:
+            as_of = None
+        return cls(tape, as_of, valuation, prices(tape, purchase))
 
     def _month_of(self, as_of: date) -> int:
         """The month that an investor has not yet seen on a day."""
@@ -156,8 +167,10 @@ class Book:
             self.issued,
             self.unseen,
             self.grade.of_loan,
-            self.tape.listings["term_months"].to_numpy(),
-            outcomes["late"].to_numpy(),
+            self.tape.terms.term_months,
+            self.tape.terms.age_months,
+            self.tape.terms.repayment,
+            self.projection.states if self.projection else outcomes["late"].to_numpy(),
             outcomes["stopped"].is_null().to_numpy().view(np.int8),
             (self.standing.annual_rate * RATE_STEPS).round().astype(np.int64),
             (self.deferred_share * SHARE_STEPS).round().astype(np.int64),

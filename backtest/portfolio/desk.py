@@ -16,6 +16,7 @@ from backtest.portfolio.book import Book
 from backtest.portfolio.estimating import estimate
 from backtest.portfolio.picks import Batch, Picks, Shortlist
 from backtest.portfolio.pool import Pool
+from backtest.portfolio.purchase import at_price
 from backtest.portfolio.selection import (
     Offer,
     Rule,
@@ -43,8 +44,8 @@ class Desk:
     def of(cls, tape: Tape, book: Book, forecasts: Forecasts, market: Strategy) -> "Desk":
         """The desk for the loans that were forecast, as far as the book goes."""
         rows = rows_on_offer(book.tape, forecasts.rows, market)
-        by_loan = forecasts.by_loan.head(len(book.tape))
-        offer = Offer(book.tape, by_loan, rows, market.account.note_size, market.market)
+        by_loan = at_price(forecasts.by_loan.head(len(book.tape)), book.price)
+        offer = Offer(book.tape, by_loan, rows, market.account.note_size, market.market, book.price)
         return cls(tape, market, forecasts, offer, book)
 
     @cached_property

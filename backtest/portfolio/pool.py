@@ -51,7 +51,7 @@ class Pool:
         self.dollars = picks.dollars
         self.groups = groups
         self.group = np.zeros(len(self.rows), np.int64) if group is None else group.astype(np.int64)
-        self.per_cent = picks.dollars / book.funded[self.rows]  # dollars for each cent of its loan
+        self.per_cent = picks.dollars / book.cost[self.rows]  # dollars for each cent of its loan
 
     @classmethod
     def by_issue_month(

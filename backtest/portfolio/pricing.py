@@ -10,6 +10,7 @@ from backtest.portfolio.desk import Desk
 from backtest.portfolio.estimating import estimate
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
+from backtest.portfolio.purchase import at_price
 from backtest.portfolio.selection import Rule
 from backtest.portfolio.statement import Statement
 from backtest.portfolio.uncertainty import Estimate
@@ -51,7 +52,7 @@ def desks_for(tape: Tape, forecasts: Forecasts, strategies: Sequence[Strategy]) 
     books = {}
     desks = {}
     for market in dict.fromkeys(strategy.buying_all for strategy in strategies):
-        valuation = market.as_of, market.valuation.method
+        valuation = market.as_of, market.valuation, market.purchase
         if valuation not in books:
             books[valuation] = Book.of(tape, *valuation)
         desks[market] = Desk.of(tape, books[valuation], forecasts, market)
@@ -64,7 +65,8 @@ def price_at(desk: Desk, strategy: Strategy, rule: Rule | None = None) -> Priced
     shuffled_picks = None
     shuffled = desk.forecasts.shuffled
     if shuffled is not None:
-        offer = replace(desk.offer, forecasts=shuffled.head(len(desk.book.tape)))
+        shuffled = shuffled.head(len(desk.book.tape))
+        offer = replace(desk.offer, forecasts=at_price(shuffled, desk.book.price))
         shuffled_picks, _ = replace(desk, offer=offer).buy(strategy.selection, rule)
     return Priced(
         desk=desk,

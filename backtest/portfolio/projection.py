@@ -59,6 +59,11 @@ class Projection:
     learned: bool  # or else the curves are the prior's
 
     @property
+    def states(self) -> Array:
+        """A whole number for each loan. Those with the same one are taken as equally late."""
+        return self.tape.outcomes["late"].to_numpy()
+
+    @property
     def level_error(self) -> float:
         """The spread of the error in the prior's default rate. A learned one has none to add."""
         if self.learned:
@@ -83,9 +88,11 @@ class Projection:
         """
         tape = self.tape
         economics = self.tape.economics
-        term_months = tape.listings["term_months"].to_numpy()[rows]
-        left = np.maximum(term_months - age, 1)
-        ages = age + np.arange(left.max())[:, None]
+        bought = tape.terms.take(rows)
+        terms = replace(bought, annual_rate=annual_rate, age_months=bought.age_months + age)
+        term_months = terms.term_months
+        left = terms.months_left
+        ages = terms.age_months + np.arange(left.max())[:, None]
         grade = self.grade[rows]
         term = self.term[rows]
         stop = self.default.ahead(term_months, ages, grade, term)
@@ -95,7 +102,7 @@ class Projection:
         doomed[tape.outcomes["stopped"].gather(rows).is_not_null().to_numpy()] = 1
         stop[0] += doomed * (1 - stop[0])
         capped_months = economics.capped_months(tape.issue_days[rows]) - age
-        expected = expect(annual_rate, left, stop, prepay, economics, capped_months)
+        expected = expect(terms, stop, prepay, economics, capped_months)
         if not deferred.any():
             return expected
         repaid, abandoned = _at_the_end(left, stop, prepay)

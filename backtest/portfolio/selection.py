@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from backtest.config.learning import Features
+from backtest.config.specs import Strategy
 from backtest.config.strategy import Market, Selection
 from backtest.errors import ConfigError
 from backtest.features import sql
@@ -20,6 +21,7 @@ from backtest.portfolio.picks import Batch, Limit, Shortlist
 from backtest.tables.base import plain
 from backtest.tape.core import FIRST_COLUMNS, History, Tape, as_text
 from backtest.tape.hashing import scramble
+from backtest.tape.terms import TERM_COLUMNS
 
 Rule = Callable[[pl.DataFrame, History], Any]
 BUY_ALL = Selection()
@@ -36,6 +38,7 @@ class Offer:
     rows: Array
     note_size: float
     market: Market
+    price: Array | None = None  # for each of the tape's loans, as a share of principal; else par
     all_at_once: bool = False
     _shuffled: dict[int, list[Array]] = field(default_factory=dict)
 
@@ -65,17 +68,18 @@ class Offer:
     def cents(self, rows: Array, weight: str) -> Array:
         """A note of each loan, or all that the market allows; never more than exists."""
         funded = self.tape.outcomes["funded"].to_numpy()[rows]
-        most = (funded * self.market.max_loan_share + ROUNDING_CENTS).astype(np.int64)
+        cost = funded if self.price is None else funded * self.price[rows]
+        most = (cost * self.market.max_loan_share + ROUNDING_CENTS).astype(np.int64)
         return most if weight == "size" else np.minimum(most, round(self.note_size * 100))
 
 
-def named_by(selection: Selection) -> set[str]:
-    """Every name under which the selection could read a column."""
-    return selection.words | {plain(word) for word in selection.words}
+def named_by(strategy: Strategy) -> set[str]:
+    """Every name under which a strategy could read a column."""
+    return strategy.words | {plain(word) for word in strategy.words}
 
 
 def for_selecting(
-    tape: Tape, features: Features, selections: Iterable[Selection], rule: Rule | None = None
+    tape: Tape, features: Features, strategies: Iterable[Strategy], rule: Rule | None = None
 ) -> Tape:
     """The tape with the listing columns and features that pricing reads, and no others.
 
@@ -83,10 +87,11 @@ def for_selecting(
     """
     if rule:
         return with_features(tape, features)
-    names = {name for selection in selections for name in named_by(selection)}
+    names = {name for strategy in strategies for name in named_by(strategy)}
     tape = with_features_for(names, tape, features)
     layout = tape.layout
-    wanted = {*FIRST_COLUMNS, layout.risk_band, layout.risk_rank, layout.whole_loan, *names}
+    wanted = {*FIRST_COLUMNS, *TERM_COLUMNS, *names}
+    wanted.update(filter(None, (layout.risk_band, layout.risk_rank, layout.whole_loan)))
     kept = [name for name in tape.listings.columns if name in wanted]
     return replace(tape, listings=tape.listings.select(kept))
 

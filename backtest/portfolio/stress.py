@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from backtest.config.strategy import Stress
+from backtest.config.scenarios import Stress
 from backtest.metrics import ratio
 from backtest.money.returns import irr
 from backtest.portfolio.pool import Pool

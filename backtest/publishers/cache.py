@@ -19,7 +19,7 @@ from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.workers import replace_each
 
-TABLES = ("listings", "outcomes", "payments", "recoveries")
+TABLES = ("listings", "outcomes", "payments", "recoveries", "arrears")
 KEPT_TAPES = 12
 
 

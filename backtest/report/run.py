@@ -7,7 +7,20 @@ from backtest.portfolio.uncertainty import LEAST_MONTHS
 from backtest.report import words
 from backtest.report.blocks import Page, PageSection, PageTable
 from backtest.report.formats import Currency, count, percent, points, share, text
-from backtest.report.sections import account, assumptions, model, money, research, returns, risk
+from backtest.report.sections import (
+    account,
+    assumptions,
+    financing,
+    limits,
+    model,
+    money,
+    performance,
+    purchase,
+    research,
+    returns,
+    risk,
+    scenarios,
+)
 from backtest.results.summary.model import ModelSummary
 from backtest.results.summary.run import RunSummary
 
@@ -38,7 +51,12 @@ def _sections(summary: RunSummary, cashflows: pl.DataFrame) -> list[PageSection]
             sections.append(account.section(summary, cashflows))
         sections.append(returns.section(summary))
         sections += research.sections(summary)
+        sections += purchase.sections(summary)
         sections.append(risk.section(summary))
+        sections += scenarios.sections(summary)
+        sections += financing.sections(summary)
+        sections += performance.sections(summary)
+    sections += limits.sections(summary)
     if isinstance(summary.model, ModelSummary):
         sections.append(model.section(summary))
     sections.append(assumptions.section(summary, summary.config))
@@ -72,12 +90,19 @@ def _figures(summary: RunSummary) -> list[tuple[str, str]]:
 def _strategy_answers(summary: RunSummary) -> list[str]:
     if not summary.portfolio.loans:
         offered = count(summary.period.offered_loans)
-        return [f"The strategy bought none of the {offered} loans on offer."]
+        return [
+            f"The strategy bought none of the {offered} loans on offer.",
+            *limits.answers(summary),
+        ]
     currency = Currency.of(summary.data)
     answers = [
         _earnings(summary, currency),
         _luck(summary),
         f"{_still_open(summary, currency)} {risk.in_short(summary.stress)}",
+        *purchase.answers(summary),
+        *scenarios.answers(summary),
+        *financing.answers(summary),
+        *limits.answers(summary),
     ]
     if summary.account:
         answers.insert(0, account.answer(summary))

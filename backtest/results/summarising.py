@@ -11,11 +11,16 @@ from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced
 from backtest.results import ledger_summary, portfolio_summary
 from backtest.results.account_summary import summarise_account
+from backtest.results.financing_summary import summarise_financing
 from backtest.results.ledger import Ledger
+from backtest.results.limits_summary import summarise_limits
 from backtest.results.model_summary import summarise_model
+from backtest.results.performance_summary import summarise_performance
 from backtest.results.portfolio_summary import Breakdown
 from backtest.results.provenance_summary import data_notes, provenance, shareable
+from backtest.results.purchase_summary import summarise_purchase
 from backtest.results.research_summary import summarise_research
+from backtest.results.scenarios_summary import summarise_scenarios
 from backtest.results.summary.ledger import LedgerUse
 from backtest.results.summary.portfolio import MeanYield, Yardsticks
 from backtest.results.summary.provenance import Period
@@ -50,6 +55,11 @@ def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> Run
             by_issue_month=portfolio_summary.by_issue_month(priced),
             net_loss_curves=net_loss_curves(ours.pool),
             research=research.result(),
+            purchase=summarise_purchase(config, priced),
+            scenarios=summarise_scenarios(config, priced),
+            financing=summarise_financing(config, priced),
+            limits=summarise_limits(config, priced),
+            performance=summarise_performance(config, priced, tape),
             account=summarise_account(priced),
             model=model.result(),
             ledger=ledger_use,

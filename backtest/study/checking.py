@@ -29,7 +29,7 @@ def checked(tape: Tape, configs: list[Config], estimator: Any) -> Tape:
     if estimator is not None and spec.model.scores:
         raise ConfigError("Give either a model object or model.scores, not both.")
     dated = dated_rows(tape, spec)
-    names = {name for config in configs for name in named_by(config.selection)}
+    names = {name for config in configs for name in named_by(config.strategy)}
     tape = with_features_for(names, tape, spec.features)
     check_features(tape, spec.features)
     forecasts = no_forecasts(len(tape))

@@ -184,7 +184,7 @@ def _forecast(
             ledgers[name] = Ledger(place)
         ledger = ledgers[name]
         forecasts = forecast(tape, spec, ledger, workers)
-        selectable = for_selecting(tape, spec.features, [each.selection for each in configs])
+        selectable = for_selecting(tape, spec.features, [each.strategy for each in configs])
         stored_as = ledger.folder.name if ledger.folder else name
         ledger_name = stored_as if forecasts.predicts else None
         groups.append(_Group(configs, selectable, forecasts, ledger, ledger_name))

@@ -83,7 +83,7 @@ def inspect(
     check_issued_before(tape, as_of)
     book = None
     if tape.layout.has_outcomes and not tape.layout.lacks:
-        book = Book.of(tape, as_of, settings.valuation.method)
+        book = Book.of(tape, as_of, settings.valuation, settings.purchase)
     if as_of:
         tape = tape.cut(as_of)
     tape = with_features(series.with_series(tape, settings.features), settings.features)

@@ -59,7 +59,7 @@ def _book(data: DataSource, config: Config) -> Book:
     with pools.start() as workers:
         tape = load_for(config, data, workers)
     check_issued_before(tape, config.data.as_of)
-    return Book.of(tape, config.data.as_of, config.valuation.method)
+    return Book.of(tape, config.data.as_of, config.valuation, config.purchase)
 
 
 def _whole(book: Book, rows: Array) -> Picks:

@@ -48,7 +48,7 @@ def rework(run: StoredRun, data: DataSource, parts: Parts) -> Workings:
         )
     config = run.config
     try:
-        selectable = for_selecting(tape, config.features, [config.selection], parts.rule)
+        selectable = for_selecting(tape, config.features, [config.strategy], parts.rule)
     except ConfigError:
         check_function(config, parts)  # the config's features may read the function's columns
         raise

@@ -58,7 +58,7 @@ def run(
         with destination.held_for_run(settings, tape.fingerprint, parts) as folder:
             ledger = Ledger(folder and folder / "ledger")
             forecasts = forecast(tape, settings.walk_spec, ledger, workers, model)
-            selectable = for_selecting(tape, settings.features, [settings.selection], rule)
+            selectable = for_selecting(tape, settings.features, [settings.strategy], rule)
             if not keep_loans:
                 tape = with_usual_columns(tape)
             priced = price(selectable, forecasts, settings.strategy, rule)

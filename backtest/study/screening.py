@@ -69,7 +69,7 @@ def leaks(
         names |= {*layout.features, *_description(tape, spec.features.exclude)}
     if parts.rule:  # it is given the excluded columns too
         names |= own
-    selected_by = {name for config in configs for name in named_by(config.selection)}
+    selected_by = {name for config in configs for name in named_by(config.strategy)}
     names |= {layout.aliases.get(name, name) for name in selected_by}
     found = _in_columns(tape, names, spec.features.sql)
     if parts.features and not found:

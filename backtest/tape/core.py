@@ -12,16 +12,19 @@ import polars as pl
 from backtest.config.data import Data
 from backtest.config.learning import Costs
 from backtest.money.amortisation import accumulated
+from backtest.money.terms import Terms
 from backtest.months import Array, first_day, month_number, month_of, months_of
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.series import Published
+from backtest.tape.terms import terms_of
 
 STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
 OPEN, PAID, DEFAULTED, REMOVED = range(4)
 LATE_FROM_MISSED = (1, 1, 2, 5)  # the missed payments at which each Late after CURRENT begins
 SLICE_RUNS = 1_000_000
 FIRST_COLUMNS = ("loan_id", "issued", "amount", "annual_rate", "term_months")
+ARREARS = pl.Schema({"loan": pl.UInt32, "month": pl.Int16, "months_late": pl.Int8})
 
 
 class Late(IntEnum):
@@ -45,7 +48,8 @@ class Tape:
     """Loans in canonical order: by issue date, then id.
 
     `listings` has `loan_id`, `issued`, `amount`, `annual_rate`, `term_months` and the source's
-    own columns that were visible at listing.
+    own columns that were visible at listing. `issued` is the day on which the loan was on offer:
+    `tape/terms.py` names the columns of loans that were made earlier, or are not level.
 
     `outcomes` has a row for each listing:
         key, digest         hashes of the id and of the listing
@@ -69,12 +73,17 @@ class Tape:
     row), first `month`, `months`, `cents` a month, the run's `principal`, and the mean `balance`
     that yearly fees are charged on. `recoveries` has `loan`, `month`, `cents`, `fee`, and whether
     the month is `assumed`.
+
+    Where the layout `records_lateness`, `arrears` has a row whenever a loan's `months_late` at a
+    `month`'s end differs from the month before, each loan's together and in order. A loan is
+    current until its first row, and has none in or after the month in which it ends.
     """
 
     listings: pl.DataFrame
     outcomes: pl.DataFrame
     payments: pl.DataFrame
     recoveries: pl.DataFrame
+    arrears: pl.DataFrame = field(default_factory=ARREARS.to_frame)
     layout: Layout
     economics: Economics
     snapshot: date
@@ -101,6 +110,11 @@ class Tape:
     def issue_months(self) -> Array:
         """Each loan's month of issue, numbered as in `months`."""
         return months_of(self.listings["issued"])
+
+    @cached_property
+    def terms(self) -> Terms:
+        """Each loan's contract, and its age when it was on offer."""
+        return terms_of(self.listings)
 
     @cached_property
     def status(self) -> Array:
@@ -187,12 +201,14 @@ class Tape:
             .then(month - 1),
             late=pl.when(shorter).then(pl.Series(lateness(missed))).otherwise("late"),
         )
+        earlier = (pl.col("loan") < count) & (pl.col("month") < month)
         return replace(
             self,
             listings=self.listings.head(count),
             outcomes=outcomes,
             payments=payments,
-            recoveries=self.recoveries.filter(pl.col("loan") < count, pl.col("month") < month),
+            recoveries=self.recoveries.filter(earlier),
+            arrears=self.arrears.filter(earlier),
             snapshot=min(self.snapshot, seen),
         )
 

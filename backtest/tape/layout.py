@@ -31,6 +31,7 @@ class Layout:
     whole_loan: str | None = None
     currency: str = "$"  # the sign that the file's amounts carried
     has_outcomes: bool = True
+    records_lateness: bool = False  # month by month, in the tape's `arrears`
     synthetic: bool = False
 
     @property

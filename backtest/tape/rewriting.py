@@ -47,6 +47,7 @@ def with_another_future(tape: Tape, day: date) -> Tape:
         outcomes=outcomes,
         payments=pl.concat([past.payments, lumps]).sort("loan", maintain_order=True),
         recoveries=past.recoveries,
+        arrears=past.arrears,
         series=tuple(each.rewritten_after(day) for each in tape.series),
         snapshot=max(tape.snapshot, first_day(int(month.max()))),
     )

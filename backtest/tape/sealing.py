@@ -37,6 +37,9 @@ def in_order(tape: Tape) -> Tape:
         outcomes=outcomes,
         payments=tape.payments.with_columns(loan=new_row.gather(tape.payments["loan"])),
         recoveries=recoveries.sort("loan", "month"),
+        arrears=tape.arrears.with_columns(loan=new_row.gather(tape.arrears["loan"])).sort(
+            "loan", "month"
+        ),
     )
 
 
@@ -91,11 +94,13 @@ def _fingerprint(tape: Tape) -> str:
         principal=(pl.col("principal") * place).sum(),
         runs=pl.len().cast(pl.Int64),
     )
-    arrays = (
+    arrays = [
         hash_rows(outcomes, ("status", "known", "seen", "late", "fee_share")),
         outcomes.select("key", "digest").to_numpy(),
         outcomes["funded"].to_numpy(),
         payments.collect().to_numpy(),
         tape.recoveries.select(pl.col("loan", "month", "cents", "fee").cast(pl.Int64)).to_numpy(),
-    )
+    ]
+    if tape.layout.records_lateness:
+        arrays.append(tape.arrears.cast(pl.Int64).to_numpy())
     return digest(" ".join(digest(array.tobytes()) for array in arrays).encode())

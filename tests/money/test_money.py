@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtest.money.amortisation import balance_after, instalment, mean_principal_delay
-from backtest.money.expected import expect, yearly_return
+from backtest.money.expected import expect
 from backtest.money.returns import irr
+from backtest.money.terms import Terms
+from backtest.money.yields import yearly_return
 from backtest.tape.economics import Economics
 from tests import oracle
 
@@ -51,7 +53,7 @@ def test_irr_is_none_where_no_rate_exists(flows):
 def test_expected_cash_of_a_two_month_loan_worked_by_hand():
     # At no interest, half is due each month. 10% stop each month, and 20% of payers prepay.
     hazards = np.full((2, 1), 0.1), np.full((2, 1), 0.2)
-    expected = expect(np.array([0.0]), np.array([2]), *hazards, FREE)
+    expected = expect(Terms.new(np.array([0.0]), np.array([2])), *hazards, FREE)
     assert expected.payments.ravel() == pytest.approx([0.9 * 0.6, 0.72 * 0.9 * 0.5])
     assert expected.abandoned.ravel() == pytest.approx([0.1, 0.072 * 0.5])
     assert expected.p_default == pytest.approx([0.172])
@@ -63,7 +65,7 @@ def test_expected_cash_of_a_two_month_loan_worked_by_hand():
 def test_expected_return_is_the_irr_of_the_expected_cash(rate, stop, prepay, term):
     costs = SimpleNamespace(**vars(FREE) | {"service_fee": 0.01, "recovery_rate": 0.1})
     rates, hazards = np.array([rate]), (np.full((term, 1), each) for each in (stop, prepay))
-    expected = expect(rates, np.array([term]), *hazards, costs)
+    expected = expect(Terms.new(rates, np.array([term])), *hazards, costs)
     flows = np.array([-1, *expected.payments.ravel() * 0.99, *[0] * 10])
     flows[11:] += 0.1 * expected.abandoned.ravel()  # 11 months after the last payment made
     tolerance = 5e-5 if term <= 60 else 5e-3
@@ -76,5 +78,7 @@ def test_a_prepayment_bears_no_fee_while_the_fee_is_capped():
     """Three interest-free loans over four months, each repaid in the second."""
     prepay = np.tile([[0.0], [1.0], [0.0], [0.0]], 3)
     costs = Economics(service_fee=0.01)
-    expected = expect(np.zeros(3), np.full(3, 4), 0 * prepay, prepay, costs, np.array([0, 1, 2]))
+    expected = expect(
+        Terms.new(np.zeros(3), np.full(3, 4)), 0 * prepay, prepay, costs, np.array([0, 1, 2])
+    )
     assert expected.fees[1] == pytest.approx([0.0075, 0.0075, 0.0025])

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import backtest
+from backtest.config.scenarios import Valuation
 from backtest.money.returns import irr
 from backtest.portfolio.book import Book
 from backtest.portfolio.drift import drift_of
@@ -34,7 +35,7 @@ def notes_of(book, rows):
 
 
 def test_the_doubt_is_what_projecting_again_at_a_higher_default_rate_would_cost(steady):
-    book = Book.of(steady, DAY, "projected")
+    book = Book.of(steady, DAY, Valuation())
     rows = np.arange(len(book.tape))
     before = estimate(notes_of(book, rows))
     book.__dict__["projection"] = book.projection.scaled(1.5)
@@ -44,13 +45,13 @@ def test_the_doubt_is_what_projecting_again_at_a_higher_default_rate_would_cost(
 
 def test_a_tape_whose_default_rate_has_swung_is_doubted_more_than_the_prior(steady):
     swinging = resolved_tape(np.exp(0.7 * np.sin(np.arange(len(STEADY)) / 8)))
-    calm, wild = (drift_of(Book.of(t, DAY, "projected").projection) for t in (steady, swinging))
+    calm, wild = (drift_of(Book.of(t, DAY, Valuation()).projection) for t in (steady, swinging))
     assert calm.overall < 0.22
     assert wild.overall > 0.35
 
 
 def test_loans_that_two_strategies_share_add_no_doubt_to_their_gap(steady):
-    book = Book.of(steady, DAY, "projected")
+    book = Book.of(steady, DAY, Valuation())
     every = np.arange(len(book.tape))
     half = estimate(notes_of(book, every[::2]))
     nearly_the_same = estimate(notes_of(book, every[::2][:-20]))

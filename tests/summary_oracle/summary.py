@@ -1,6 +1,14 @@
 """The parts, put together in the shape of `summary.json`."""
 
-from tests.summary_oracle import buying, returns
+from tests.summary_oracle import (
+    buying,
+    financing,
+    limits,
+    performance,
+    purchase,
+    returns,
+    scenarios,
+)
 from tests.summary_oracle.account import account, statement
 from tests.summary_oracle.doubt import Risks
 from tests.summary_oracle.intervals import uncertainty
@@ -39,6 +47,11 @@ def summary(run):
         "by_issue_month": returns.by_issue_month(picks, everything),
         "net_loss_curves": returns.net_loss_curves(picks, day),
         "research": {"by": by, "sizing": sizing(picks)},
+        **purchase.figures(run, day, picks, everything),
+        **scenarios.figures(run, day, picks, everything),
+        **financing.figures(run, day, picks, everything),
+        **limits.figures(run, day, picks, everything),
+        **performance.figures(run, day, picks, everything),
         "account": account(ours, at_random, day),
         "model": model(run, on_offer, seasoning(loans, day), shuffled.notes),
     }

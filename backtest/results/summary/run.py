@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from backtest.portfolio.stress import Stressed
+from backtest.results.summary.financing import FinancingSummary
 from backtest.results.summary.ledger import LedgerUse
+from backtest.results.summary.limits import LimitsSummary
 from backtest.results.summary.model import ModelSummary, NoModel
+from backtest.results.summary.performance import PerformanceSummary
 from backtest.results.summary.portfolio import (
     AccountSummary,
     ByIssueMonth,
@@ -13,7 +16,9 @@ from backtest.results.summary.portfolio import (
     Yardsticks,
 )
 from backtest.results.summary.provenance import Period, Provenance, Settings
+from backtest.results.summary.purchase import PurchaseSummary
 from backtest.results.summary.research import Research
+from backtest.results.summary.scenarios import ScenariosSummary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +45,11 @@ class RunSummary(Provenance):
     loss_curves: dict[str, list[float]] | None = None
     net_loss_curves: dict[str, list[float]] | None = None
     research: Research | None = None
+    purchase: PurchaseSummary | None = None
+    scenarios: ScenariosSummary | None = None
+    financing: FinancingSummary | None = None
+    limits: LimitsSummary | None = None
+    performance: PerformanceSummary | None = None
     account: AccountSummary | None = None
     model: ModelSummary | NoModel
     ledger: LedgerUse

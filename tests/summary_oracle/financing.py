@@ -1,0 +1,5 @@
+"""The summary's figures on debt."""
+
+
+def figures(run, day, picks, everything):
+    return {}

@@ -1,0 +1,5 @@
+"""The summary's figures on limits."""
+
+
+def figures(run, day, picks, everything):
+    return {}

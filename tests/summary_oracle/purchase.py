@@ -1,0 +1,5 @@
+"""The summary's figures on what was paid."""
+
+
+def figures(run, day, picks, everything):
+    return {}
