@@ -10,14 +10,14 @@ from backtest.config.history import HistoryColumns
 FILL_IN = "FILL IN"  # what a starter mapping says where the file does not show the answer
 
 
-NEEDED = ("issued", "amount", "rate", "rate_unit", "term", "status")
+NEEDED = ("issued", "amount", "rate", "rate_unit", "term")
 WITHOUT_A_MAPPING = {"features", "categories", "vouched"}
 
 
-def _needed(description: str) -> Any:
+def _needed(description: str, when: str = "Required.") -> Any:
     """A key that every mapping has, and that is unset and unwritten where there is no mapping."""
     return Field(
-        default=None, exclude_if=lambda value: value is None, description=f"{description} Required."
+        default=None, exclude_if=lambda value: value is None, description=f"{description} {when}"
     )
 
 
@@ -36,7 +36,10 @@ class Columns(Section):
     rate: str = _needed("The yearly interest rate.")
     rate_unit: Literal["percent", "fraction"] = _needed("Whether 9% is 9 or 0.09.")
     term: str = _needed("The term in months.")
-    status: str = _needed("The status, in the words of `[data.statuses]`.")
+    status: str = _needed(
+        "The status, in the words of `[data.statuses]`.",
+        "Required without `[data.history]`.",
+    )
     closed: str | None = Field(default=None, description="The date of the payoff or charge-off.")
     last_payment: str | None = Field(default=None, description="The date of the last payment.")
     instalment: str | None = Field(
@@ -68,13 +71,6 @@ class Columns(Section):
     def is_mapping(self) -> bool:
         """Whether it says how to read a file, and does not just add to a known layout."""
         return bool(self.model_dump(exclude_defaults=True, exclude=WITHOUT_A_MAPPING))
-
-    @model_validator(mode="after")
-    def _maps_all_or_nothing(self) -> Self:
-        missing = [f"data.columns.{key}" for key in NEEDED if getattr(self, key) is None]
-        if missing and self.is_mapping:
-            raise ValueError(f"a mapping also needs {', '.join(missing)}")
-        return self
 
 
 class Statuses(Section):
@@ -164,6 +160,15 @@ class Data(Section):
         if left := _left_to_fill(table, "data"):
             raise ValueError(f"the mapping still says {FILL_IN}. Fill in: {'; '.join(left)}")
         return table
+
+    @model_validator(mode="after")
+    def _maps_all_or_nothing(self) -> Self:
+        needed = NEEDED if self.history else (*NEEDED, "status")
+        missing = [key for key in needed if self.mapping and getattr(self.mapping, key) is None]
+        if missing:
+            keys = ", ".join(f"data.columns.{key}" for key in missing)
+            raise ValueError(f"a mapping also needs {keys}")
+        return self
 
 
 def _left_to_fill(value: Any, key: str) -> list[str]:
