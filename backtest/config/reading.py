@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from backtest.config import named
 from backtest.config.learning import OBJECT
 from backtest.disk import digest
 from backtest.errors import ConfigError, did_you_mean
@@ -23,6 +24,7 @@ PATH_KEYS = (
     "data.payments",
     "features.unemployment",
     "features.series.path",
+    "financing.series",
     "model.scores",
     "report.yield_series",
 )
@@ -111,6 +113,10 @@ def parse_override(text: str) -> tuple[str, Any]:
 
 def set_key(table: dict[str, Any], key: str, value: Any) -> None:
     """Put a value at a dotted key. The keys of a sweep keep their own dots."""
+    first, _, inner = key.partition(".")
+    if first in named.LISTS and inner:
+        table[first] = _with_key_set(first, table.get(first), inner, value)
+        return
     *sections, last = key.split(".", 1 if key.startswith("sweep.") else -1)
     for section in sections:
         if table.get(section) in (None, UNSET):
@@ -119,6 +125,27 @@ def set_key(table: dict[str, Any], key: str, value: Any) -> None:
         if not isinstance(table, dict):
             raise ConfigError(f"Cannot set {key}: '{section}' is a value, not a section.")
     table[last] = value
+
+
+def _with_key_set(section: str, given: Any, key: str, value: Any) -> list[named.Entry]:
+    """A named list with a key of one entry set, or a whole entry. A new name adds an entry."""
+    entries = [] if given in (None, UNSET) else named.entries_of(section, given)
+    name, inner = named.split_key(entries, key)
+    names = [named.name_of(entry) for entry in entries]
+    unsets = value in (None, UNSET)
+    if unsets and (not inner or name not in names):
+        return [entry for entry in entries if named.name_of(entry) != name]
+    if name not in names:
+        names.append(name)
+        entries.append({"name": name})
+    place = names.index(name)
+    if inner:
+        set_key(entries[place], inner, value)
+    elif isinstance(value, dict):
+        entries[place] = {"name": name, **value}
+    else:
+        raise ConfigError(f"Cannot set {section}.{key}: write {section}.<name>.<key>.")
+    return entries
 
 
 def without_unset(table: dict[str, Any], model: type[BaseModel], prefix: str = "") -> Any:
@@ -131,7 +158,13 @@ def without_unset(table: dict[str, Any], model: type[BaseModel], prefix: str = "
             continue
         if value is UNSET or (value is None and prefix != PARAMETERS):
             continue
-        if section and isinstance(value, dict):
+        if not prefix and name in named.LISTS:
+            entries = named.entries_of(name, value)
+            value = [
+                without_unset(entry, model, f"{name}.") if isinstance(entry, dict) else entry
+                for entry in entries
+            ]
+        elif section and isinstance(value, dict):
             inner = without_unset(value, model, f"{prefix}{name}.")
             if value and not inner and section.model_fields[name].default is None:
                 continue  # unsetting a key does not begin an optional section
@@ -141,11 +174,13 @@ def without_unset(table: dict[str, Any], model: type[BaseModel], prefix: str = "
 
 
 def dotted(table: Any, prefix: str = "") -> Any:
-    """Nested tables as one table with dotted keys."""
+    """Nested tables, and the entries of named lists, as one table with dotted keys."""
     if not isinstance(table, dict):
         return table
     flat: dict[str, Any] = {}
     for key, value in table.items():
+        if not prefix and key in named.LISTS:
+            value = named.by_name(value)
         if isinstance(value, dict):
             flat |= dotted(value, f"{prefix}{key}.")
         else:
@@ -182,14 +217,24 @@ def sections(model: type[BaseModel], prefix: str = "") -> dict[str, type[BaseMod
     return found
 
 
-def explain(error: ValidationError, model: type[BaseModel], origin: str) -> ConfigError:
-    """The first fault, by its dotted key. A misspelt key goes first: it causes the others."""
+def explain(
+    error: ValidationError, model: type[BaseModel], origin: str, table: Any = None
+) -> ConfigError:
+    """The first fault, by its dotted key. A misspelt key goes first: it causes the others.
+
+    `table` is what was validated, and has the names of lists' entries.
+    """
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    path = [part for part in fault["loc"] if isinstance(part, str)]
+    by_prefix = sections(model)
+    if entry := _entry_at(fault["loc"], table):
+        by_prefix = {f"{entry}.": by_prefix[f"{path[0]}."]}
+        path[0] = entry
+    key = ".".join(path)
     if fault["type"] == "extra_forbidden":
         known = [
             f"{prefix}{name}"
-            for prefix, section in sections(model).items()
+            for prefix, section in by_prefix.items()
             for name in section.model_fields
         ]
         typed = next(iter(dotted({key: fault["input"]})), key)
@@ -198,3 +243,12 @@ def explain(error: ValidationError, model: type[BaseModel], origin: str) -> Conf
     given = fault["input"]
     found = "" if isinstance(given, dict) else f" = {str(given)[:SHOWN_CHARACTERS]!r}"
     return ConfigError(f"{origin}: {key or 'config'}{found}: {reason[0].lower()}{reason[1:]}.")
+
+
+def _entry_at(location: tuple[int | str, ...], table: Any) -> str | None:
+    """The entry of a named list that a fault is in: by its name, or else by its place."""
+    match location:
+        case (str(section), int(place), *_) if section in named.LISTS:
+            name = table and named.name_of(table[section][place])
+            return f"{section}.{name}" if name else f"{section}[entry {place + 1}]"
+    return None

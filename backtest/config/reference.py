@@ -14,6 +14,10 @@ A config is a TOML file. `--set key=value` overrides a key, and `--set key=` giv
 default. TOML has no null, so in `model.params` and `tuning.grid` write `"None"`. Rates and
 shares are fractions, dates are written `2010-01-01`, and a relative path in a file starts from that
 file's folder. `make docs` generates this page from the config model.
+
+A section in double brackets may be repeated. The entries of `[[limits]]` and `[[scenarios]]` have
+names, by which `--set` and `[sweep]` reach their keys: `scenarios.recession.defaults`. A new name
+adds an entry, and `--set limits.long-loans=` removes one.
 """
 
 
@@ -23,12 +27,19 @@ def markdown() -> str:
     for prefix, section in sections(Config).items():
         about = " ".join((section.__doc__ or "").split())
         if prefix:
-            lines.append(f"## [{prefix[:-1]}]\n\n{about}\n")
+            lines.append(f"## {_heading(prefix[:-1])}\n\n{about}\n")
         lines += ["| Key | Default | Meaning |", "|---|---|---|"]
         fields = section.model_fields.items()
         lines += [_row(name, field) for name, field in fields if field.description]
         lines.append("")
     return "\n".join(lines)
+
+
+def _heading(key: str) -> str:
+    outer, dot, name = key.rpartition(".")
+    field = sections(Config)[outer + dot].model_fields[name]
+    is_list = get_origin(field.annotation) is tuple
+    return f"[[{key}]]" if is_list else f"[{key}]"
 
 
 def _row(name: str, field: FieldInfo) -> str:

@@ -36,3 +36,6 @@ class Scenario(Section):
     """Another way in which the same picks might have gone."""
 
     name: str = Field(description="What the report calls it.")
+    defaults: float = Field(
+        default=1.0, ge=0, le=MOST_STRESS, description="Scales each month's chance of default."
+    )

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from backtest.config import Config
+from backtest.config import Config, named
 from backtest.errors import ConfigError
 
 MAX_STRATEGIES = 500
@@ -30,7 +30,13 @@ def expanded(config: Config, alone: bool) -> list[Config]:
     strategies = []
     for values in itertools.product(*config.sweep.values()):
         point = dict(zip(config.sweep, values, strict=True))
-        parts = [f"{key.rpartition('.')[2]}={value}" for key, value in point.items()]
+        parts = [f"{_short(key)}={value}" for key, value in point.items()]
         name = ", ".join(parts if alone else [config.name, *parts])
         strategies.append(Config.load(config, point | {"name": name, "sweep": {}}))
     return strategies
+
+
+def _short(key: str) -> str:
+    """A key without its section. That of a list's entry keeps the entry's name."""
+    section, _, inner = key.partition(".")
+    return inner if section in named.LISTS and inner else key.rpartition(".")[2]
