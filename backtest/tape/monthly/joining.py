@@ -1,0 +1,82 @@
+"""Puts each loan's months together and in order, whichever files they came in."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from backtest.months import Array
+from backtest.tape.monthly.histories import Histories
+from backtest.tape.monthly.rows import R, Streamed, stacked
+
+
+def sharing_loans(files: list[Streamed[R]]) -> list[list[Streamed[R]]]:
+    """The files in the smallest groups that keep every loan's rows within one group."""
+    holdings = pl.concat(
+        file.runs.select(pl.col("value").unique(), file=pl.lit(number, pl.Int32))
+        for number, file in enumerate(files)
+    )
+    links = holdings.select("file", first=pl.col("file").min().over("value")).unique()
+    group = np.arange(len(files))
+    for file, first in links.sort("file", "first").iter_rows():
+        group[group == group[file]] = group[first]
+    return [[files[at] for at in np.flatnonzero(group == each)] for each in np.unique(group)]
+
+
+def joined(files: Sequence[Streamed[R]]) -> Histories[R]:
+    """One history for each loan. Where downloads overlap, the one that runs later wins."""
+    offsets = np.cumsum([0, *(int(file.rows.line.max()) for file in files[:-1])]).tolist()
+    sources = {offset: file.source for offset, file in zip(offsets, files, strict=True)}
+    rows = stacked(
+        [
+            replace(file.rows, line=file.rows.line + offset)
+            for file, offset in zip(files, offsets, strict=True)
+        ]
+    )
+    runs = pl.concat(file.runs for file in files)
+    ids = runs["value"].unique(maintain_order=True)
+    number = runs["value"].replace_strict(ids, np.arange(len(ids), dtype=np.int32)).to_numpy()
+    loan = np.repeat(number, runs["len"].to_numpy())
+    steps_back = (loan[1:] == loan[:-1]) & (rows.month[1:] <= rows.month[:-1])
+    if not ((np.diff(number) < 0).any() or steps_back.any()):
+        return Histories(ids, _starts(loan), rows, sources)
+
+    download = np.concatenate(
+        [np.full_like(file.rows.month, file.rows.month.max()) for file in files]
+    )
+    order = np.lexsort((-download, rows.month, loan))
+    loan = loan[order]
+    repeated = Histories(ids, _starts(loan), rows.taken(order), sources)
+    repeats = (np.diff(loan) == 0) & (np.diff(repeated.rows.month) == 0)
+    if not repeats.any():
+        return repeated
+    _check_repeats(repeated, np.flatnonzero(repeats & (np.diff(download[order]) == 0)) + 1)
+    kept = np.flatnonzero(np.append(True, ~repeats))
+    return Histories(ids, _starts(loan[kept]), repeated.rows.taken(kept), sources)
+
+
+def _starts(loan: Array) -> Array:
+    return np.searchsorted(loan, np.arange(loan[-1] + 2, dtype=np.int32))
+
+
+def _check_repeats(history: Histories[Any], again: Array) -> None:
+    """Each of the rows `again` has the loan and month of the one before, so must equal it."""
+    if not len(again):
+        return
+    rows = history.rows
+    for name, what in rows.WORDS.items():
+        values = getattr(rows, name)
+        if values is None:
+            continue
+        if isinstance(values, pl.DataFrame):
+            frame, values = values, np.zeros(len(rows), np.uint64)
+            values[frame["at"].to_numpy()] = frame.drop("at").hash_rows().to_numpy()
+        clashes = again[values[again] != values[again - 1]]
+        if len(clashes):
+            raise history.error(
+                clashes[0],
+                f"has two {what}; the other is in {history.place(clashes[0] - 1)}. One row's "
+                "period may be mistyped. Correct or remove it.",
+            )
