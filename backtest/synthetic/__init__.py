@@ -13,12 +13,19 @@ FIRST_LINE_BYTES = 1000
 
 
 def synth(
-    out: str | Path, loans: int, *, format: str = "lending-club", seed: int = 0, daily: bool = False
+    out: str | Path,
+    loans: int,
+    *,
+    format: str = "lending-club",
+    seed: int = 0,
+    daily: bool = False,
+    crisis: bool = True,
 ) -> Path:
     """Write a synthetic tape: a CSV file for Lending Club, a folder for Fannie Mae.
 
     The seed sets the risk coefficients as well as the draws. `daily` dates a Lending Club tape
-    to the day, as the files of 2013 were.
+    to the day, as the files of 2013 were. Without the `crisis`, the same mortgages live through
+    calm years.
     """
     path = Path(out).expanduser()
     if format not in FORMATS:
@@ -31,7 +38,7 @@ def synth(
     else:
         quarters = path.glob("synthetic_*[0-9]Q[1-4].*")
         check_replaceable(quarters, _is_quarter, "a synthetic tape")
-        fannie_mae.write(path, loans, seed, legacy=format == "fannie-legacy")
+        fannie_mae.write(path, loans, seed, legacy=format == "fannie-legacy", crisis=crisis)
     return path
 
 

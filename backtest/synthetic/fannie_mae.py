@@ -26,7 +26,10 @@ MEAN_LTV = 72
 MEAN_DTI = 35
 INSURED_ABOVE_LTV = 80
 MONTHLY_PREPAYMENT = 0.016
-MONTHLY_SLIP = 0.004  # the chance that a sound borrower is one payment behind
+MONTHLY_SLIP = 0.004  # the chance that a typical borrower begins a spell of missed payments
+SLIPS_ON = 0.4  # the chance that such a spell lasts another month, outside the crisis
+LONGEST_SLIP_MONTHS = 9
+CRISIS_MONTHS = 16  # from its worst to about a third of that
 FORECLOSURE_COST = 0.04  # of the balance
 # How many fields each kind of file has.
 ACQUISITION_WIDTH = 25
@@ -35,7 +38,7 @@ SINGLE_WIDTH = 110
 DATES = ("period", "origination", "first_payment", "code_month", *layout.LOSS_DATES)
 
 
-def write(folder: Path, loans: int, seed: int, legacy: bool) -> None:
+def write(folder: Path, loans: int, seed: int, legacy: bool, crisis: bool = True) -> None:
     """A file, or a pair, for each acquisition quarter. Both layouts hold the same loans."""
     if folder.is_file():
         raise ConfigError(f"{folder} is a file. Name a folder for the Fannie Mae files.")
@@ -58,7 +61,7 @@ def write(folder: Path, loans: int, seed: int, legacy: bool) -> None:
             ]
             for start in range(0, len(own), CHUNK):
                 static = _acquisitions(rng, own[start : start + CHUNK], FIRST + 3 * quarter)
-                tables = _laid_out(static, _months(rng, static), legacy)
+                tables = _laid_out(static, _months(rng, static, crisis), legacy)
                 for file, rows in zip(files, tables, strict=True):
                     rows.write_csv(file, separator="|", include_header=False, quote_style="never")
 
@@ -106,7 +109,7 @@ def _acquisitions(rng: np.random.Generator, ids: Array, first_month: int) -> pl.
     )
 
 
-def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
+def _months(rng: np.random.Generator, loans: pl.DataFrame, crisis: bool) -> pl.DataFrame:
     """Each loan's monthly rows, with the loss figures written back into the zero-balance month."""
     n = len(loans)
     bought = loans["bought"].to_numpy()
@@ -123,8 +126,8 @@ def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
     ).to_numpy()[:, 0]
     age = np.arange(1, SNAPSHOT - FIRST + 2)[:, None]
     # The monthly hazard climbs through the first year, and is seven times as high in the crisis.
-    crisis = 1 + 6 * np.exp(-(((bought + age - CRISIS) / 16) ** 2))
-    stop = np.cumsum(0.00025 * np.minimum(age / 12, 1) * crisis * np.exp(risk), axis=0)
+    times = 1 + 6 * _hardship(bought + age, crisis)
+    stop = np.cumsum(0.00025 * np.minimum(age / 12, 1) * times * np.exp(risk), axis=0)
     stops_at = (stop < rng.exponential(size=n)).sum(axis=0)
     leaves_at = np.minimum(1 + rng.geometric(MONTHLY_PREPAYMENT, n), term)
     bad = stops_at < leaves_at
@@ -137,8 +140,11 @@ def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
 
     loan = np.repeat(np.arange(n), count)
     age = np.arange(len(loan)) - np.repeat(np.cumsum(count) - count, count)
-    slips = (rng.random(len(age)) < MONTHLY_SLIP) & (age > 0)
-    made = np.where(bad[loan], np.minimum(age, stops_at[loan]), np.where(slips, age - 1, age))
+    (aside,) = rng.spawn(1)  # so that the crisis changes no later draw
+    made = age - _slips(aside, age, risk[loan], _hardship(bought[loan] + age, crisis))
+    # A bad loan pays nothing more after it stops, even if it was already behind.
+    stop_row = np.arange(len(loan)) - np.maximum(age - stops_at[loan], 0)
+    made = made[stop_row]
     level = instalment(amount, rate / 100, term)
     owed = balance_after(amount[loan], rate[loan] / 100, level[loan], made).round(2)
     final = pl.Series(age == ends_at[loan])
@@ -162,6 +168,33 @@ def _months(rng: np.random.Generator, loans: pl.DataFrame) -> pl.DataFrame:
         cost_foreclosure=pl.when(settled).then((FORECLOSURE_COST * owed).round(2)),
         proceeds_sale=pl.when(settled).then(((1 - severity) * owed).round(2)),
     )
+
+
+def _hardship(month: Array, crisis: bool) -> Array:
+    """From 0 in calm months to 1 at the worst of the crisis."""
+    if not crisis:
+        return np.zeros(month.shape)
+    hardship: Array = np.exp(-(((month - CRISIS) / CRISIS_MONTHS) ** 2))
+    return hardship
+
+
+def _slips(rng: np.random.Generator, age: Array, risk: Array, hardship: Array) -> Array:
+    """Each row's months late, in spells that end when the borrower catches up all at once.
+
+    Weak borrowers slip more often. In the crisis spells are three times as common, and longer.
+    """
+    chance = MONTHLY_SLIP * np.exp(risk / 2) * (1 + 2 * hardship)
+    begins = np.flatnonzero((rng.random(len(age)) < chance) & (age > 0))
+    months = rng.geometric(1 - SLIPS_ON * (1 + hardship[begins] / 2))
+    missed = np.zeros(len(age), bool)
+    for later in range(LONGEST_SLIP_MONTHS):
+        at = begins[months > later] + later
+        at = at[at < len(age)]
+        missed[at[age[at] > later]] = True  # a spell does not run on into the next loan
+    row = np.arange(len(age))
+    last_current = np.maximum.accumulate(np.where(missed, 0, row))
+    late: Array = row - last_current
+    return late
 
 
 def _laid_out(static: pl.DataFrame, months: pl.DataFrame, legacy: bool) -> list[pl.DataFrame]:

@@ -285,3 +285,18 @@ def test_a_real_loss_leaves_the_deferred_balance_out_of_lost_interest(real):
     loans = backtest.inspect(real / "fannie-mae/legacy").loans
     net_loss = loans.filter(loan_id="100264653270")["net_loss"].item()
     assert net_loss == pytest.approx(135_957.92, abs=0.011)
+
+
+def test_arrears_have_a_row_for_each_change_until_the_loan_ends(load):
+    late = [1, 1, "XX", 2, 0, 0, 1]
+    months = [row(at, 120000, months) for at, months in enumerate(late, 1)]
+    tape = load(*months, row(8, 0, 2, code="01"), row(1, 120000, loan=2), row(2, 120000, 1, loan=2))
+    january = 40 * 12
+    expected = [(0, 0, 1), (0, 3, 2), (0, 4, 0), (0, 6, 1), (1, 1, 1)]
+    assert tape.arrears.with_columns(pl.col("month") - january).rows() == expected
+
+
+def test_age_at_purchase_counts_the_instalments_due_by_the_first_period(load):
+    firsts = {1: "022010", 2: "042010", 3: "062010", 4: ""}
+    tape = load(*(row(4, 120000, loan=loan, first_payment=day) for loan, day in firsts.items()))
+    assert tape.terms.age_months.tolist() == [3, 1, 0, 3]

@@ -15,6 +15,7 @@ from backtest.publishers.fannie_mae.performance import (
     UNKNOWN,
     Performance,
 )
+from backtest.tape.core import ARREARS
 
 SERVICING = 0.0035  # the yearly share of the balance that the loss formula leaves out of interest
 SLICE_ROWS = 200_000
@@ -49,6 +50,7 @@ class Cash:
     """
 
     payments: pl.DataFrame
+    arrears: pl.DataFrame
     standing: pl.DataFrame
     changes: pl.DataFrame
 
@@ -96,6 +98,7 @@ def monthly_cash(history: Performance, loans: Mortgages, late_months: int) -> Ca
         parts.append(_cash(history, loans, rows, late_months))
     return Cash(
         payments=pl.concat([part.payments for part in parts], rechunk=False),
+        arrears=pl.concat(part.arrears for part in parts),
         standing=pl.concat(part.standing for part in parts),
         changes=pl.concat(part.changes for part in parts),
     )
@@ -167,7 +170,11 @@ def _cash(history: Performance, loans: Mortgages, rows: _Slice, late_months: int
         "forgiven": forgiven[at] - forgiven_before_purchase,
     }
     paid = live & ((cents != 0) | (principal != 0))
-    return Cash(payments.filter(paid), pl.DataFrame(standing), pl.DataFrame(changes))
+    moved = live & (late != rows.before(late))
+    moved[rows.starts] = late[rows.starts] > 0
+    moved[rows.last[loans.ended[rows.own]]] = False
+    arrears = pl.DataFrame([loan[moved], month[moved], late[moved]], ARREARS, orient="col")
+    return Cash(payments.filter(paid), arrears, pl.DataFrame(standing), pl.DataFrame(changes))
 
 
 def _carried(values: Array, given: Array) -> Array:

@@ -16,6 +16,7 @@ from backtest.publishers.fannie_mae.performance import (
 )
 from backtest.tables.cells import Cells
 from backtest.tape.hashing import hash_rows
+from backtest.tape.terms import AGE
 from backtest.tape.totals import RATE_DECIMALS, check_loan_terms, term_in_months
 from backtest.workers import in_threads
 
@@ -33,6 +34,7 @@ CATEGORIES = (
     *("purpose", "occupancy", "property_type", "first_time_buyer", "channel", "state", "seller"),
     *("product", "mi_type", "relocation", "zip3"),
 )
+MONTHS_TO_FIRST_PAYMENT = 2  # from origination, as a rule
 SCORE_BANDS = {620: "under 620", 660: "620-659", 700: "660-699", 740: "700-739", 780: "740-779"}
 
 
@@ -99,8 +101,18 @@ def _observed_in(cells: Cells, loans: pl.DataFrame) -> pl.DataFrame:
     first_month = loans["first_month"].to_numpy()
     made = months_in(cells, "origination").fill_null(months_in(cells, "first_payment"))
     return listings_of(cells, first_days(first_month), loans["first_rate"].to_numpy()).with_columns(
-        loans["loan"], originated=np.where(made.is_null(), first_month, months_of(made))
+        loans["loan"],
+        _ages(cells, first_month),
+        originated=np.where(made.is_null(), first_month, months_of(made)),
     )
+
+
+def _ages(cells: Cells, month: Array) -> pl.Series:
+    """The instalments that had fallen due by the end of each loan's `month`."""
+    usual = months_in(cells, "origination").dt.offset_by(f"{MONTHS_TO_FIRST_PAYMENT}mo")
+    first_payment = months_in(cells, "first_payment").fill_null(usual)
+    due = np.where(first_payment.is_null(), 0, month - months_of(first_payment) + 1)
+    return pl.Series(AGE, np.maximum(due, 0), pl.Int16)
 
 
 def _each_once(listings: pl.DataFrame) -> pl.DataFrame:

@@ -38,6 +38,7 @@ from backtest.tape.core import STATUS, Tape, lateness
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.merging import merge
+from backtest.tape.terms import AGE
 from backtest.tape.totals import Totals, cents, part_of
 from backtest.workers import Workers, in_threads
 
@@ -53,6 +54,8 @@ LAYOUT = Layout(
     risk_band="score_band",
     profile=("occupancy", "purpose"),
     state="state",
+    worked_out=(AGE,),
+    records_lateness=True,
 )
 ECONOMICS = Economics(
     default_delay_months=12,
@@ -69,6 +72,7 @@ class _Part:
 
     loans: pl.DataFrame  # each one's standing, ending and loss figures
     payments: pl.DataFrame
+    arrears: pl.DataFrame
     doubt: DataError | None  # why the part's last month cannot be trusted to date the tape
 
 
@@ -97,6 +101,7 @@ def read(files: list[File], data: Data, workers: Workers | None = None) -> Tape:
         listings=listings.drop("loan", "originated"),
         outcomes=outcomes.outcomes(loans, data.default, now),
         payments=pl.concat((part.payments for part in parts), rechunk=False),
+        arrears=pl.concat(part.arrears for part in parts),
         recoveries=outcomes.recoveries(loans),
         layout=replace(LAYOUT, synthetic=synthetic),
         economics=_economics(data),
@@ -117,7 +122,7 @@ def read_offered(file: File, data: Data) -> Tape:
     issued = months_in(cells, "first_payment")
     zeros = np.zeros(len(issued), np.int8)
     listings = listings_of(cells, issued, zeros)
-    layout = replace(LAYOUT, has_outcomes=False)
+    layout = replace(LAYOUT, has_outcomes=False, records_lateness=False)
     part = part_of(cells, listings, Totals(status=zeros, late=zeros), layout, _economics(data))
     return unchecked_tape(merge([part]), Data())
 
@@ -187,7 +192,9 @@ def _priced(history: Performance, listings: pl.DataFrame, first: int, late_month
     payments = monthly.payments.select(
         pl.col("loan") + first, "month", "months", "cents", "principal", "balance"
     )
-    return _Part(loans.drop("loan", *ENDING_AMOUNTS), payments, _doubt(history, mortgages, last))
+    arrears = monthly.arrears.with_columns(pl.col("loan") + first)
+    doubt = _doubt(history, mortgages, last)
+    return _Part(loans.drop("loan", *ENDING_AMOUNTS), payments, arrears, doubt)
 
 
 def _endings(history: Performance) -> pl.DataFrame:
