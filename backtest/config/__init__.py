@@ -113,7 +113,7 @@ class Config(Section):
         try:
             return cls.model_validate(table)
         except ValidationError as error:
-            raise reading.explain(error, cls, origin) from None
+            raise reading.explain(error, cls, origin, table) from None
 
     def to_toml(self) -> str:
         """The config as a TOML file that `load` reads back."""

@@ -30,8 +30,13 @@ class Lives:
 
     term_months: Array
     exposure: Array  # months at risk
-    event: Array  # whether it came in the last of those months
+    event: Array  # whether it came in the last of those months, or the chance that it did
     weight: Array  # how many loans each stands for
+    entry: Array | int = 0  # the age in months at which each came into view
+
+    def hazard_within(self, curve: Array, months: Array) -> Array:
+        """A curve's hazard, summed over each loan's first so many months in view."""
+        return cumulative(curve, self.term_months, months, self.entry)
 
 
 @cache
@@ -52,31 +57,38 @@ def monthly(curve: Array, term_months: Array, age: Array) -> Array:
     return curve[row, band]
 
 
-def cumulative(curve: Array, term_months: Array, age: Array) -> Array:
-    """The hazard summed over the months before each loan's age."""
+def cumulative(curve: Array, term_months: Array, months: Array, entry: Array | int = 0) -> Array:
+    """The hazard summed over so many months of each loan, from the age of `entry`."""
+    age = months + entry
     hazards = np.take_along_axis(curve, _bands()[:, : age.max(initial=0) + 1], axis=1)
     before = np.cumsum(hazards, axis=1) - hazards
-    return before[_row(term_months), age]
+    row = _row(term_months)
+    summed: Array = before[row, age]
+    return summed - before[row, entry] if np.any(entry) else summed
 
 
 def _tally(lives: Lives, risk: Array) -> tuple[Array, Array]:
     """Events, and months at risk weighted by relative risk, for each term and band."""
-    band = _bands()[:, : lives.exposure.max(initial=0) + 1]
+    last_age = lives.entry + lives.exposure
+    band = _bands()[:, : last_age.max(initial=0) + 1]
     terms, ages = band.shape
-    cell_of_loan = _row(lives.term_months) * ages + lives.exposure
+    first_cell = _row(lives.term_months) * ages
     cell_of_age = (np.arange(terms)[:, None] * BANDS + band[:, :-1]).ravel()
 
-    def by_last_age(values: Array) -> Array:
-        """Sums by term, and by the age at which each loan was last at risk."""
-        by_exposure = np.bincount(cell_of_loan, lives.weight * values, band.size)
-        return by_exposure.reshape(terms, ages)[:, 1:]
+    def by_month_ending(age: Array | int, values: Array) -> Array:
+        """Sums by term, and by the month of life that ends at each loan's given age."""
+        by_age = np.bincount(first_cell + age, lives.weight * values, band.size)
+        return by_age.reshape(terms, ages)[:, 1:]
 
     def by_band(by_age: Array) -> Array:
         return np.bincount(cell_of_age, by_age.ravel(), terms * BANDS).reshape(terms, BANDS)
 
-    # A loan was at risk at every age up to its last.
-    at_risk = np.cumsum(by_last_age(risk)[:, ::-1], axis=1)[:, ::-1]
-    return by_band(by_last_age(lives.event)), by_band(at_risk)
+    # A loan was at risk at every age up to its last, but for those before it came into view.
+    leaving = by_month_ending(last_age, risk)
+    if np.any(lives.entry):
+        leaving = leaving - by_month_ending(lives.entry, risk)
+    at_risk = np.maximum(np.cumsum(leaving[:, ::-1], axis=1)[:, ::-1], 0)
+    return by_band(by_month_ending(last_age, lives.event)), by_band(at_risk)
 
 
 def baseline(lives: Lives, risk: Array) -> Array:
@@ -100,16 +112,15 @@ def calibrated(lives: Lives, risk: Array, horizon: Array) -> Array:
     """Each term's own curve, shrunk toward the baseline, and scaled to recent experience.
 
     The scale is actual over expected events in the last months that can be judged. `horizon` is
-    the age in months up to which each loan can be.
+    the months in view up to which each loan can be.
     """
     events, at_risk = _tally(lives, risk)
     prior_months = TERM_PRIOR_EVENTS / baseline(lives, risk)
     curve = (events + TERM_PRIOR_EVENTS) / (at_risk + prior_months)
 
     recent_from = np.clip(horizon - RECENT_MONTHS, 0, lives.exposure)
-    whole_life = cumulative(curve, lives.term_months, lives.exposure)
-    earlier = cumulative(curve, lives.term_months, recent_from)
+    whole_life = lives.hazard_within(curve, lives.exposure)
+    earlier = lives.hazard_within(curve, recent_from)
     expected = (lives.weight * risk * (whole_life - earlier)).sum()
-    recent_event = np.logical_and(lives.event, lives.exposure > recent_from)
-    actual = np.where(recent_event, lives.weight, 0).sum()
+    actual = np.where(lives.exposure > recent_from, lives.weight * lives.event, 0).sum()
     return curve * float((actual + LEVEL_PRIOR_EVENTS) / (expected + LEVEL_PRIOR_EVENTS))

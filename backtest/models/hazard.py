@@ -163,8 +163,7 @@ def _exposed(training: TrainingSet) -> TrainingSet:
 
 def _lives(sample: TrainingSet, event: int, keep: ByClass) -> curves.Lives:
     """A sample watched for one event. Each loan also stands for those that were left out."""
-    weight = 1 / keep.for_each(sample.defaulted)
-    return curves.Lives(sample.term_months, sample.exposure, sample.event == event, weight)
+    return sample.lives(event, weight=1 / keep.for_each(sample.defaulted))
 
 
 def _with_curves(model: Hazards, sample: TrainingSet, relative: Array, keep: ByClass) -> Hazards:
@@ -187,8 +186,7 @@ def _mean_p_default(model: Hazards, sample: TrainingSet, relative: Array, keep: 
     """The mean forecast for the training set, from evenly spaced loans of its sample."""
     spaced = slice(None, None, math.ceil(len(sample) / AVERAGED_LOANS))
     few = sample.take(spaced)
-    terms = terms_of(few.listings).take(few.rows)
-    expected = model.expect(relative[:, spaced], terms, few.economics)
+    expected = model.expect(relative[:, spaced], few.terms, few.economics)
     return float(np.average(expected.p_default, weights=1 / keep.for_each(few.defaulted)))
 
 

@@ -137,7 +137,7 @@ def _weight(lives: curves.Lives) -> Array:
 def _offset(lives: curves.Lives, raw: Array) -> Array:
     """The log of each loan's cumulative hazard, on the curve that fits these log relative risks."""
     curve = curves.baseline(lives, np.exp(raw))
-    return np.log(curves.cumulative(curve, lives.term_months, lives.exposure))
+    return np.log(lives.hazard_within(curve, lives.exposure))
 
 
 def _lender_slope(ranking: Array, cohorts: Array, lives: curves.Lives) -> Array:

@@ -10,12 +10,15 @@ import polars as pl
 
 from backtest.config import learning
 from backtest.features import cleaning
-from backtest.models import earnings
+from backtest.models import curves, earnings
+from backtest.models.lateness import Spells
+from backtest.money.terms import Terms
 from backtest.months import Array, first_days, month_of, months_of
 from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.hashing import scramble
 from backtest.tape.layout import Layout
+from backtest.tape.terms import AGE, terms_of
 
 CENSORED, DEFAULT, PREPAYMENT = range(3)
 HASH_RANGE = 2.0**64
@@ -44,8 +47,10 @@ class TrainingSet:
     rows: Array
     event: Array  # CENSORED, DEFAULT or PREPAYMENT; to a classifier, any but DEFAULT is repaid
     exposure: Array  # months at risk, up to and including the event's
-    horizon: Array  # months of age at which an event would have been known by now
+    horizon: Array  # months in view by which an event would have been known by now
     returns: Array = field(default_factory=lambda: np.empty(0))  # if they are the target
+    # Where lateness is recorded: the chance that a loan which is late now has stopped for good.
+    stopped: Array = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -65,6 +70,29 @@ class TrainingSet:
         """Each loan's term."""
         return self.listings["term_months"].to_numpy()[self.rows]
 
+    @property
+    def terms(self) -> Terms:
+        """Each loan's contract, and its age when it came into view."""
+        return terms_of(self.listings).take(self.rows)
+
+    @property
+    def entry(self) -> Array | int:
+        """The age from which each loan is at risk. One past its term is as in its last month."""
+        if AGE not in self.listings.columns:
+            return 0
+        terms = self.terms
+        return terms.term_months - terms.months_left
+
+    @property
+    def likely_defaults(self) -> Array:
+        """1 for a known default, and for a loan that is late now the chance that it will be one."""
+        return self.defaulted + self.stopped if len(self.stopped) else self.defaulted
+
+    def lives(self, event: int, weight: Array) -> curves.Lives:
+        """The loans, watched for DEFAULT or PREPAYMENT."""
+        happened = self.likely_defaults if event == DEFAULT else self.event == event
+        return curves.Lives(self.term_months, self.exposure, happened, weight, self.entry)
+
     def take(self, which: Array | slice) -> Self:
         """Some of the loans, by their places in the set, a mask or a slice."""
         return replace(
@@ -74,6 +102,7 @@ class TrainingSet:
             exposure=self.exposure[which],
             horizon=self.horizon[which],
             returns=self.returns[which] if len(self.returns) else self.returns,
+            stopped=self.stopped[which] if len(self.stopped) else self.stopped,
         )
 
     def sample(self, keep: ByClass, seed: int) -> Self:
@@ -103,12 +132,19 @@ class Labels:
     A classifier's loan joins when its outcome is known. For survival, every loan joins once a
     default in its first month would be known, and it counts only up to the age that a default
     would be known for: a loan not known to have ended may have stopped paying months ago.
+
+    A record of lateness removes that blind spot. A default then dates from the month in which the
+    loan last fell behind, and a loan that is late now counts as a part of one.
     """
 
     def __init__(self, tape: Tape, model: learning.ModelSettings, survival: bool) -> None:
         self.tape = tape
         self.survival = survival
         self.delay_months = tape.economics.label_delay_months or tape.economics.default_delay_months
+        self.spells = None
+        if survival and tape.layout.records_lateness:
+            self.spells = Spells(tape)
+            self.delay_months = 1  # a missed payment shows as its month ends
         self.blind_months = self.delay_months + tape.lag_months
         known = tape.published(tape.outcomes["known"]).to_numpy()
         self.of_returns = model.target == "return"
@@ -142,7 +178,7 @@ class Labels:
             joins = known
             eligible = tape.resolved
             if model.labels_in_force == "seasoned":
-                term = tape.listings["term_months"].to_numpy()
+                term = tape.terms.months_left
                 joins = np.maximum(joins, _days(issued + term + 1 + tape.lag_months))
         if months := model.min_performance_count:
             joins = np.maximum(joins, _days(issued + months + tape.lag_months))
@@ -153,7 +189,7 @@ class Labels:
         """The months that each loan was at risk in the end, and whether it repaid early."""
         tape = self.tape
         status = tape.status[self.rows]
-        term = tape.listings["term_months"].to_numpy()[self.rows]
+        term = tape.terms.months_left[self.rows]
         delay = self.delay_months
 
         day_before_known = (tape.outcomes["known"].to_physical() - 1).cast(pl.Date)
@@ -206,11 +242,31 @@ class Labels:
         training = TrainingSet(
             day, listings, tape.layout, tape.economics, rows, event, exposure, horizon
         )
+        if self.spells:
+            training = self._with_lateness(training, self.spells, own)
         if not self.of_returns:
             return training
-        annual_rate = listings["annual_rate"].to_numpy()[rows]
-        returns = earnings.yearly_returns(self._earnings[rows], annual_rate, training.term_months)
+        terms = training.terms
+        returns = earnings.yearly_returns(
+            self._earnings[rows], terms.annual_rate, terms.months_left
+        )
         return replace(training, returns=returns)
+
+    def _with_lateness(self, training: TrainingSet, spells: Spells, own: slice) -> TrainingSet:
+        """A loan that defaulted while late, or is late now, was at risk until it fell behind."""
+        now = month_of(training.as_of) - self.tape.lag_months
+        last_seen = spells.last_seen(now)
+        months_late = last_seen.months_late[training.rows]
+        is_known = self.known[own] <= np.datetime64(training.as_of)
+        months_late[is_known & (self.tape.status[training.rows] == PAID)] = 0
+        fell_behind = np.maximum(last_seen.late_since[training.rows] - self.issued[own], 1)
+        exposure = np.minimum(fell_behind, training.exposure)
+        chance = spells.default_chances(now)[months_late]
+        return replace(
+            training,
+            exposure=np.where(months_late > 0, exposure, training.exposure),
+            stopped=np.where(training.defaulted, 0, chance),
+        )
 
     @cached_property
     def _earnings(self) -> Array:

@@ -13,6 +13,7 @@ from backtest.metrics import Ranking, confusion
 from backtest.models.protocol import Learner, Params
 from backtest.models.training import ByClass, TrainingSet
 from backtest.months import Array
+from backtest.tape.terms import TERM_COLUMNS
 
 MOST_LOANS = 60_000  # a larger window is cross-validated on a seeded sample
 YEAR = timedelta(days=365)
@@ -111,7 +112,8 @@ def _held_out(
     results = []
     for fitted, scored in _folds(training, spec):
         model = learner.prepare(fitted, params).model
-        names = dict.fromkeys(["annual_rate", "term_months", *model.columns])
+        terms = [name for name in TERM_COLUMNS if name in scored.listings.columns]
+        names = dict.fromkeys([*terms, *model.columns])
         listings = scored.listings.select(*names)[scored.rows]
         # These scores are never frozen, so the fold can be scored as one batch.
         forecast = model.predict(

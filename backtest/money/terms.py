@@ -1,7 +1,7 @@
 """What loans have still to pay under their contracts, whatever their shape and age."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from typing import Self
 
@@ -54,6 +54,10 @@ class Terms:
     def take(self, which: Array | slice) -> Self:
         """Some of the loans, by their places, a mask or a slice."""
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    def after(self, months: Array, annual_rate: Array) -> Self:
+        """The same loans so many months later, at the rates that they bear by then."""
+        return replace(self, annual_rate=annual_rate, age_months=self.age_months + months)
 
     def schedule(self, months: int) -> Iterator[Due]:
         """What is due in each month to come. Past a loan's last month its figures mean nothing."""

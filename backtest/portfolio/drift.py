@@ -51,11 +51,11 @@ def _defaults_by_year(projection: Projection) -> tuple[Array, Array]:
     loans = projection.seen
     grades = len(projection.default.by_grade)
     years = -(-int(loans.horizon.max(initial=0)) // 12)
-    traits = projection.grade[loans.rows], loans.term_months, loans.exposure, loans.horizon
-    example, cell = crossed(*traits)
+    kind = projection.grade[loans.rows], loans.term_months, loans.terms.age_months
+    example, cell = crossed(*kind, loans.exposure, loans.horizon)
     cells = loans.take(example)
     counts = np.bincount(cell, minlength=len(example))
-    defaults = np.bincount(cell, loans.defaulted, len(example))
+    defaults = np.bincount(cell, loans.likely_defaults, len(example))
     grade = projection.grade[cells.rows]
     year_of_end = (cells.horizon - cells.exposure) // 12
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from backtest.money.amortisation import balance_after, instalment
 from backtest.months import Array
 from backtest.portfolio.notes import Notes, months_to_recovery
 
@@ -47,10 +46,11 @@ def _schedule(notes: Notes, months: int) -> tuple[Array, Array]:
     """For a dollar owed on each kind of loan: its instalment, and its balance as months begin."""
     book = notes.book
     rows, _ = notes.kinds
-    annual_rate = book.standing.annual_rate[rows]
-    age = book.unseen[rows] - 1 - book.issued[rows]
-    left = np.maximum(book.tape.listings["term_months"].to_numpy()[rows] - age, 1)
+    bought = book.tape.terms.take(rows)
+    months_held = book.unseen[rows] - 1 - book.issued[rows]
+    terms = bought.after(months_held, book.standing.annual_rate[rows])
+    schedule = list(terms.schedule(months))
+    owed = np.array([due.owed for due in schedule]).clip(0)
     deferred = book.deferred_share[rows]
     bearing = 1 - deferred
-    level = instalment(bearing, annual_rate, left)
-    return level, deferred + balance_after(bearing, annual_rate, level, np.arange(months)[:, None])
+    return bearing * schedule[0].payment, deferred + bearing * owed

@@ -8,9 +8,11 @@ import polars as pl
 
 from backtest.config.learning import ModelSettings
 from backtest.models import curves
+from backtest.models.lateness import Spells
 from backtest.models.training import DEFAULT, PREPAYMENT, Labels, TrainingSet
 from backtest.money.expected import Expected, expect
-from backtest.months import Array, month_start
+from backtest.money.terms import Terms
+from backtest.months import Array, month_of, month_start
 from backtest.portfolio.groups import crossed
 from backtest.tape.core import STATUS, Tape
 
@@ -28,7 +30,6 @@ PREPAYMENT_RATE = 0.15
 # Multiples of those rates by band of age. Over the balance of a level loan they average 1.
 SEASONING = np.array([0.3, 0.6, 0.9] + [1.15] * (curves.BANDS - 3))
 ASSUMED_DEFAULTS = 4  # the prior counts as this many: it could be off by a factor of 2.7
-LEAST_LOSS_SHARE = 1e-9  # keeps a full recovery from dividing by zero
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,14 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Lateness:
+    """How late each loan is, and the chance that a loan so late has stopped paying for good."""
+
+    states: Array
+    default_chances: Array  # for each state
+
+
+@dataclass(frozen=True)
 class Projection:
     """A tape's curves of default and prepayment, with each loan's grade and term group."""
 
@@ -57,11 +66,12 @@ class Projection:
     prepayment: Curve
     seen: TrainingSet  # the loans' lives so far
     learned: bool  # or else the curves are the prior's
+    late: Lateness
 
     @property
     def states(self) -> Array:
         """A whole number for each loan. Those with the same one are taken as equally late."""
-        return self.tape.outcomes["late"].to_numpy()
+        return self.late.states
 
     @property
     def level_error(self) -> float:
@@ -75,30 +85,30 @@ class Projection:
         by_grade = self.default.by_grade * default_multiple
         return replace(self, default=replace(self.default, by_grade=by_grade))
 
-    def defaults_expected(self, rows: Array, age: Array) -> Array:
-        """The hazard of default, summed over the months before these ages."""
-        term_months = self.tape.listings["term_months"].to_numpy()[rows]
+    def defaults_expected(self, rows: Array, months: Array) -> Array:
+        """The hazard of default, summed over these loans' first so many months in view."""
+        terms = self.tape.terms.take(rows)
+        entry = terms.term_months - terms.months_left
         relative = self.default.by_grade[self.grade[rows]] * self.default.by_term[self.term[rows]]
-        return curves.cumulative(self.default.bands, term_months, age) * relative
+        return curves.cumulative(self.default.bands, terms.term_months, months, entry) * relative
+
+    def hazards(self, rows: Array, terms: Terms) -> tuple[Array, Array]:
+        """The chances that these loans stop, and prepay, in each month left, were they current."""
+        ages = terms.age_months + np.arange(terms.months_left.max())[:, None]
+        place = terms.term_months, ages, self.grade[rows], self.term[rows]
+        return self.default.ahead(*place), self.prepayment.ahead(*place)
 
     def expect(self, rows: Array, age: Array, annual_rate: Array, deferred: Array) -> Expected:
-        """For open loans of these ages. A late one defaults as often as its write-down implies.
+        """For open loans that were bought so many months ago. A late one may default at once.
 
         `deferred` is the share of each balance that bears no interest and is repaid at the end.
         """
         tape = self.tape
         economics = self.tape.economics
-        bought = tape.terms.take(rows)
-        terms = replace(bought, annual_rate=annual_rate, age_months=bought.age_months + age)
-        term_months = terms.term_months
+        terms = tape.terms.take(rows).after(age, annual_rate)
         left = terms.months_left
-        ages = terms.age_months + np.arange(left.max())[:, None]
-        grade = self.grade[rows]
-        term = self.term[rows]
-        stop = self.default.ahead(term_months, ages, grade, term)
-        prepay = self.prepayment.ahead(term_months, ages, grade, term)
-        written_down = np.array(economics.write_downs)[tape.outcomes["late"].to_numpy()[rows]]
-        doomed = np.minimum(written_down / max(1 - economics.recovery_rate, LEAST_LOSS_SHARE), 1)
+        stop, prepay = self.hazards(rows, terms)
+        doomed = self.late.default_chances[self.states[rows]]
         doomed[tape.outcomes["stopped"].gather(rows).is_not_null().to_numpy()] = 1
         stop[0] += doomed * (1 - stop[0])
         capped_months = economics.capped_months(tape.issue_days[rows]) - age
@@ -139,47 +149,64 @@ def _by_ending(tape: Tape) -> Tape:
 
 
 def projection_on(tape: Tape, day: date, grade: Array, term: Array) -> Projection:
-    """Curves from what the tape shows on a day, or the prior's if it is too young to give any."""
-    loans = Labels(_by_ending(tape), ModelSettings(), survival=True).at(day)
-    enough_defaults = loans.defaulted.sum() >= LEAST_DEFAULTS
+    """Curves from what the tape shows on a day, or the prior's if it is too young to give any.
+
+    The prior's default rate is scaled by the few defaults seen so far.
+    """
+    labels = Labels(_by_ending(tape), ModelSettings(), survival=True)
+    loans = labels.at(day)
+    late = _lateness(tape, labels.spells, month_of(day) - tape.lag_months)
+    enough_defaults = loans.likely_defaults.sum() >= LEAST_DEFAULTS
     enough_age = (loans.exposure >= LEAST_MONTHS).sum() >= LEAST_LOANS
     if enough_defaults and enough_age:
-        return _learned(tape, loans, grade, term)
-    return _assumed(tape, loans, grade, term)
+        default, prepayment = _learned(loans, grade, term)
+        return Projection(tape, grade, term, default, prepayment, loans, learned=True, late=late)
+    default, prepayment = _assumed(tape, grade, term)
+    prior = Projection(tape, grade, term, default, prepayment, loans, learned=False, late=late)
+    expected = prior.defaults_expected(loans.rows, loans.exposure).sum()
+    seen = loans.likely_defaults.sum()
+    return prior.scaled((seen + ASSUMED_DEFAULTS) / (expected + ASSUMED_DEFAULTS))
 
 
-def _assumed(tape: Tape, loans: TrainingSet, grade: Array, term: Array) -> Projection:
-    """The prior's curves, with the default rate scaled by the few defaults seen so far."""
+def _lateness(tape: Tape, spells: Spells | None, month: int) -> Lateness:
+    """By the tape's own roll rates where it records lateness, or else by the write-downs."""
+    if spells is None:
+        return Lateness(tape.outcomes["late"].to_numpy(), tape.economics.implied_default_chances)
+    return Lateness(spells.last_seen(month).months_late, spells.default_chances(month))
+
+
+def _assumed(tape: Tape, grade: Array, term: Array) -> tuple[Curve, Curve]:
+    """The prior's curves of default and of prepayment."""
     mean_rate = np.bincount(grade, tape.listings["annual_rate"].to_numpy()) / np.bincount(grade)
     yearly = np.maximum(DEFAULTS_PER_SPREAD * (mean_rate - SAFE_RATE), LEAST_DEFAULT_RATE)
     bands = np.tile(SEASONING / 12, (curves.LONGEST_MONTHS + 1, 1))
     alike = np.ones(term.max() + 1)
     default = Curve(bands, yearly, alike)
     prepayment = Curve(bands, np.full_like(yearly, PREPAYMENT_RATE), alike)
-    prior = Projection(tape, grade, term, default, prepayment, loans, learned=False)
-    expected = prior.defaults_expected(loans.rows, loans.exposure).sum()
-    scale = (loans.defaulted.sum() + ASSUMED_DEFAULTS) / (expected + ASSUMED_DEFAULTS)
-    return prior.scaled(scale)
+    return default, prepayment
 
 
-def _learned(tape: Tape, loans: TrainingSet, grade: Array, term: Array) -> Projection:
+def _learned(loans: TrainingSet, grade: Array, term: Array) -> tuple[Curve, Curve]:
+    """The curves of default and of prepayment that these loans' lives show."""
     recent = np.minimum(loans.horizon - loans.exposure, curves.RECENT_MONTHS)
-    example, cell = crossed(
-        grade[loans.rows], loans.term_months, loans.exposure, recent, loans.event
-    )
+    age = loans.terms.age_months
+    traits = grade[loans.rows], loans.term_months, age, loans.exposure, recent, loans.event
+    example, cell = crossed(*traits)
     cells = loans.take(example)
     counts = np.bincount(cell).astype(float)
+    if len(loans.stopped):
+        cells = replace(cells, stopped=np.bincount(cell, loans.stopped) / counts)
 
     def refitted(multiples: Array, group: Array, lives: curves.Lives, risk: Array) -> Array:
         """Each group's events, over those that the ages and the rest of the risk would give."""
         bands = curves.baseline(lives, risk)
-        exposed = curves.cumulative(bands, cells.term_months, cells.exposure)
+        exposed = lives.hazard_within(bands, lives.exposure)
         expected = np.bincount(group, counts * risk / multiples[group] * exposed, len(multiples))
-        actual = np.bincount(group, np.where(lives.event, counts, 0), len(multiples))
+        actual = np.bincount(group, lives.event * counts, len(multiples))
         return (actual + PRIOR_EVENTS) / (expected + PRIOR_EVENTS)
 
     def curve(kind: int) -> Curve:
-        lives = curves.Lives(cells.term_months, cells.exposure, cells.event == kind, counts)
+        lives = cells.lives(kind, counts)
         cell_grade = grade[cells.rows]
         cell_term = term[cells.rows]
         by_grade = np.ones(grade.max() + 1)
@@ -192,4 +219,4 @@ def _learned(tape: Tape, loans: TrainingSet, grade: Array, term: Array) -> Proje
         risk = by_grade[cell_grade] * by_term[cell_term]
         return Curve(curves.calibrated(lives, risk, cells.horizon), by_grade, by_term)
 
-    return Projection(tape, grade, term, curve(DEFAULT), curve(PREPAYMENT), loans, learned=True)
+    return curve(DEFAULT), curve(PREPAYMENT)

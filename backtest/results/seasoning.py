@@ -9,6 +9,7 @@ import polars as pl
 
 from backtest.models.timing import SEASONING_MONTHS, share_defaulted
 from backtest.months import Array, months_of
+from backtest.portfolio.groups import crossed
 from backtest.tape.core import DEFAULTED, OPEN, Tape
 
 PRIOR_DEFAULTS = 10  # at each age, the assumed timing counts for as much as this many defaults
@@ -18,6 +19,7 @@ def seasoning(tape: Tape) -> Array:
     """For each loan, the share of its term's lifetime defaults that are known by its age.
 
     Its age is the whole months from its issue to the end of its file, even if it ended sooner.
+    Seasoned loans go with those of their term that were bought in the same year of life.
     An issue month with no open loans has nothing left to show, so its share is 1.
     """
     month = tape.issue_months - tape.issue_months[0]
@@ -25,43 +27,45 @@ def seasoning(tape: Tape) -> Array:
     if not still_running.any():
         return np.ones(len(tape))
     reached = np.maximum(months_of(tape.outcomes["seen"]) - 1 - tape.issue_months, 0)
-    term = tape.listings["term_months"].to_numpy()
-    return np.where(still_running[month], _timing(tape, reached)[term, reached], 1.0)
+    terms = tape.terms
+    _, kind = crossed(terms.term_months, terms.age_months // 12)
+    return np.where(still_running[month], _timing(tape, kind, reached)[kind, reached], 1.0)
 
 
-def _timing(tape: Tape, reached: Array) -> Array:
-    """The share of lifetime defaults known by each age (column), for each term in months (row).
+def _timing(tape: Tape, kind: Array, reached: Array) -> Array:
+    """The share of lifetime defaults known by each age (column), for each kind of loan (row).
 
     This is the chain ladder. Of the defaults known by an age, on loans that have reached it, some
     share were known a month sooner. Those shares multiply, from the oldest age down. Each compares
     a set of loans with itself, so a bad vintage does not bend the curve.
     """
     delay = tape.economics.label_delay_months or tape.economics.default_delay_months
-    terms = int(tape.listings["term_months"].to_numpy().max()) + 1
+    months_left = np.bincount(kind, tape.terms.months_left) / np.bincount(kind)
+    kinds = len(months_left)
     ages = max(int(reached.max()), SEASONING_MONTHS + delay) + 2
-    known_at, known_by = _defaults_by_age(tape, reached, (terms, ages))
+    known_at, known_by = _defaults_by_age(tape, kind, reached, (kinds, ages))
 
-    term, age = np.ogrid[:terms, :ages]
-    first_missed = np.maximum(age - delay + 1, 0)
-    assumed = share_defaulted(first_missed, np.maximum(term, 1))
-    assumed_sooner = np.zeros((terms, ages))
+    first_missed = np.maximum(np.arange(ages) - delay + 1, 0)
+    assumed = share_defaulted(first_missed, months_left[:, None])
+    assumed_sooner = np.zeros((kinds, ages))
     np.divide(assumed[:, :-1], assumed[:, 1:], assumed_sooner[:, 1:], where=assumed[:, 1:] > 0)
 
     sooner = (known_by - known_at + PRIOR_DEFAULTS * assumed_sooner) / (known_by + PRIOR_DEFAULTS)
     return np.cumprod(sooner[:, :0:-1], axis=1)[:, ::-1]
 
 
-def _defaults_by_age(tape: Tape, reached: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
-    """By term and age, on the loans that have reached it: the defaults known at it, and by it."""
+def _defaults_by_age(
+    tape: Tape, kind: Array, reached: Array, shape: tuple[int, int]
+) -> tuple[Array, Array]:
+    """By kind and age, on the loans that have reached it: the defaults known at it, and by it."""
     rows = np.flatnonzero(tape.status == DEFAULTED)
     day_before_known = (tape.outcomes["known"].gather(rows).to_physical() - 1).cast(pl.Date)
     age_known = np.maximum(months_of(day_before_known) - tape.issue_months[rows], 0)
     in_a_whole_month = age_known <= reached[rows]
     rows = rows[in_a_whole_month]
-    term = tape.listings["term_months"].to_numpy()[rows]
 
     def counted(age: Array) -> Array:
-        cells = np.ravel_multi_index((term, age), shape)
+        cells = np.ravel_multi_index((kind[rows], age), shape)
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     known_at = counted(age_known[in_a_whole_month])

@@ -174,8 +174,9 @@ class Tape:
     def cut(self, day: date, offered: bool = False) -> Self:
         """The tape as it stood as this day began: later loans, outcomes and cash are gone.
 
-        A month's cash counts once the month is over. Lateness is read from the payments, which
-        carry hindsight where they were rebuilt: it is for valuing, never for a model.
+        A month's cash counts once the month is over. Unless it is recorded, lateness is read from
+        the payments, which carry hindsight where they were rebuilt: it is for valuing, never for a
+        model.
         `offered` keeps the loans on offer on the day itself.
         """
         count = self.issued_before(day + timedelta(days=1) if offered else day)
@@ -188,6 +189,12 @@ class Tape:
         outcomes = self.outcomes.head(count)
         if "paid_to" in outcomes.columns:  # still current at the snapshot, so it missed nothing
             missed[outcomes["paid_to"].is_not_null().to_numpy()] = 0
+        earlier = (pl.col("loan") < count) & (pl.col("month") < month)
+        arrears = self.arrears.filter(earlier)
+        if self.layout.records_lateness:
+            latest = arrears.unique("loan", keep="last")
+            missed = np.zeros(count, np.int8)
+            missed[latest["loan"].to_numpy()] = latest["months_late"].to_numpy()
         shorter = self.published(outcomes["seen"]) > day
         is_open = (pl.col("closed") >= month).fill_null(True)
         given_up = is_open & pl.col("rebuilt") & pl.Series(missed > 0) & shorter
@@ -201,14 +208,13 @@ class Tape:
             .then(month - 1),
             late=pl.when(shorter).then(pl.Series(lateness(missed))).otherwise("late"),
         )
-        earlier = (pl.col("loan") < count) & (pl.col("month") < month)
         return replace(
             self,
             listings=self.listings.head(count),
             outcomes=outcomes,
             payments=payments,
             recoveries=self.recoveries.filter(earlier),
-            arrears=self.arrears.filter(earlier),
+            arrears=arrears,
             snapshot=min(self.snapshot, seen),
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 from backtest.months import Array
 
 FEE_CAP_MONTHS = 12
+LEAST_LOSS_SHARE = 1e-9  # keeps a full recovery from dividing by zero
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,12 @@ class Economics:
     recovery_rate: float = 0.08
     recovery_delay_months: int = 6
     write_downs: tuple[float, ...] = (0.0, 0.28, 0.59, 0.77, 0.86)  # by Late
+
+    @property
+    def implied_default_chances(self) -> Array:
+        """By Late: the chance of default at which the expected loss is the write-down."""
+        loss_share = max(1 - self.recovery_rate, LEAST_LOSS_SHARE)
+        return np.minimum(np.array(self.write_downs) / loss_share, 1)
 
     def capped_months(self, issue_days: Array) -> Array:
         """For loans issued on these days, the months of age for which the fee is capped."""

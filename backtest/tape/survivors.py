@@ -66,7 +66,7 @@ def judge(tape: Tape) -> Verdict:
     if tape.layout.lacks or not tape.layout.has_outcomes:
         return Verdict(np.zeros(len(tape), bool))
     outcomes = tape.outcomes
-    term = tape.listings["term_months"].to_numpy().astype(np.intp)
+    term = tape.terms.months_left.astype(np.intp)
     ended = outcomes["closed"].is_not_null().to_numpy()
     ending = outcomes.get_column("ending", default=outcomes["status"])
     current = ((ending == "open") & (outcomes["late"] == Late.CURRENT)).to_numpy()

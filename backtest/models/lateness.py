@@ -1,0 +1,114 @@
+"""What a tape's record of lateness says of defaults, months before they are charged off.
+
+A spell is a run of months in which a loan is late. It ends in a cure, a payoff or a default. Roll
+rates give the chance that a spell which is still running ends in default.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from backtest.months import Array, months_of
+from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape, lateness
+
+MOST_MONTHS_LATE = 6  # loans later than this roll as one
+STATES = MOST_MONTHS_LATE + 1  # by months late. As a destination, 0 is a cure or a payoff.
+TO_DEFAULT = STATES
+NOWHERE = -1  # the destination of a loan that is not seen again
+NEVER = np.iinfo(np.int16).max
+RECENT_MONTHS = 12
+PRIOR_MOVES = 2  # from each state, that go as the write-downs imply
+HISTORY_MOVES = 20  # recent roll rates lean on the whole history's as if it gave this many
+
+
+@dataclass(frozen=True)
+class LastSeen:
+    """Each of a tape's loans, in the last of its rows before some month."""
+
+    months_late: Array  # up to MOST_MONTHS_LATE
+    late_since: Array  # the first month of its spell, if it was late
+
+
+class Spells:
+    """A tape's `arrears`, read so that what it gives for a month never depends on later rows."""
+
+    def __init__(self, tape: Tape) -> None:
+        self._loans = len(tape)
+        self._prior = tape.economics.implied_default_chances[lateness(np.arange(STATES))]
+        day_before_known = (tape.outcomes["known"].to_physical() - 1).cast(pl.Date)
+        ended = np.where(tape.status == OPEN, NEVER, months_of(day_before_known))
+        # A label such as "six months late" ends a loan's life while its rows go on.
+        arrears = tape.arrears
+        arrears = arrears.filter(arrears["month"].to_numpy() < ended[arrears["loan"].to_numpy()])
+        loan = arrears["loan"].to_numpy()
+        month = arrears["month"].to_numpy().astype(np.int32)
+        state = np.minimum(arrears["months_late"].to_numpy(), MOST_MONTHS_LATE)
+
+        is_first = np.diff(loan.astype(np.int64), prepend=-1) != 0
+        is_last = np.roll(is_first, -1)
+        begins_spell = is_first | (np.roll(state, 1) == 0)
+        first_row = np.maximum.accumulate(np.where(begins_spell, np.arange(len(loan)), 0))
+        ending = np.select(
+            [tape.status[loan] == DEFAULTED, tape.status[loan] == PAID], [TO_DEFAULT, 0], NOWHERE
+        )
+        unseen = np.minimum(tape.last_seen_months + 1, ended)
+        gone = np.where(tape.resolved, ended, unseen)[loan]
+
+        late = state > 0
+        self._loan = loan[late]
+        self._month = month[late]
+        self._state = state[late]
+        self._since = month[first_row][late]
+        self._replaced = np.where(is_last, NEVER, np.roll(month, -1))[late]
+        self._origin = int(tape.issue_months[0])
+        self._moves_before = self._tally(
+            until=np.where(is_last, gone, np.roll(month, -1))[late],
+            destination=np.where(is_last, ending, np.roll(state, -1))[late],
+        )
+
+    def _tally(self, until: Array, destination: Array) -> Array:
+        """The moves from each state to each destination, in all the months before each month."""
+        start = self._month - self._origin + 1
+        stop = np.maximum(until - self._origin, start)
+        months = int(stop.max(initial=0)) + 2
+        staying = np.zeros((months, STATES))
+        np.add.at(staying, (start, self._state), 1)
+        np.add.at(staying, (stop, self._state), -1)
+        moves = np.zeros((months, STATES, STATES + 1))
+        states = np.arange(STATES)
+        moves[:, states, states] = np.cumsum(staying, axis=0)
+        seen = destination != NOWHERE
+        np.add.at(moves, (stop[seen], self._state[seen], destination[seen]), 1)
+        return np.cumsum(moves, axis=0) - moves
+
+    def _moves(self, before: int) -> Array:
+        at = np.clip(before - self._origin, 0, len(self._moves_before) - 1)
+        moves: Array = self._moves_before[at]
+        return moves
+
+    def default_chances(self, before: int) -> Array:
+        """By months late: the chance of default before a cure, at the last year's roll rates."""
+        prior = np.zeros((STATES, STATES + 1))
+        prior[:, TO_DEFAULT] = self._prior
+        prior[:, 0] = 1 - self._prior
+        history = _shares(self._moves(before) + PRIOR_MOVES * prior)
+        recent = self._moves(before) - self._moves(before - RECENT_MONTHS)
+        rolls = _shares(recent + HISTORY_MOVES * history)[1:]
+        still_late = rolls[:, 1:STATES]
+        chances = np.linalg.solve(np.eye(MOST_MONTHS_LATE) - still_late, rolls[:, TO_DEFAULT])
+        return np.append(0, np.clip(chances, 0, 1))
+
+    def last_seen(self, before: int) -> LastSeen:
+        """How late each loan was before this month or, if it ended sooner, just before that."""
+        latest = (self._month < before) & (self._replaced >= before)
+        months_late = np.zeros(self._loans, np.int8)
+        months_late[self._loan[latest]] = self._state[latest]
+        late_since = np.zeros(self._loans, np.int32)
+        late_since[self._loan[latest]] = self._since[latest]
+        return LastSeen(months_late, late_since)
+
+
+def _shares(moves: Array) -> Array:
+    shares: Array = moves / moves.sum(axis=1, keepdims=True)
+    return shares
