@@ -6,7 +6,10 @@ Run it on an idle machine. Inputs and outputs go to results/benchmarks/.
 import subprocess
 import sys
 
-PARTS = ("headline", "features", "fannie", "statistics", "coverage", "durability", "real")
+PARTS = (
+    *("headline", "features", "fannie", "monthly", "lateness"),
+    *("statistics", "coverage", "durability", "real"),
+)
 
 for name in sys.argv[1:] or PARTS:
     print(f"\n## {name}\n", flush=True)
