@@ -14,7 +14,7 @@ from backtest.config.specs import WalkSpec
 from backtest.models.training import TrainingSet
 from backtest.money.expected import Expected
 from backtest.money.terms import Terms
-from backtest.money.yields import yearly_return
+from backtest.money.yields import Yields
 from backtest.months import Array
 from backtest.tape.economics import Economics
 
@@ -23,15 +23,19 @@ Params = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Forecast:
-    """What a model expects of each loan. Both figures are fractions."""
+    """What a model expects of each loan. The chance and the return are fractions."""
 
     p_default: Array  # over the loan's whole life
-    expected_return: Array  # a yearly rate, net of fees
+    expected_return: Array  # a yearly rate, net of fees, at a price of 1
+    # The timing of the expected cash, as in `Yields`. Without it, a price's effect is approximated.
+    duration_years: Array | None = None
+    convexity: Array | None = None
 
     @classmethod
     def of(cls, expected: Expected, terms: Terms, economics: Economics) -> Self:
         """The forecast that loans' expected cash comes to."""
-        return cls(expected.p_default, yearly_return(expected, terms.annual_rate, economics))
+        found = Yields.of(expected, terms.annual_rate, economics)
+        return cls(expected.p_default, found.yearly_return, found.duration_years, found.convexity)
 
     @classmethod
     def joined(cls, parts: Sequence[Self], places: Array) -> Self:
@@ -46,7 +50,7 @@ class Model(Protocol):
 
     @property
     def columns(self) -> Sequence[str]:
-        """The listing columns that it reads, besides `annual_rate` and `term_months`.
+        """The listing columns that it reads, besides those of the loan's terms.
 
         A learner chooses them from its layout's `features` and `description`.
         """

@@ -1,7 +1,7 @@
 """Regressors on loans' yearly returns. The logistic model beside each gives `p_default`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -65,11 +65,11 @@ class ReturnModel(Generic[Fitted]):
         return self.risk.unseen(listings) | self.regressor.inputs.unseen(listings)
 
     def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
-        """The classifier's chance of default, and the regressor's return."""
+        """The classifier's chance of default and duration, and the regressor's return."""
         expected_return = self.regressor.returns(listings)
         if not np.isfinite(expected_return).all():
             raise ValueError("its forecasts of returns are not numbers")
-        return Forecast(self.risk.predict(listings, economics).p_default, expected_return)
+        return replace(self.risk.predict(listings, economics), expected_return=expected_return)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
-"""An expected return for a classifier, from its probability and when defaults tend to come."""
+"""An expected return for a classifier, from its probability and when loans tend to end."""
 
 import numpy as np
 import polars as pl
 
+from backtest.models.prepayment import ASSUMED, Prepayment
 from backtest.models.protocol import Forecast
 from backtest.money.expected import expect
-from backtest.money.terms import Terms
-from backtest.money.yields import yearly_return
+from backtest.money.terms import Repayment, Terms
+from backtest.money.yields import Yields
 from backtest.months import Array
-from backtest.tape.economics import Economics
+from backtest.tape.economics import FEE_CAP_MONTHS, Economics
+from backtest.tape.terms import terms_of
 
 STEPS = 64  # returns are worked out at multiples of 1/64 in probability, and interpolated
 CELLS = 250_000  # loans times months at a time, so that the work stays in the processor's cache
@@ -23,45 +25,115 @@ def share_defaulted(age: Array, term_months: Array) -> Array:
     over the term. That is an assumption. Timing learned from resolved loans would be too early,
     since young loans can only have defaulted early.
     """
-    x = np.minimum(age / np.minimum(term_months, SEASONING_MONTHS), 1)
+    return _hump(np.minimum(age / np.minimum(term_months, SEASONING_MONTHS), 1))
+
+
+def _hump(x: Array) -> Array:
     return x * x * (6 - 8 * x + 3 * x * x)
 
 
-def forecast_from(p_default: Array, listings: pl.DataFrame, economics: Economics) -> Forecast:
-    """Add each listing's expected yearly return to its lifetime chance of default.
+def forecast_from(
+    p_default: Array, listings: pl.DataFrame, economics: Economics, prepayment: Prepayment = ASSUMED
+) -> Forecast:
+    """Add each listing's expected yearly return and duration to its lifetime chance of default.
 
-    Loans with one term and rate share a contract. Returns are worked out only at the nodes (a
-    contract, and a step of probability) that lie on either side of some loan.
+    They are worked out only at the nodes (a contract, and a step of probability) that lie on
+    either side of some loan.
     """
-    rates, rate_of_loan = np.unique(listings["annual_rate"].to_numpy(), return_inverse=True)
-    contract_of_loan = listings["term_months"].to_numpy() * np.int64(len(rates)) + rate_of_loan
+    terms = terms_of(listings)
+    capped = np.zeros(len(listings), np.int64)
+    if economics.fee_cap_from:
+        capped = economics.capped_months(listings["issued"].to_numpy())
+    example, contract_of_loan = _contracts(terms, capped)
     step_below = np.minimum(p_default * STEPS, STEPS - 1).astype(np.int64)
     node_below = contract_of_loan * (STEPS + 1) + step_below
     lower_nodes, lower_of_loan = np.unique(node_below, return_inverse=True)
     nodes = np.union1d(lower_nodes, lower_nodes + 1)
 
     contract, step = np.divmod(nodes, STEPS + 1)
-    term_months, rate_number = np.divmod(contract, len(rates))
-    returns = _returns(step / STEPS, rates[rate_number], term_months, economics)
+    loan = example[contract]
+    at_nodes = _yields(step / STEPS, terms.take(loan), capped[loan], economics, prepayment)
 
     below = np.searchsorted(nodes, lower_nodes)[lower_of_loan]
     part_of_step = p_default * STEPS - step_below
-    expected_return = returns[below] + part_of_step * (returns[below + 1] - returns[below])
-    return Forecast(p_default, expected_return)
+    between = (each[below] + part_of_step * np.diff(each)[below] for each in at_nodes)
+    return Forecast(p_default, *between)
 
 
-def _returns(
-    p_default: Array, annual_rate: Array, term_months: Array, economics: Economics
+def assumed_durations(terms: Terms) -> Array:
+    """Two rows, duration and convexity, from each loan's contract and the ASSUMED prepayment.
+
+    Defaults are left out. They bring the cash forward, but they also lower the rate at which it
+    is discounted, and the two nearly cancel.
+    """
+    never_capped = np.zeros(len(terms), np.int64)
+    example, contract_of_loan = _contracts(terms, never_capped)
+    none = np.zeros(len(example))
+    _, *timing = _yields(none, terms.take(example), never_capped[example], Economics(), ASSUMED)
+    return np.take(timing, contract_of_loan, axis=1)
+
+
+def _contracts(terms: Terms, capped_months: Array) -> tuple[Array, Array]:
+    """A loan that stands for each distinct contract, the shortest first, and each loan's."""
+    key = np.zeros(len(terms), np.int64)
+    for trait in (terms.months_left, terms.term_months, terms.age_months, terms.repayment):
+        key = key * (int(trait.max(initial=0)) + 1) + trait
+    key = key * (FEE_CAP_MONTHS + 1) + capped_months
+    rates, rate_of_loan = np.unique(terms.annual_rate, return_inverse=True)
+    distinct, contract_of_loan = np.unique(key * len(rates) + rate_of_loan, return_inverse=True)
+    example = np.empty(len(distinct), np.int64)
+    example[contract_of_loan] = np.arange(len(terms))
+    return example, contract_of_loan
+
+
+def _yields(
+    p_default: Array,
+    terms: Terms,
+    capped_months: Array,
+    economics: Economics,
+    prepayment: Prepayment,
 ) -> Array:
-    """The yearly return of loans that never prepay, and default as `share_defaulted` says."""
-    returns = np.empty(len(p_default))
-    size = CELLS // int(term_months.max(initial=1))
-    for start in range(0, len(p_default), size):
+    """Three rows: the return, duration and convexity of loans with these chances of default."""
+    found = np.empty((3, len(terms)))
+    size = CELLS // int(terms.months_left.max(initial=1))
+    for start in range(0, len(terms), size):
         own = slice(start, start + size)
-        ages = np.arange(term_months[own].max() + 1)[:, None]
-        defaulted = share_defaulted(ages, term_months[own]) * p_default[own]
-        stop = np.diff(defaulted, axis=0) / np.maximum(1 - defaulted[:-1], LEAST_SURVIVING)
-        terms = Terms.new(annual_rate[own], term_months[own])
-        expected = expect(terms, stop, np.zeros_like(stop), economics)
-        returns[own] = yearly_return(expected, annual_rate[own], economics)
-    return returns
+        some = terms.take(own)
+        stop, prepay = _hazards(p_default[own], some, prepayment)
+        expected = expect(some, stop, prepay, economics, capped_months[own])
+        yields = Yields.of(expected, some.annual_rate, economics)
+        found[:, own] = yields.yearly_return, yields.duration_years, yields.convexity
+    return found
+
+
+def _hazards(p_default: Array, terms: Terms, prepayment: Prepayment) -> tuple[Array, Array]:
+    """Each month's chances of stopping and of prepaying, such that `p_default` stop in all.
+
+    Loans prepay at the speed given for as long as any are left that will not default.
+    """
+    months = np.arange(terms.months_left.max() + 1)[:, None]
+    to_default = p_default * _share_still_to_default(terms, months)
+    speed = prepayment.monthly(terms.term_months, terms.age_months + months[:-1])
+    stop = np.empty(speed.shape)
+    prepay = np.empty(speed.shape)
+    alive = np.ones(len(terms))
+    for month in range(len(speed)):
+        stopping = to_default[month] - to_default[month + 1]
+        paying = alive - stopping
+        prepaying = np.minimum(paying * speed[month], paying - to_default[month + 1])
+        stop[month] = stopping / np.maximum(alive, LEAST_SURVIVING)
+        prepay[month] = prepaying / np.maximum(paying, LEAST_SURVIVING)
+        alive = paying - prepaying
+    return stop, prepay
+
+
+def _share_still_to_default(terms: Terms, months: Array) -> Array:
+    """Of each loan's defaults, after so many more months.
+
+    A seasoned loan's come in what is left of the hump. A bullet can miss only its one payment.
+    """
+    age = terms.age_months
+    last_age = age + np.minimum(terms.months_left, SEASONING_MONTHS)
+    left = 1 - _hump(np.minimum((age + months) / last_age, 1))
+    is_bullet = terms.repayment == Repayment.BULLET
+    return np.where(is_bullet, months < terms.months_left, left / left[0])

@@ -110,7 +110,8 @@ class Ledger:
     @property
     def predictions(self) -> pl.DataFrame:
         """Every frozen prediction, with the `snapshot` of the tape that it was made from."""
-        return pl.concat([pl.DataFrame(schema={**PREDICTIONS, "snapshot": pl.Date}), *self._parts])
+        none = pl.DataFrame(schema={**PREDICTIONS, "snapshot": pl.Date})
+        return pl.concat([none, *self._parts], how="diagonal")  # 0.1.0 froze no durations
 
     def rows_on(self, tape: Tape) -> pl.Series:
         """Each prediction's row on the tape that was admitted, or null if its loan is gone."""

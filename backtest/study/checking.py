@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from backtest.config import Config
+from backtest.config.strategy import FORECASTS
 from backtest.errors import ConfigError
 from backtest.features.derived import check_features, with_features_for
 from backtest.portfolio.desk import rows_on_offer
+from backtest.portfolio.purchase import prices
 from backtest.portfolio.selection import Offer, check_selection, named_by
 from backtest.study.parts import NO_PARTS, Parts
 from backtest.study.screening import leaks, refuse
@@ -18,7 +20,7 @@ from backtest.walk.steps import dated_rows
 
 
 def check(tape: Tape, configs: list[Config], parts: Parts = NO_PARTS) -> None:
-    """Refuse faulty SQL, dates or markets, and leaks. The configs have the same walk spec."""
+    """Refuse faulty SQL, prices, dates or markets, and leaks. The configs share a walk spec."""
     featured = checked(tape, configs, parts.model)
     refuse(leaks(featured, configs, parts))
 
@@ -32,9 +34,10 @@ def checked(tape: Tape, configs: list[Config], estimator: Any) -> Tape:
     names = {name for config in configs for name in named_by(config.strategy)}
     tape = with_features_for(names, tape, spec.features)
     check_features(tape, spec.features)
-    forecasts = no_forecasts(len(tape))
+    forecasts = no_forecasts(len(tape)).select(FORECASTS)
     for config in configs:
         rows_on_offer(tape, dated, config.strategy)
+        prices(tape, config.purchase, config.data.as_of, check_values=True)
         offer = Offer(tape, forecasts, np.arange(len(tape)), 1, config.market)
         check_selection(offer, config.selection)
         if config.report.yield_series:

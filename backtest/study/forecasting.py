@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from backtest.config.specs import WalkSpec
-from backtest.config.strategy import FORECASTS
 from backtest.errors import DataError
 from backtest.features.derived import with_features
 from backtest.models import learner_for, tuning
@@ -19,7 +18,7 @@ from backtest.results.ledger import Ledger
 from backtest.study import cluster
 from backtest.tape.core import Tape
 from backtest.walk import outside, plan, steps
-from backtest.walk.forecasts import NO_MODEL, OUTSIDE_SCORES, Forecasts
+from backtest.walk.forecasts import BY_LOAN, NO_MODEL, OUTSIDE_SCORES, Forecasts
 from backtest.walk.loop import PREDICTIONS, EpochRecord, StepRecord, Walk, Walked
 from backtest.walk.shuffled import shuffled_forecasts
 from backtest.workers import Workers
@@ -140,7 +139,7 @@ def _by_loan(frozen: pl.DataFrame, tape: Tape) -> pl.DataFrame:
     usable = (frozen["as_of"] <= tape.listings["issued"].gather(row)).arg_true()
     place = pl.repeat(None, len(tape), dtype=pl.UInt32, eager=True)
     place = place.scatter(row.gather(usable), usable)
-    return pl.DataFrame([frozen[name].rechunk().gather(place) for name in FORECASTS])
+    return pl.DataFrame([frozen[name].rechunk().gather(place) for name in BY_LOAN])
 
 
 def _scored_outside(tape: Tape, rows: range, by_loan: pl.DataFrame) -> range:

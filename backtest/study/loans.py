@@ -10,9 +10,11 @@ import polars as pl
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.errors import DataError
+from backtest.features.derived import with_features_for
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.picks import Picks
+from backtest.portfolio.purchase import named_in
 from backtest.results import loan_tables
 from backtest.study.loading import ConfigSource, DataSource, Overrides, load_for
 from backtest.tape.core import Tape
@@ -23,8 +25,8 @@ def loan_results(
 ) -> pl.DataFrame:
     """For each `loan_id`: `invested`, `status`, `received`, `valued`, `profit` and `irr`.
 
-    `data` is a tape, or whatever `load` reads. The config gives the costs, the valuation and
-    `data.as_of`. These are outcomes: they must not be fed to a model or a rule.
+    `data` is a tape, or whatever `load` reads. The config gives the price, the costs, the valuation
+    and `data.as_of`. These are outcomes: they must not be fed to a model or a rule.
 
     >>> tape.listings.join(loan_results(tape), "loan_id")
     """
@@ -59,11 +61,13 @@ def _book(data: DataSource, config: Config) -> Book:
     with pools.start() as workers:
         tape = load_for(config, data, workers)
     check_issued_before(tape, config.data.as_of)
+    if names := named_in(config.purchase):
+        tape = with_features_for(names, tape, config.features)
     return Book.of(tape, config.data.as_of, config.valuation, config.purchase)
 
 
 def _whole(book: Book, rows: Array) -> Picks:
-    return Picks(rows, book.funded[rows] / 100)
+    return Picks(rows, book.cost[rows] / 100)
 
 
 def _rows_of(book: Book, loan_ids: Iterable[object]) -> Array:

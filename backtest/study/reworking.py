@@ -8,7 +8,6 @@ import polars as pl
 
 from backtest import workers as pools
 from backtest.config import Config
-from backtest.config.strategy import FORECASTS
 from backtest.errors import ConfigError, DataError
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pricing import Priced, desks_for
@@ -20,7 +19,7 @@ from backtest.study.loading import DataSource, check_function, load_for
 from backtest.study.parts import Parts
 from backtest.study.workings import Workings
 from backtest.tape.core import Tape
-from backtest.walk.forecasts import NO_MODEL, OUTSIDE_SCORES, Forecasts
+from backtest.walk.forecasts import BY_LOAN, NO_MODEL, OUTSIDE_SCORES, Forecasts
 from backtest.walk.steps import dated_rows
 
 POINT_TO_THEM = "Give the files that it was run on as `data` (on the command line, --data)"
@@ -105,7 +104,7 @@ def _forecasts(run: StoredRun, tape: Tape, ledger: Ledger) -> Forecasts:
     frozen = ledger.predictions.with_columns(ledger.rows_on(tape))
     loans = tape.listings.select("issued").with_row_index("row")
     beside = loans.join(frozen.drop("issued"), "row", "left", maintain_order="left")
-    by_loan = beside.select(pl.when(pl.col("as_of") <= pl.col("issued")).then(pl.col(FORECASTS)))
+    by_loan = beside.select(pl.when(pl.col("as_of") <= pl.col("issued")).then(pl.col(BY_LOAN)))
 
     dated = dated_rows(tape, spec)
     warm_up_loans = run.summary.period.warm_up_loans

@@ -67,11 +67,14 @@ def _value(column: str, workings: Workings, features: Features) -> sql.Value:
     forecasts = workings.priced.desk.forecasts
     if not forecasts.predicts and (named := sorted(words.intersection(FORECASTS))):
         raise ConfigError(f'by = "{column}" reads {named[0]}, but this strategy has no model.')
+    at_price = workings.priced.desk.offer.forecasts
+    # The offer ends at `data.as_of`, where the tape may go on.
+    by_loan = pl.concat([at_price, at_price.clear(len(workings.tape) - len(at_price))])
     try:
-        return _read(column, _beside(workings.tape, forecasts.by_loan))
+        return _read(column, _beside(workings.tape, by_loan))
     except ConfigError:
         tape = with_features_for(words, workings.tape, features)
-        return _read(column, _beside(tape, forecasts.by_loan))
+        return _read(column, _beside(tape, by_loan))
 
 
 def _beside(tape: Tape, forecasts: pl.DataFrame) -> Tape:

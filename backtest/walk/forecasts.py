@@ -9,8 +9,9 @@ import polars as pl
 
 from backtest.config.strategy import FORECASTS
 from backtest.walk import steps
-from backtest.walk.loop import PREDICTIONS, EpochRecord
+from backtest.walk.loop import DURATIONS, PREDICTIONS, EpochRecord
 
+BY_LOAN = (*FORECASTS, *DURATIONS)
 NO_MODEL = "none"
 OUTSIDE_SCORES = "outside scores"
 
@@ -22,7 +23,7 @@ class Forecasts:
     kind: str  # NO_MODEL, OUTSIDE_SCORES, or the kind of model that learned
     rows: range  # of the tape: the loans that may be bought
     warm_up_loans: int  # within the dates, but before the first model
-    by_loan: pl.DataFrame  # FORECASTS for each of the tape's loans; null where it has none
+    by_loan: pl.DataFrame  # BY_LOAN for each of the tape's loans, at par; null where it has none
     frozen: pl.DataFrame  # all the ledger's predictions, each with its `row` on the tape, if any
     dates: tuple[date, date]  # the first and the last issue date asked for
     planned: pl.DataFrame | None  # the plan's steps within those dates, if a model learned
@@ -64,5 +65,5 @@ class Forecasts:
 
 
 def no_forecasts(loans: int) -> pl.DataFrame:
-    """FORECASTS for this many loans, all null."""
-    return pl.DataFrame(schema={name: PREDICTIONS[name] for name in FORECASTS}).clear(loans)
+    """BY_LOAN for this many loans, all null."""
+    return pl.DataFrame(schema={name: PREDICTIONS[name] for name in BY_LOAN}).clear(loans)

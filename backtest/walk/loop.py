@@ -13,13 +13,14 @@ import polars as pl
 from backtest.config.specs import WalkSpec
 from backtest.errors import BacktestError, FitError
 from backtest.models import tuning
-from backtest.models.protocol import Base, Learner, Model, Params
+from backtest.models.protocol import Base, Forecast, Learner, Model, Params
 from backtest.models.training import Labels
 from backtest.months import Array
 from backtest.tape.core import Tape
 from backtest.walk.plan import Epoch, Step
 from backtest.workers import thread_limits
 
+DURATIONS = ("duration_years", "convexity")  # null where a forecast came without them
 PREDICTIONS = pl.Schema(
     {
         "loan_id": pl.String,
@@ -29,6 +30,7 @@ PREDICTIONS = pl.Schema(
         "p_default": pl.Float64,
         "predicted_default": pl.Int8,
         "expected_return": pl.Float64,
+        **dict.fromkeys(DURATIONS, pl.Float32),
     }
 )
 
@@ -134,7 +136,12 @@ def freeze(model: Model, cutoff: float, steps: list[Step], tape: Tape) -> pl.Dat
         "predicted_default": (forecast.p_default > cutoff).astype(np.int8),
         "expected_return": forecast.expected_return,
     }
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns).with_columns(durations_of(forecast))
+
+
+def durations_of(forecast: Forecast) -> list[pl.Expr]:
+    """Its DURATIONS, as they are frozen."""
+    return [pl.lit(getattr(forecast, name)).cast(pl.Float32).alias(name) for name in DURATIONS]
 
 
 def _fitting(day: date) -> AbstractContextManager[None]:

@@ -11,7 +11,8 @@ from backtest.tables import FrameTable, one_table
 from backtest.tables.base import Table
 from backtest.tables.cells import Cells
 from backtest.tape.core import Tape
-from backtest.walk.loop import PREDICTIONS
+from backtest.tape.terms import TERM_COLUMNS
+from backtest.walk.loop import DURATIONS, PREDICTIONS
 
 MODEL_ID = "outside"
 DEFAULT_CUTOFF = 0.5
@@ -38,7 +39,9 @@ def outside_predictions(tape: Tape, spec: WalkSpec) -> pl.DataFrame:
     """The predictions for the tape's loans that are scored, each with its `row`."""
     model = spec.model
     table = _table(spec)
-    loans = tape.listings.select("loan_id", "issued", "annual_rate", "term_months")
+    loans = tape.listings.select(
+        "loan_id", "issued", pl.selectors.by_name(TERM_COLUMNS, require_all=False)
+    )
     highest_rate = loans["annual_rate"].to_numpy().max()
     scores = _read(table, spec, most_return=(1 + highest_rate / 12) ** 12)  # 100 points above it
     scores = loans.with_row_index("row").join(scores, "loan_id", maintain_order="left")
@@ -61,6 +64,7 @@ def outside_predictions(tape: Tape, spec: WalkSpec) -> pl.DataFrame:
         model_id=pl.lit(MODEL_ID),
         predicted_default=(p_default > cutoff).astype(np.int8),
         expected_return=expected_return,
+        **dict.fromkeys(DURATIONS, pl.lit(None, pl.Float32)),
     ).select(*PREDICTIONS, "row")
 
 

@@ -5,23 +5,22 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from backtest.config.strategy import FORECASTS
 from backtest.errors import FitError
-from backtest.walk.loop import Walk
+from backtest.walk.loop import Walk, durations_of
 
 FOLDS = 3
 AFTER_EVERY_OUTCOME = date(9000, 1, 1)
 
 
 def shuffled_forecasts(walk: Walk) -> pl.DataFrame:
-    """FORECASTS for every loan, each from a model fitted on the other folds."""
+    """BY_LOAN for every loan, each from a model fitted on the other folds."""
     from sklearn.model_selection import KFold
 
     tape = walk.labels.tape
     settings = walk.spec.model
     training = walk.labels.at(walk.spec.data.as_of or AFTER_EVERY_OUTCOME)
     folds = KFold(FOLDS, shuffle=True, random_state=settings.seed)
-    columns = np.empty((len(FORECASTS), len(tape)))
+    parts = []
     for _, rows in folds.split(np.arange(len(tape))):
         try:
             others = training.take(~np.isin(training.rows, rows))
@@ -30,6 +29,11 @@ def shuffled_forecasts(walk: Walk) -> pl.DataFrame:
         except (ValueError, ArithmeticError) as error:
             raise FitError(f"The shuffled cross-validation failed: {error}") from error
         cutoff = model.mean_p_default if settings.cutoff is None else settings.cutoff
-        flagged = forecast.p_default > cutoff
-        columns[:, rows] = forecast.p_default, flagged, forecast.expected_return
-    return pl.DataFrame(columns, FORECASTS, orient="col").cast({"predicted_default": pl.Int8})
+        columns = {
+            "row": rows,
+            "p_default": forecast.p_default,
+            "predicted_default": (forecast.p_default > cutoff).astype(np.int8),
+            "expected_return": forecast.expected_return,
+        }
+        parts.append(pl.DataFrame(columns).with_columns(durations_of(forecast)))
+    return pl.concat(parts).sort("row").drop("row")

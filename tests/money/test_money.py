@@ -2,14 +2,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from backtest.money.amortisation import balance_after, instalment, mean_principal_delay
 from backtest.money.expected import expect
 from backtest.money.returns import irr
 from backtest.money.terms import Terms
-from backtest.money.yields import yearly_return
+from backtest.money.yields import Yields
 from backtest.tape.economics import Economics
 from tests import oracle
 
@@ -62,16 +62,15 @@ def test_expected_cash_of_a_two_month_loan_worked_by_hand():
 @given(
     st.floats(0.03, 0.35), st.floats(0, 0.06), st.floats(0, 0.05), st.sampled_from([12, 60, 360])
 )
+@example(rate=0.1344, stop=0.06, prepay=0.0018, term=360)
 def test_expected_return_is_the_irr_of_the_expected_cash(rate, stop, prepay, term):
     costs = SimpleNamespace(**vars(FREE) | {"service_fee": 0.01, "recovery_rate": 0.1})
     rates, hazards = np.array([rate]), (np.full((term, 1), each) for each in (stop, prepay))
     expected = expect(Terms.new(rates, np.array([term])), *hazards, costs)
     flows = np.array([-1, *expected.payments.ravel() * 0.99, *[0] * 10])
     flows[11:] += 0.1 * expected.abandoned.ravel()  # 11 months after the last payment made
-    tolerance = 5e-5 if term <= 60 else 5e-3
-    assert yearly_return(expected, rates, costs)[0] == pytest.approx(
-        oracle.irr(flows), abs=tolerance
-    )
+    found = Yields.of(expected, rates, costs).yearly_return[0]
+    assert found == pytest.approx(oracle.irr(flows), abs=1e-5)
 
 
 def test_a_prepayment_bears_no_fee_while_the_fee_is_capped():
