@@ -217,9 +217,7 @@ def sections(model: type[BaseModel], prefix: str = "") -> dict[str, type[BaseMod
     return found
 
 
-def explain(
-    error: ValidationError, model: type[BaseModel], origin: str, table: Any = None
-) -> ConfigError:
+def explain(error: ValidationError, model: type[BaseModel], origin: str, table: Any) -> ConfigError:
     """The first fault, by its dotted key. A misspelt key goes first: it causes the others.
 
     `table` is what was validated, and has the names of lists' entries.
@@ -249,6 +247,6 @@ def _entry_at(location: tuple[int | str, ...], table: Any) -> str | None:
     """The entry of a named list that a fault is in: by its name, or else by its place."""
     match location:
         case (str(section), int(place), *_) if section in named.LISTS:
-            name = table and named.name_of(table[section][place])
+            name = named.name_of(table[section][place])
             return f"{section}.{name}" if name else f"{section}[entry {place + 1}]"
     return None

@@ -43,7 +43,7 @@ class Book:
         self.issued = tape.issue_months - self.origin
         self.funded = tape.outcomes["funded"].to_numpy()
         self.price = price
-        self.cost = self.funded * price
+        self.cost = np.rint(self.funded * price)
         self.is_open = tape.outcomes["closed"].is_null().to_numpy()
         self.closed = tape.outcomes["closed"].fill_null(self.origin).to_numpy() - self.origin
         self.vintage = groups.by_vintage(tape)

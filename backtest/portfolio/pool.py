@@ -135,6 +135,11 @@ class Pool:
         return Recoveries(pick, month, cents * self.per_cent[pick])
 
     @cached_property
+    def principal(self) -> Array:
+        """The principal that each pick bought, where `dollars` is what was paid for it."""
+        return self.dollars * (self.book.funded[self.rows] / self.book.cost[self.rows])
+
+    @cached_property
     def unpaid(self) -> Array:
         """Each pick's principal that has not come back: still owed, or charged off."""
         return self.book.unpaid[self.rows] * self.per_cent

@@ -53,6 +53,8 @@ def test_a_config_by_dotted_keys_loads_back():
     [
         ([{"name": "a"}, {"defaults": 2}], r"scenarios\[entry 2\]\.name: field required"),
         ([{"name": "a"}, {"name": "a"}], r"2 of the \[\[scenarios\]\] are named 'a'"),
+        ([{"name": "a"}, {"name": "b", "defaults": -1}], r"scenarios\.b\.defaults = '-1'"),
+        ([{"name": "a", "default": 2}], r"'scenarios\.a\.default'.*'scenarios\.a\.defaults'"),
         ({"name": "a"}, r"begin each entry with \[\[scenarios\]\]"),
     ],
 )

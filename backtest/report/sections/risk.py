@@ -2,7 +2,7 @@
 
 from backtest.portfolio.stress import Repricing, Stressed
 from backtest.report import plots
-from backtest.report.blocks import Chart, PageSection, PageTable, TableColumn
+from backtest.report.blocks import Block, Chart, PageSection, PageTable, TableColumn
 from backtest.report.formats import percent
 from backtest.report.plots import Axis
 from backtest.results.summary.run import RunSummary
@@ -14,7 +14,9 @@ def section(summary: RunSummary) -> PageSection:
     multiple = summary.stress.break_even_loss_multiple
     if multiple is not None:
         sentences.append(f"The strategy breaks even at {multiple:.2f} times its net credit losses.")
-    blocks = _loss_curves(summary), _stress_tests(summary.stress)
+    blocks: list[Block] = [_stress_tests(summary.stress)]
+    if summary.performance is None:  # or else that section has the curves
+        blocks.insert(0, _loss_curves(summary))
     return PageSection("Risk", blocks, sentences)
 
 
