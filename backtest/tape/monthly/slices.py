@@ -57,12 +57,22 @@ class Slice:
         """These rows as `Tape.arrears`, with each `loan` as the histories number it.
 
         `months_late` has no unknowns. `live` marks the rows before the month in which a loan ends.
+        A live loan that skips months gets a `missing` row in the first, and another on its return.
         """
         earlier = self.before(months_late)
         earlier[self.starts] = 0
-        at = np.flatnonzero((months_late != earlier) & live)
-        changes = {"loan": self.loan[at], "month": month[at], "months_late": months_late[at]}
-        return pl.DataFrame(changes).cast(ARREARS)
+        returns = month - self.before(month) > 1
+        at = np.flatnonzero(((months_late != earlier) | returns) & live)
+        before_gap = np.flatnonzero(returns[1:] & live[:-1])
+        rows = np.concatenate([at, before_gap])
+        missing = np.arange(len(rows)) >= len(at)
+        changes = {
+            "loan": self.loan[rows],
+            "month": month[rows] + missing,
+            "months_late": months_late[rows],
+            "missing": missing,
+        }
+        return pl.DataFrame(changes).cast(ARREARS)[np.argsort(rows, kind="stable")]
 
 
 def slices(history: Histories[Any], last_row: Array | None = None) -> Iterator[Slice]:
