@@ -7,16 +7,14 @@ rates give the chance that a spell which is still running ends in default.
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from backtest.months import Array, months_of
-from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape, lateness
+from backtest.months import Array
+from backtest.tape.core import DEFAULTED, NEVER, PAID, Tape, lateness
 
 MOST_MONTHS_LATE = 6  # loans later than this roll as one
 STATES = MOST_MONTHS_LATE + 1  # by months late. As a destination, 0 is a cure or a payoff.
 TO_DEFAULT = STATES
 NOWHERE = -1  # the destination of a loan that is not seen again
-NEVER = np.iinfo(np.int16).max
 RECENT_MONTHS = 12
 PRIOR_MOVES = 2  # from each state, that go as the write-downs imply
 HISTORY_MOVES = 20  # recent roll rates lean on the whole history's as if it gave this many
@@ -36,8 +34,7 @@ class Spells:
     def __init__(self, tape: Tape) -> None:
         self._loans = len(tape)
         self._prior = tape.economics.implied_default_chances[lateness(np.arange(STATES))]
-        day_before_known = (tape.outcomes["known"].to_physical() - 1).cast(pl.Date)
-        ended = np.where(tape.status == OPEN, NEVER, months_of(day_before_known))
+        ended = tape.ending_months
         # A label such as "six months late" ends a loan's life while its rows go on.
         arrears = tape.arrears
         arrears = arrears.filter(arrears["month"].to_numpy() < ended[arrears["loan"].to_numpy()])
@@ -62,10 +59,13 @@ class Spells:
         self._since = month[first_row][late]
         self._replaced = np.where(is_last, NEVER, np.roll(month, -1))[late]
         self._origin = int(tape.issue_months[0])
-        self._moves_before = self._tally(
-            until=np.where(is_last, gone, np.roll(month, -1))[late],
-            destination=np.where(is_last, ending, np.roll(state, -1))[late],
-        )
+
+        # Nothing is known of how a loan moved into, through or out of the months that it skipped.
+        missing = arrears["missing"].to_numpy()
+        until = np.select([missing, is_last], [month, gone], np.roll(month, -1))
+        unknown = missing | (np.roll(missing, -1) & ~is_last)
+        destination = np.select([unknown, is_last], [NOWHERE, ending], np.roll(state, -1))
+        self._moves_before = self._tally(until[late], destination[late])
 
     def _tally(self, until: Array, destination: Array) -> Array:
         """The moves from each state to each destination, in all the months before each month."""

@@ -12,9 +12,10 @@ from backtest.config import learning
 from backtest.features import cleaning
 from backtest.models import curves, earnings
 from backtest.models.lateness import Spells
+from backtest.models.prepayment import ASSUMED, Payoffs, Prepayment
 from backtest.money.terms import Terms
 from backtest.months import Array, first_days, month_of, months_of
-from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape
+from backtest.tape.core import DEFAULTED, NEVER, PAID, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.hashing import scramble
 from backtest.tape.layout import Layout
@@ -51,6 +52,7 @@ class TrainingSet:
     returns: Array = field(default_factory=lambda: np.empty(0))  # if they are the target
     # Where lateness is recorded: the chance that a loan which is late now has stopped for good.
     stopped: Array = field(default_factory=lambda: np.empty(0))
+    prepayment: Prepayment = ASSUMED  # for a classifier: speeds from all loans, open ones too
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -192,12 +194,12 @@ class Labels:
         term = tape.terms.months_left[self.rows]
         delay = self.delay_months
 
-        day_before_known = (tape.outcomes["known"].to_physical() - 1).cast(pl.Date)
-        age_at_end = months_of(day_before_known)[self.rows] - self.issued
+        ended = tape.ending_months[self.rows]
+        age_at_end = ended - self.issued
         age_at_first_miss = age_at_end - delay + 1
         if_ended = np.where(status == DEFAULTED, age_at_first_miss, age_at_end)
         if_open = months_of(tape.outcomes["seen"])[self.rows] - self.issued - delay
-        lifetime = np.where(status == OPEN, np.clip(if_open, 0, term), np.clip(if_ended, 1, term))
+        lifetime = np.where(ended == NEVER, np.clip(if_open, 0, term), np.clip(if_ended, 1, term))
         return lifetime, (status == PAID) & (age_at_end < term)
 
     def moments(self, days: Array) -> Array:
@@ -233,6 +235,8 @@ class Labels:
         if self.survival:
             horizon = month_of(day) - self.blind_months - self.issued[own]
             exposure = np.minimum(self.lifetime[own], horizon)
+            if len(tape.gaps):
+                exposure = np.minimum(exposure, self._months_before_gaps(day)[self.rows[own]])
             is_known = self.known[own] <= self.moments(days)[0]
             event = np.where(is_known & (self.lifetime[own] <= horizon), event, CENSORED)
         else:
@@ -242,6 +246,8 @@ class Labels:
         training = TrainingSet(
             day, listings, tape.layout, tape.economics, rows, event, exposure, horizon
         )
+        if not self.survival:
+            training = replace(training, prepayment=self._payoffs.speeds_on(day))
         if self.spells:
             training = self._with_lateness(training, self.spells, own)
         if not self.of_returns:
@@ -251,6 +257,15 @@ class Labels:
             self._earnings[rows], terms.annual_rate, terms.months_left
         )
         return replace(training, returns=returns)
+
+    def _months_before_gaps(self, day: date) -> Array:
+        """A loan that was skipping months on a day counts as one whose file had ended."""
+        now = month_of(day) - self.tape.lag_months
+        gaps = self.tape.gaps.filter(pl.col("month") < now, pl.col("back") >= now)
+        loan = gaps["loan"].to_numpy()
+        months = np.full(len(self.tape), NEVER, np.int32)
+        months[loan] = gaps["month"].to_numpy() - self.tape.issue_months[loan] - self.delay_months
+        return np.maximum(months, 0)
 
     def _with_lateness(self, training: TrainingSet, spells: Spells, own: slice) -> TrainingSet:
         """A loan that defaulted while late, or is late now, was at risk until it fell behind."""
@@ -267,6 +282,10 @@ class Labels:
             exposure=np.where(months_late > 0, exposure, training.exposure),
             stopped=np.where(training.defaulted, 0, chance),
         )
+
+    @cached_property
+    def _payoffs(self) -> Payoffs:
+        return Payoffs(self.tape)
 
     @cached_property
     def _earnings(self) -> Array:

@@ -72,14 +72,19 @@ def cutoff(learner: Learner, training: TrainingSet, params: Params, spec: WalkSp
         return float(np.quantile(p_default, tuning.cutoff_share, method="inverted_cdf"))
 
     rows = np.concatenate([fold.loans.rows for fold in folds])
-    amounts = training.listings["amount"].to_numpy()[rows]
+    amounts = _on_offer(training.listings).to_numpy()[rows]
     share = min((tuning.cutoff_dollars or 0) / _monthly_dollars(training), 1)
     return float(np.quantile(p_default, share, weights=amounts, method="inverted_cdf"))
 
 
+def _on_offer(listings: pl.DataFrame) -> pl.Series:
+    """The dollars that each loan could be bought for, at par."""
+    return listings.get_column("purchase_balance", default=listings["amount"])
+
+
 def _monthly_dollars(training: TrainingSet) -> float:
     """The mean amount issued in a month of the last year, or of the tape if that is younger."""
-    listings = training.listings.select("issued", "amount")
+    listings = training.listings.select("issued", amount=_on_offer(training.listings))
     last_year = listings.filter(pl.col("issued") >= training.as_of - YEAR)
     age_months = (training.as_of - listings["issued"][0]).days / DAYS_IN_A_MONTH
     months = min(max(age_months, 1), 12)

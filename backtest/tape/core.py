@@ -22,9 +22,12 @@ from backtest.tape.terms import terms_of
 STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
 OPEN, PAID, DEFAULTED, REMOVED = range(4)
 LATE_FROM_MISSED = (1, 1, 2, 5)  # the missed payments at which each Late after CURRENT begins
+NEVER = np.iinfo(np.int16).max  # as a month
 SLICE_RUNS = 1_000_000
 FIRST_COLUMNS = ("loan_id", "issued", "amount", "annual_rate", "term_months")
-ARREARS = pl.Schema({"loan": pl.UInt32, "month": pl.Int16, "months_late": pl.Int8})
+ARREARS = pl.Schema(
+    {"loan": pl.UInt32, "month": pl.Int16, "months_late": pl.Int8, "missing": pl.Boolean}
+)
 
 
 class Late(IntEnum):
@@ -76,7 +79,9 @@ class Tape:
 
     Where the layout `records_lateness`, `arrears` has a row whenever a loan's `months_late` at a
     `month`'s end differs from the month before, each loan's together and in order. A loan is
-    current until its first row, and has none in or after the month in which it ends.
+    current until its first row, and has none in or after the month in which it ends. On any
+    monthly tape, a live loan that skips months has a `missing` row in the first, and another row
+    when it returns.
     """
 
     listings: pl.DataFrame
@@ -131,6 +136,22 @@ class Tape:
         """For each loan, the last month that its file says anything about."""
         return months_of((self.outcomes["seen"].to_physical() - 1).cast(pl.Date))
 
+    @property
+    def ending_months(self) -> Array:
+        """For each loan, the month whose end made its outcome known, or else NEVER."""
+        known = self.outcomes["known"]
+        months = months_of((known.to_physical() - 1).cast(pl.Date))
+        return np.where(known.is_null().to_numpy(), NEVER, months)
+
+    @cached_property
+    def gaps(self) -> pl.DataFrame:
+        """Runs of months that a live `loan` skipped: the first `month`, and when it was `back`."""
+        loan = pl.col("loan")
+        back = pl.when(loan == loan.shift(-1)).then(pl.col("month").shift(-1))
+        gaps = self.arrears.with_columns(back=back).filter("missing")
+        ended = pl.Series(self.ending_months).gather(gaps["loan"])
+        return gaps.select("loan", "month", back=pl.min_horizontal("back", ended))
+
     @cached_property
     def cents_paid(self) -> Array:
         """Each loan's payments in all, without recoveries."""
@@ -183,8 +204,9 @@ class Tape:
         month = month_of(day) - self.lag_months
         payments = _payments_before(self, count, month)
         last_paid = self.issue_months[:count].copy()
-        ends = payments["month"] + payments["months"] - 1
-        last_paid[payments["loan"].to_numpy()] = ends.to_numpy()
+        paid = payments.filter(pl.col("cents") != 0)
+        ends = paid["month"] + paid["months"] - 1
+        last_paid[paid["loan"].to_numpy()] = ends.to_numpy()
         missed = month - 1 - last_paid
         outcomes = self.outcomes.head(count)
         if "paid_to" in outcomes.columns:  # still current at the snapshot, so it missed nothing
@@ -250,7 +272,7 @@ class History:
         tape = self._tape
         month = month_of(self.as_of) - tape.lag_months
         rows = _payments_before(tape, tape.issued_before(self.as_of), month)
-        rows = rows.filter(~tape.outcomes["rebuilt"].gather(rows["loan"]))
+        rows = rows.filter(~tape.outcomes["rebuilt"].gather(rows["loan"]), pl.col("cents") != 0)
         known = (rows["month"].to_numpy() + 1 + tape.lag_months).astype("datetime64[M]")
         return rows.select(
             tape.listings["loan_id"].gather(rows["loan"]),

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import backtest
@@ -79,6 +79,7 @@ def lives(draw):
 
 @settings(max_examples=15)
 @given(st.lists(lives(), min_size=3, max_size=4), st.integers(3, 9))
+@example(["01.....2D", "000.11222R", "0101233.P"], 6)
 def test_later_rows_change_nothing_that_was_learned(lives, months):
     lives = ["0" * 12, *lives]
     whole = tape_of(lives)

@@ -1,38 +1,13 @@
 """The parts that models are made of, against arithmetic done by hand or by a library."""
 
 import numpy as np
-import polars as pl
 import pytest
-from scipy import stats
 from sklearn import metrics as sklearn_metrics
 from sklearn.linear_model import PoissonRegressor
 
 from backtest.metrics import Ranking, confusion
 from backtest.models import boosting, curves, linear
-from backtest.models.timing import forecast_from
 from backtest.models.trees import Forest
-from backtest.tape.economics import Economics
-from tests import oracle
-
-
-@pytest.mark.parametrize("term", [12, 60, 180])
-def test_a_classifiers_return_is_the_irr_of_defaults_timed_by_a_beta_distribution(term):
-    p_default, rates = np.array([0, 0.013, 0.2, 0.37]), [0.05, 0.12, 0.2, 0.12]
-    listings = pl.DataFrame({"annual_rate": rates}).with_columns(term_months=term)
-    economics = Economics(service_fee=0.01, annual_fee=0.006)
-    found = forecast_from(p_default, listings, economics).expected_return
-
-    for p, rate, ours in zip(p_default, rates, found, strict=True):
-        paying = 1 - p * stats.beta(2, 3).cdf(np.arange(term + 1) / min(term, 120))
-        level = rate / 12 / (1 - (1 + rate / 12) ** -term)
-        flows = np.zeros(term + 11)
-        flows[0] = -1
-        owed = 1
-        for age in range(1, term + 1):
-            flows[age] += paying[age] * (0.99 * level - 0.006 / 12 * owed)
-            flows[age + 10] += 0.08 * (paying[age - 1] - paying[age]) * owed
-            owed = owed * (1 + rate / 12) - level
-        assert ours == pytest.approx(oracle.irr(flows), abs=5e-5)
 
 
 def test_our_poisson_regression_is_scikit_learns():
