@@ -30,7 +30,10 @@ class Selection(Section):
         default=None,
         description="SQL; highest first, or lowest with `ASC`. Unset: a seeded random order.",
     )
-    share: Share | None = Field(default=None, description="Buy up to this share of each batch.")
+    share: Share | None = Field(
+        default=None,
+        description="Buy up to this share of each batch, or about this share of tiny ones.",
+    )
     count: int | None = Field(
         default=None, ge=1, description="Buy up to this many loans of each batch."
     )

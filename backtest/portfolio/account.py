@@ -1,36 +1,20 @@
 """A cash account, in whole cents. It buys picks in order, as far as its cash goes."""
 
-import math
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 
 from backtest.config import strategy
 from backtest.portfolio.book import Book
-from backtest.portfolio.picks import Batch, Picks, Shortlist
+from backtest.portfolio.buyer import Buyer
+from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.statement import Statement
 
 CENT_DECIMALS = 5  # anything finer in a sum of cents is float noise
 
 
-@dataclass(frozen=True)
-class AverageBuyer(Shortlist):
-    """The mean of all accounts that buy at random. It takes one part of each affordable note."""
-
-    def pick(self, batch: Batch, cash_cents: float = math.inf) -> Picks:
-        """As in any such account, what is too little for one more note stays in cash."""
-        affordable = (batch.cents > 0) & (batch.cents <= cash_cents)
-        cents = batch.cents[affordable]
-        part = 1.0
-        if cents.sum() > cash_cents:
-            spent = cash_cents - cash_cents % cents.min()
-            part = spent / cents.sum()
-        return Picks(batch.rows[affordable], cents * part / 100)
-
-
-def simulate(book: Book, wanted: Shortlist, months: range, account: strategy.Account) -> Statement:
+def simulate(book: Book, buyer: Buyer, months: range, account: strategy.Account) -> Statement:
     """Run the account over `months`, in which loans are on offer, and on to the last flow.
 
     A month's deposit comes on its first day. Its receipts are pooled, rounded once, and can be
@@ -40,7 +24,7 @@ def simulate(book: Book, wanted: Shortlist, months: range, account: strategy.Acc
     deposited[months.start + 1 : months.stop] = round(account.monthly_deposit * 100)
     deposited[months.start] = round((account.starting_cash or 0) * 100)
     batches = defaultdict(list)
-    for batch in wanted.batches:
+    for batch in buyer.wanted.batches:
         if len(batch.rows):
             batches[book.issued[batch.rows[0]]].append(batch)
     held: list[Picks] = []
@@ -53,7 +37,7 @@ def simulate(book: Book, wanted: Shortlist, months: range, account: strategy.Acc
         unseen = max(int(received[first_unseen:month].sum()), 0)
         new = []
         for batch in batches[month]:
-            new.append(wanted.pick(batch, cash - int(bought[month]) - unseen))
+            new.append(buyer.pick(batch, cash - int(bought[month]) - unseen))
             bought[month] += round(new[-1].dollars.sum() * 100)
         if bought[month]:
             held.append(Picks.joined(new))

@@ -13,8 +13,9 @@ from backtest.errors import DataError
 from backtest.months import Array, first_days
 from backtest.portfolio import account
 from backtest.portfolio.book import Book
+from backtest.portfolio.buyer import AverageBuyer, Buyer, Shortlist
 from backtest.portfolio.estimating import estimate
-from backtest.portfolio.picks import Batch, Picks, Shortlist
+from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.purchase import at_price
 from backtest.portfolio.selection import (
@@ -25,6 +26,7 @@ from backtest.portfolio.selection import (
     shortlist_by_rule,
 )
 from backtest.portfolio.statement import Statement
+from backtest.portfolio.turns import Batch
 from backtest.portfolio.uncertainty import Estimate
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
@@ -35,7 +37,7 @@ class Desk:
     """The loans on offer, and the book that prices whatever is bought of them."""
 
     tape: Tape  # whole, where the book's may be cut at `as_of`
-    market: Strategy  # buy-all, under the account and the market's limits
+    market: Strategy  # buy-all, under the account, the market and the limits
     forecasts: Forecasts
     offer: Offer
     book: Book
@@ -44,9 +46,9 @@ class Desk:
     def of(cls, tape: Tape, book: Book, forecasts: Forecasts, market: Strategy) -> "Desk":
         """The desk for the loans that were forecast, as far as the book goes."""
         rows = rows_on_offer(book.tape, forecasts.rows, market)
-        by_loan = at_price(forecasts.by_loan.head(len(book.tape)), book.price)
+        by_loan = at_price(forecasts.by_loan.head(len(book.tape)), book.price, book.tape)
         offer = Offer(book.tape, by_loan, rows, market.account.note_size, market.market, book.price)
-        return cls(tape, market, forecasts, offer, book)
+        return cls(tape, market, forecasts, replace(offer, limits=market.limits), book)
 
     @cached_property
     def months(self) -> Array:
@@ -64,16 +66,22 @@ class Desk:
         issued = self.book.tape.listings["issued"]
         return issued[int(self.offer.rows[0])], issued[int(self.offer.rows[-1])]
 
-    def buy(self, selection: Selection, rule: Rule | None = None) -> tuple[Picks, Statement | None]:
-        """The picks, and the account's statement if its cash limits them."""
+    def buyer(self, selection: Selection, rule: Rule | None = None) -> Buyer:
+        """One who has yet to buy by the selection, or by the rule."""
         if rule:
-            wanted = shortlist_by_rule(self.offer, rule, selection, self.forecasts.predicts)
-        else:
-            wanted = shortlist(self.offer, selection, self.forecasts.predicts)
+            return Buyer(shortlist_by_rule(self.offer, rule, selection, self.forecasts.predicts))
+        return Buyer(shortlist(self.offer, selection, self.forecasts.predicts))
+
+    def serve(self, buyer: Buyer) -> tuple[Picks, Statement | None]:
+        """The buyer's picks, and the account's statement if its cash limits them."""
         if self.market.account.starting_cash is None:
-            return wanted.picks(), None
-        statement = self.lasting_as_long(self._account(wanted), self.buy_all_account)
+            return buyer.picks(), None
+        statement = self.lasting_as_long(self._account(buyer), self.buy_all_account)
         return statement.picks, statement
+
+    def buy(self, selection: Selection, rule: Rule | None = None) -> tuple[Picks, Statement | None]:
+        """As `serve`, for a new buyer."""
+        return self.serve(self.buyer(selection, rule))
 
     @staticmethod
     def lasting_as_long(one: Statement, other: Statement) -> Statement:
@@ -81,10 +89,18 @@ class Desk:
         return replace(one, last_month=max(one.last_month, other.last_month))
 
     @cached_property
-    def buy_all(self) -> Picks:
-        """Every loan on offer, with no limit of cash."""
+    def every_loan(self) -> Picks:
+        """Every loan on offer, whatever the cash and the limits."""
         cents = self.offer.cents(self.offer.rows, self.market.selection.weight)
         return Picks(self.offer.rows, cents / 100).take(cents > 0)
+
+    @cached_property
+    def buy_all(self) -> Picks:
+        """Every loan that the limits allow, taken in a seeded random order. Cash is no object."""
+        if not self.offer.limits:
+            return self.every_loan
+        picks = Buyer(self._at_random).picks()
+        return picks.take(np.argsort(picks.rows))
 
     @cached_property
     def buy_all_pool(self) -> Pool:
@@ -99,11 +115,15 @@ class Desk:
     @cached_property
     def buy_all_account(self) -> Statement:
         """The mean of the accounts that buy at random, as far as their cash goes."""
-        weight = self.market.selection.weight
-        batches = [
-            Batch(rows, self.offer.cents(rows, weight), len(rows)) for rows in self.offer.batches
-        ]
-        return self._account(account.AverageBuyer(batches))
+        return self._account(AverageBuyer(self._at_random))
+
+    @property
+    def _at_random(self) -> Shortlist:
+        offer = self.offer
+        selection = self.market.selection
+        in_order = offer.shuffled(selection.seed) if offer.limits else offer.batches
+        batches = [Batch(rows, offer.cents(rows, selection.weight), len(rows)) for rows in in_order]
+        return Shortlist(batches, offer.bounds)
 
     def profit_by_month(self, pool: Pool, months: list[str] | None = None) -> list[float]:
         """The whole-life profit of the loans of these issue months: by default, the offer's."""
@@ -111,9 +131,9 @@ class Desk:
         profit = dict(enumerate(pool.net.sum(axis=1).round(2).tolist(), start=self.book.origin))
         return [profit.get(number, 0.0) for number in numbers]
 
-    def _account(self, wanted: Shortlist) -> Statement:
+    def _account(self, buyer: Buyer) -> Statement:
         months = range(int(self.months[0]), int(self.months[-1]) + 1)
-        return account.simulate(self.book, wanted, months, self.market.account)
+        return account.simulate(self.book, buyer, months, self.market.account)
 
 
 def rows_on_offer(tape: Tape, within: range, strategy: Strategy) -> Array:

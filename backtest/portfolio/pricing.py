@@ -11,6 +11,7 @@ from backtest.portfolio.estimating import estimate
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.purchase import at_price
+from backtest.portfolio.record import NO_RECORD, Record, record_of
 from backtest.portfolio.selection import Rule
 from backtest.portfolio.statement import Statement
 from backtest.portfolio.uncertainty import Estimate
@@ -27,6 +28,7 @@ class Priced:
     statement: Statement | None  # if there is an account
     by_rule: bool  # whether a Python function picked
     shuffled_picks: Picks | None  # what it would have bought, had its model seen the future
+    record: Record = NO_RECORD  # of what stood in its way
 
     @cached_property
     def pool(self) -> Pool:
@@ -61,12 +63,13 @@ def desks_for(tape: Tape, forecasts: Forecasts, strategies: Sequence[Strategy]) 
 
 def price_at(desk: Desk, strategy: Strategy, rule: Rule | None = None) -> Priced:
     """As `price`, at a desk from `desks_for`."""
-    picks, statement = desk.buy(strategy.selection, rule)
+    buyer = desk.buyer(strategy.selection, rule)
+    picks, statement = desk.serve(buyer)
     shuffled_picks = None
     shuffled = desk.forecasts.shuffled
     if shuffled is not None:
         shuffled = shuffled.head(len(desk.book.tape))
-        offer = replace(desk.offer, forecasts=at_price(shuffled, desk.book.price))
+        offer = replace(desk.offer, forecasts=at_price(shuffled, desk.book.price, desk.book.tape))
         shuffled_picks, _ = replace(desk, offer=offer).buy(strategy.selection, rule)
     return Priced(
         desk=desk,
@@ -74,4 +77,5 @@ def price_at(desk: Desk, strategy: Strategy, rule: Rule | None = None) -> Priced
         statement=statement,
         by_rule=rule is not None,
         shuffled_picks=shuffled_picks,
+        record=record_of(desk, buyer, None if rule else strategy.selection),
     )

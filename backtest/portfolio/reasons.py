@@ -12,8 +12,10 @@ from backtest.config.strategy import Selection
 from backtest.features import sql
 from backtest.features.sql.conditions import columns_in, conditions
 from backtest.months import Array
-from backtest.portfolio.picks import Batch, Limit, Picks, Shortlist
+from backtest.portfolio.buyer import Buyer, Shortlist
+from backtest.portfolio.picks import Limit, Picks
 from backtest.portfolio.selection import Offer, passing, ranked
+from backtest.portfolio.turns import Batch, Turn
 
 SIGNIFICANT_DIGITS = 6  # all that a float32 holds for certain
 CHARACTERS_SHOWN = 40
@@ -43,12 +45,13 @@ class Decision:
     number: int  # of the batch, in the offer and in the shortlist
     predicts: bool
     by_rule: bool
-    cash_cents: float = math.inf
+    turn: Turn | None = None  # as it came in a run; or else the batch is a new portfolio's first,
+    cash_cents: float = math.inf  # with this much cash
 
     @cached_property
     def picks(self) -> Picks:
         """What was bought of the batch."""
-        return self.wanted.pick(self.batch, self.cash_cents)
+        return self._turn.picks
 
     @property
     def rows(self) -> Array:
@@ -77,7 +80,9 @@ class Decision:
             return Reason(Limit.RANK, text)
         if place is None:
             return self._beyond_quota(row)
-        if self._is_taken[place]:
+        if place >= self._turn.reach:
+            return Reason(Limit.SHARE, f"{self._among_recent(place)}, but {self._bar}.")
+        if self._turn.is_taken[place]:
             return self._taken(row)
         return self._passed_over(row, place)
 
@@ -105,19 +110,15 @@ class Decision:
         return _numbered(self.batch.rows, start=0)
 
     @cached_property
-    def _rounds(self) -> list[Array]:
-        return self.wanted.rounds(self.batch, self.cash_cents)
+    def _turn(self) -> Turn:
+        return self.turn or Buyer(self.wanted).turn_at(self.batch, self.cash_cents)
 
     @cached_property
-    def _is_taken(self) -> Array:
-        return np.isin(np.arange(len(self.batch.rows)), self._rounds[-1])
-
-    @cached_property
-    def _money(self) -> tuple[Limit, str, float]:
-        """Whichever of the budget and the cash is smaller: as a limit, in words and in cents."""
-        if self.cash_cents < self.wanted.budget_cents:
-            return Limit.CASH, "the account's cash", self.cash_cents
-        return Limit.BUDGET, Limit.BUDGET, self.wanted.budget_cents
+    def _money(self) -> tuple[Limit, str]:
+        """Whichever of the budget and the cash is smaller, as a limit and in words."""
+        if self._turn.cash_cents < self._turn.budget_cents:
+            return Limit.CASH, "the account's cash"
+        return Limit.BUDGET, Limit.BUDGET
 
     @cached_property
     def _conditions(self) -> list[tuple[str, Array, dict[str, pl.Series]]]:
@@ -131,14 +132,24 @@ class Decision:
         return found
 
     @cached_property
-    def _caps(self) -> list[tuple[str, pl.Series, Array, int]]:
-        """Each cap's name, its column, the batch's values, and the most picks for one value."""
+    def _caps(self) -> list[tuple[str, pl.Series, Array]]:
+        """Each cap's name, its column, and the listed loans that it had no room for."""
         tape = self.offer.forecast_tape
-        limits = self.wanted.cap_limits(self.batch, len(self._rounds[-1]))
+        caps = zip(self.selection.caps, self._turn.final.caps, strict=False)  # a rule has none
         return [
-            (name, sql.column(name, Limit.CAPS, tape).cells, *limit)
-            for name, limit in zip(self.selection.caps, limits, strict=False)  # a rule has none
+            (name, sql.column(name, Limit.CAPS, tape).cells, cap.stops(self._turn.is_taken))
+            for name, cap in caps
         ]
+
+    @cached_property
+    def _limits(self) -> list[tuple[pl.Series | None, Array]]:
+        """Each limit's column, if it has one, and the room that it left each listed loan."""
+        tape = self.offer.forecast_tape
+        found = []
+        for limit, ceiling in zip(self.offer.limits, self._turn.final.limits, strict=True):
+            cells = sql.column(limit.column, limit.key, tape).cells if limit.column else None
+            found.append((cells, ceiling.left_for_each(self._turn.is_taken)))
+        return found
 
     def _failing(self, limit: Limit, row: int) -> Reason:
         if limit is Limit.NO_SCORE:
@@ -171,6 +182,19 @@ class Decision:
     def _standing(self, row: int) -> str:
         return f"It is number {self._qualifying[row]:,} of {len(self._qualifying):,} that qualify"
 
+    def _among_recent(self, place: int) -> str:
+        standing = self.batch.standing
+        assert standing
+        return (
+            f"Its batch is too small to rank alone. It is number {standing.ranks[place]:,} of the "
+            f"{standing.qualifying:,} that qualify among the latest {standing.compared:,} on offer"
+        )
+
+    @property
+    def _bar(self) -> str:
+        allows = f"{Limit.SHARE} = {self.selection.share:g} allows the first {self._turn.bar:,}"
+        return f"{allows}, given what was bought before"
+
     def _beyond_quota(self, row: int) -> Reason:
         limit, allows = self._quota()
         return Reason(limit, f"{self._standing(row)}, but {allows}.")
@@ -178,6 +202,8 @@ class Decision:
     def _taken(self, row: int) -> Reason:
         if self.by_rule:
             return Reason(Limit.RULE, "The Python rule chose it.")
+        if self.batch.standing:
+            return Reason(Limit.SHARE, f"{self._among_recent(self._places[row])}; {self._bar}.")
         limit, allows = self._quota()
         if limit is Limit.NONE:
             return Reason(limit, f"{self._standing(row)}, and no limit stopped it.")
@@ -187,41 +213,62 @@ class Decision:
 
     def _passed_over(self, row: int, place: int) -> Reason:
         """What stood in a shortlisted loan's way, once the picks ahead of it were made."""
-        taken = self._rounds[-1]
+        taken = self._turn.final.taken
         ahead = taken[: np.searchsorted(taken, place)]
         if len(ahead) == self.batch.quota:
             return self._beyond_quota(row)
         cents = self.batch.cents[place]
         if not cents:
             return Reason(Limit.LOAN_SHARE, f"{Limit.LOAN_SHARE} leaves less than a cent to buy.")
-        limit, name, money = self._money
-        left = money - self.batch.cents[ahead].sum()
+        limit, name = self._money
+        left = self._turn.money - self.batch.cents[ahead].sum()
         if cents > left:
             costs = f"It would cost {cents / 100:,.2f}"
             return Reason(limit, f"{costs}, and {max(left, 0) / 100:,.2f} was left of {name}.")
-        return Reason(Limit.CAPS, self._capped(row, place, ahead) + self._why_few)
+        for number, stopped in enumerate(self._turn.stopped_by_limits):
+            if stopped[place]:
+                return Reason(Limit.LIMITS, self._limited(row, place, number))
+        return Reason(Limit.CAPS, self._capped(row, place) + self._why_few)
 
-    def _capped(self, row: int, place: int, ahead: Array) -> str:
-        picks = len(self._rounds[-1])
-        if not picks:
+    def _limited(self, row: int, place: int, number: int) -> str:
+        limit = self.offer.limits[number]
+        cells, left = self._limits[number]
+        covered = f"meet {' '.join((limit.where or '').split())}"
+        if cells is not None:
+            covered = f"have {limit.column} {shown(cells[row])}"
+        return (
+            f"{limit.key} allows {limit.share * 100:g}% of the principal held to {covered}. That "
+            f"left room for {max(left[place], 0) / 100:,.2f}, and it would add "
+            f"{self._turn.principal[place] / 100:,.2f}."
+        )
+
+    def _capped(self, row: int, place: int) -> str:
+        turn = self._turn
+        picks = len(turn.final.taken)
+        if not picks and turn.earlier_picks is None:
             caps = ", ".join(f"{name} = {share:g}" for name, share in self.selection.caps.items())
             return f"Too few different loans could be bought to keep within {Limit.CAPS}: {caps}."
-        for name, cells, values, most in self._caps:
-            if np.count_nonzero(values[ahead] == values[place]) >= most:
+        for (name, cells, stopped), cap in zip(self._caps, turn.final.caps, strict=True):
+            if not stopped[place]:
+                continue
+            setting = f"{Limit.CAPS}.{name} = {self.selection.caps[name]:g}"
+            if turn.earlier_picks is not None:
                 return (
-                    f"{Limit.CAPS}.{name} = {self.selection.caps[name]:g} allows {most:,} of the "
-                    f"{picks:,} picks to have {name} {shown(cells[row])}. Loans ahead of it took "
-                    "those places."
+                    f"{setting} has no room for more picks with {name} {shown(cells[row])}. The "
+                    f"batch is tiny, so the {len(turn.earlier_picks):,} picks before it count too."
                 )
+            return (
+                f"{setting} allows {cap.room[0]:,} of the {picks:,} picks to have {name} "
+                f"{shown(cells[row])}. Loans ahead of it took those places."
+            )
         return f"The batch was cut to {picks:,} picks, so that {Limit.CAPS} would hold."
 
     @cached_property
     def _why_few(self) -> str:
         """Caps are tighter in a batch that money kept small."""
-        _, name, _ = self._money
-        with_money = Shortlist([], self.wanted.caps).rounds(self.batch, math.inf)[0]
-        afforded = len(self._rounds[0])
-        if afforded >= len(with_money):
+        _, name = self._money
+        afforded = len(self._turn.first_round().taken)
+        if afforded >= len(self._turn.with_any_money().first_round().taken):
             return ""
         return f" Only {afforded:,} could be paid for from {name}."
 

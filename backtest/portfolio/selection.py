@@ -1,7 +1,7 @@
 """Picks from each batch: the loans with one issue date. No loan is ranked against a later one."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,13 +11,18 @@ import numpy as np
 import polars as pl
 
 from backtest.config.learning import Features
+from backtest.config.limits import PortfolioLimit
 from backtest.config.specs import Strategy
 from backtest.config.strategy import Market, Selection
 from backtest.errors import ConfigError
 from backtest.features import sql
 from backtest.features.derived import with_features, with_features_for
 from backtest.months import Array
-from backtest.portfolio.picks import Batch, Limit, Shortlist
+from backtest.portfolio.buyer import Shortlist
+from backtest.portfolio.limits import Limits, check_limits, met, numbered_values
+from backtest.portfolio.picks import Limit
+from backtest.portfolio.recent import FEW_PICKS, Recent, Standing, follows_closely, merits
+from backtest.portfolio.turns import Batch, Cap
 from backtest.tables.base import plain
 from backtest.tape.core import FIRST_COLUMNS, History, Tape, as_text
 from backtest.tape.hashing import scramble
@@ -40,6 +45,7 @@ class Offer:
     market: Market
     price: Array | None = None  # for each of the tape's loans, as a share of principal; else par
     all_at_once: bool = False
+    limits: Sequence[PortfolioLimit] = ()
     _shuffled: dict[int, list[Array]] = field(default_factory=dict)
 
     @cached_property
@@ -58,17 +64,49 @@ class Offer:
         changes = np.flatnonzero(np.diff(self.tape.issue_days[self.rows])) + 1
         return np.split(self.rows, [] if self.all_at_once else changes) if len(self.rows) else []
 
+    @cached_property
+    def follows_closely(self) -> Array:
+        """For each batch, whether another was on offer in the days just before."""
+        return follows_closely(self.tape.issue_days[[batch[0] for batch in self.batches]])
+
+    @cached_property
+    def bounds(self) -> Limits:
+        """The limits, with the loans that each covers."""
+        return Limits.of(self.limits, self.forecast_tape if self.limits else self.tape, self.price)
+
+    def tie_break(self, seed: int) -> Array:
+        """For each of the tape's loans, a seeded hash of its id. The lowest comes first."""
+        return scramble(self.tape.outcomes["key"].to_numpy(), seed)
+
+    def standings(
+        self, rank: Array, worth: Array, share: float, seed: int
+    ) -> list[Standing | None]:
+        """Each batch's standing among the recent loans, if it is too small to rank alone.
+
+        `rank` is NaN for a loan that does not qualify. Each loan of a batch is `worth` the batch's
+        part of a pick, and `share` is the usual such part.
+        """
+        sizes = np.array([len(batch) for batch in self.batches], np.int64)
+        is_tiny = self.follows_closely & (sizes * share < FEW_PICKS)
+        if not (0 < share < 1 and is_tiny.any()):
+            return [None] * len(sizes)
+        rows = np.concatenate(self.shuffled(seed))
+        recent = Recent(merits(rank[rows], self.tie_break(seed)[rows]), worth.repeat(sizes), share)
+        stops = np.cumsum(sizes)
+        spans = zip((stops - sizes).tolist(), stops.tolist(), is_tiny, strict=True)
+        return [recent.standing(start, stop) if tiny else None for start, stop, tiny in spans]
+
     def shuffled(self, seed: int) -> list[Array]:
         """Each batch in the order that breaks ties: by a seeded hash of the id."""
         if seed not in self._shuffled:
-            keys = scramble(self.tape.outcomes["key"].to_numpy(), seed)
+            keys = self.tie_break(seed)
             self._shuffled[seed] = [batch[np.argsort(keys[batch])] for batch in self.batches]
         return self._shuffled[seed]
 
     def cents(self, rows: Array, weight: str) -> Array:
         """A note of each loan, or all that the market allows; never more than exists."""
         funded = self.tape.outcomes["funded"].to_numpy()[rows]
-        cost = funded if self.price is None else funded * self.price[rows]
+        cost = funded if self.price is None else np.rint(funded * self.price[rows])
         most = (cost * self.market.max_loan_share + ROUNDING_CENTS).astype(np.int64)
         return most if weight == "size" else np.minimum(most, round(self.note_size * 100))
 
@@ -99,9 +137,10 @@ def for_selecting(
 def check_selection(offer: Offer, selection: Selection) -> None:
     """Refuse faulty SQL, and a category's value that no loan on the tape has."""
     _eligible(offer, selection, scored_only=False, check_values=True)
-    _rank(offer, selection, check_values=True)
+    rank_of(offer, selection, check_values=True)
     for name in selection.caps:
-        _values(offer, name)
+        numbered_values(name, Limit.CAPS, offer.forecast_tape)
+    check_limits(offer.limits, offer.forecast_tape)
 
 
 def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -> Array:
@@ -121,22 +160,32 @@ def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -
 def shortlist(offer: Offer, selection: Selection, scored_only: bool = False) -> Shortlist:
     """Apply a config's rule. A share is of the whole batch, rounded down with the rest carried."""
     eligible = _eligible(offer, selection, scored_only)
-    rank = _rank(offer, selection)
+    rank = rank_of(offer, selection)
     if rank is not None:
         eligible &= ~np.isnan(rank)
     share = Fraction(selection.share or 1).limit_denominator(FINEST_SHARE)
+    qualifying_rank = np.where(eligible, 0 if rank is None else rank, np.nan)
+    worth = np.full(len(offer.batches), float(share))
+    standings = offer.standings(qualifying_rank, worth, float(share), selection.seed)
+    passes_over = selection.caps or selection.budget or offer.limits
     batches = []
     carried = Fraction(0)
-    for batch in offer.shuffled(selection.seed):
-        quota, carried = divmod(carried + share * len(batch), 1)
+    for number, batch in enumerate(offer.shuffled(selection.seed)):
+        standing = standings[number]
+        quota = len(batch)
+        if standing is None:
+            quota, carried = divmod(carried + share * len(batch), 1)
         quota = min(quota, selection.count or quota)
         rows = batch[eligible[batch]]
-        # Caps and budgets pass loans over, so those below the quota may be needed.
-        wanted = len(rows) if selection.caps or selection.budget else quota
+        wanted = len(rows) if passes_over or standing else quota
         rows = rows[:wanted] if rank is None else best_first(rows, rank[rows], wanted)
-        batches.append(Batch(rows, offer.cents(rows, selection.weight), quota))
-    caps = [(_values(offer, name), share) for name, share in selection.caps.items()]
-    return Shortlist(batches, caps, selection.budget)
+        cents = offer.cents(rows, selection.weight)
+        batches.append(Batch(rows, cents, quota, offer.follows_closely[number], standing))
+    caps = [
+        Cap(numbered_values(name, Limit.CAPS, offer.forecast_tape), most)
+        for name, most in selection.caps.items()
+    ]
+    return Shortlist(batches, offer.bounds, caps, selection.budget)
 
 
 def shortlist_by_rule(offer: Offer, rule: Rule, selection: Selection, predicts: bool) -> Shortlist:
@@ -151,7 +200,7 @@ def shortlist_by_rule(offer: Offer, rule: Rule, selection: Selection, predicts: 
             day = batch["issued"][0]
             rows = rows[_places(rule(batch.clone(), offer.tape.before(day)), batch, day)]
         batches.append(Batch(rows, offer.cents(rows, selection.weight), len(rows)))
-    return Shortlist(batches)
+    return Shortlist(batches, offer.bounds)
 
 
 def _places(answer: Any, batch: pl.DataFrame, day: object) -> Array:
@@ -184,13 +233,8 @@ def passing(
     if scored_only:
         tests[Limit.NO_SCORE] = forecasts["p_default"].is_not_null()
     if selection.filter:
-        tape = offer.forecast_tape
-        passes = sql.evaluate(selection.filter, "selection.filter", tape, check_values).cells
-        if passes.dtype != pl.Boolean:
-            raise ConfigError(
-                f'selection.filter = "{selection.filter}" must be true or false for each loan.'
-            )
-        tests[Limit.FILTER] = passes
+        passes = met(selection.filter, Limit.FILTER, offer.forecast_tape, check_values)
+        tests[Limit.FILTER] = pl.Series(passes)
     if selection.min_expected_return is not None:
         tests[Limit.MIN_RETURN] = forecasts["expected_return"] >= selection.min_expected_return
     if selection.max_p_default is not None:
@@ -209,14 +253,14 @@ def _eligible(
 
 def ranked(offer: Offer, selection: Selection, batch: Array) -> Array:
     """A shuffled batch in the selection's order, without the loans that it cannot rank."""
-    rank = _rank(offer, selection)
+    rank = rank_of(offer, selection)
     if rank is None:
         return batch
     rows = batch[~np.isnan(rank[batch])]
     return best_first(rows, rank[rows], len(rows))
 
 
-def _rank(offer: Offer, selection: Selection, check_values: bool = False) -> Array | None:
+def rank_of(offer: Offer, selection: Selection, check_values: bool = False) -> Array | None:
     """A number for each loan, the best highest, or NaN if it has none."""
     if not selection.rank:
         return None
@@ -228,13 +272,6 @@ def _rank(offer: Offer, selection: Selection, check_values: bool = False) -> Arr
     values = values.rank("dense") if values.dtype == pl.String else values.to_physical()
     rank = values.cast(pl.Float64).to_numpy()
     return -rank if lowest_first else rank
-
-
-def _values(offer: Offer, name: str) -> Array:
-    """A number for each distinct value of a capped column, however it is spelled."""
-    column = sql.column(name, "selection.caps", offer.forecast_tape)
-    values = replace(column, order=()).sortable
-    return values.to_physical().rank("dense").fill_null(0).to_numpy()
 
 
 def best_first(rows: Array, rank: Array, most: int) -> Array:

@@ -5,10 +5,12 @@ import polars as pl
 
 from backtest.metrics import ratio
 from backtest.portfolio.book import Book
+from backtest.portfolio.buyer import Buyer, Shortlist
 from backtest.portfolio.desk import Desk
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.selection import best_first
+from backtest.portfolio.turns import Batch
 
 
 def counts_by_batch(desk: Desk, picks: Picks) -> tuple[int, ...]:
@@ -18,16 +20,33 @@ def counts_by_batch(desk: Desk, picks: Picks) -> tuple[int, ...]:
     return tuple(np.bincount(batch, minlength=len(firsts)).tolist())
 
 
-def highest_rates(desk: Desk, counts: tuple[int, ...]) -> Picks:
-    """The no-model rule: so many loans from each batch, those with the highest rates."""
+def highest_rates(desk: Desk, counts: tuple[int, ...], share: float | None = None) -> Picks:
+    """The no-model rule: so many loans from each batch, those with the highest rates.
+
+    As many from a tiny batch would be the very same loans, so there it takes the highest rates of
+    the recent loans, at the pace that the counts set. `share` is the strategy's own: one that
+    bought just as this rule would under that share is its own yardstick.
+    """
     offer = desk.offer
     selection = desk.market.selection
     annual_rate = offer.tape.listings["annual_rate"].to_numpy()
-    chosen = []
-    for batch, count in zip(offer.shuffled(selection.seed), counts, strict=True):
-        rows = best_first(batch, annual_rate[batch], count)
-        chosen.append(Picks(rows, offer.cents(rows, selection.weight) / 100))
-    return Picks.joined(chosen)
+    sizes = np.array([len(batch) for batch in offer.batches])
+    standings = offer.standings(
+        annual_rate, counts / sizes, sum(counts) / sizes.sum(), selection.seed
+    )
+    if share and any(standings):
+        by_rate = selection.model_copy(update={"rank": "annual_rate", "share": share})
+        picks = desk.buyer(by_rate).picks()
+        if counts_by_batch(desk, picks) == counts:
+            return picks
+    batches = []
+    for batch, count, standing in zip(
+        offer.shuffled(selection.seed), counts, standings, strict=True
+    ):
+        quota = len(batch) if standing else count
+        rows = best_first(batch, annual_rate[batch], len(batch) if offer.limits else quota)
+        batches.append(Batch(rows, offer.cents(rows, selection.weight), quota, standing=standing))
+    return Buyer(Shortlist(batches, offer.bounds)).picks()
 
 
 def same_mix(desk: Desk, picks: Picks) -> Picks:
@@ -37,7 +56,7 @@ def same_mix(desk: Desk, picks: Picks) -> Picks:
     each, gives the average of all random draws.
     """
     book = desk.book
-    every = desk.buy_all
+    every = desk.every_loan
     cell = crossed(book.issued, book.grade.of_loan, book.term.of_loan)[1]
     cells = int(cell.max()) + 1
     money = np.bincount(cell[picks.rows], picks.dollars, cells)

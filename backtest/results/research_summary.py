@@ -46,7 +46,7 @@ def _usual_slicings(priced: Priced, tape: Tape) -> dict[str, Slices]:
     """The first few of the usual columns, of those that vary on this tape."""
     layout = tape.layout
     columns = tape.listings.with_columns(priced.desk.forecasts.by_loan["p_default"])
-    rows = pl.Series(priced.desk.buy_all.rows)
+    rows = pl.Series(priced.desk.every_loan.rows)
     slicings: dict[str, Slices] = {}
     for name in _usual_names(tape):
         if name in columns and len(slicings) < MOST_COLUMNS:

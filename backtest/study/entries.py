@@ -34,12 +34,14 @@ def entries_of(seats: list[Seat]) -> list[Entry]:
     buy_all = {desk: desk.buy_all_estimate for desk in desks}
 
     @cache  # strategies that buy as many loans from each batch share their no-model rule
-    def highest_rate(desk: Desk, counts: tuple[int, ...]) -> Estimate | None:
-        return estimate(Pool.by_issue_month(desk.book, yardsticks.highest_rates(desk, counts)))
+    def highest_rate(desk: Desk, counts: tuple[int, ...], share: float | None) -> Estimate | None:
+        picks = yardsticks.highest_rates(desk, counts, share)
+        return estimate(Pool.by_issue_month(desk.book, picks))
 
     def entry(seat: Seat) -> Entry:
         desk = seat.desk
         priced = price_at(desk, seat.config.strategy, seat.rule)
+        counts = yardsticks.counts_by_batch(desk, priced.picks)
         return Entry(
             name=seat.config.name,
             folder=place_of_strategy(seat.config.name),
@@ -48,7 +50,7 @@ def entries_of(seats: list[Seat]) -> list[Entry]:
             account=AccountEnd.of(priced.statement) if priced.statement else None,
             estimate=priced.estimate,
             buy_all=buy_all[desk],
-            highest_rate=highest_rate(desk, yardsticks.counts_by_batch(desk, priced.picks)),
+            highest_rate=highest_rate(desk, counts, seat.config.selection.share),
             cashflows=cashflows(priced.pool, priced.statement),
             months=months,
             profit=desk.profit_by_month(priced.pool, months),

@@ -1,7 +1,7 @@
 """One loan's rank, the rule or limit that took or passed it, and what moved its risk."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Any
@@ -19,10 +19,11 @@ from backtest.features.derived import with_features
 from backtest.models.contributions import Contribution
 from backtest.models.explained import contributions_of
 from backtest.models.protocol import Model
-from backtest.portfolio import account
-from backtest.portfolio.picks import Batch, Limit, Picks, Shortlist
+from backtest.portfolio.buyer import Buyer
+from backtest.portfolio.picks import Limit, Picks
+from backtest.portfolio.pricing import Priced
 from backtest.portfolio.reasons import NO_SCORE, SOLD_WHOLE, Decision, Reason, shown
-from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
+from backtest.portfolio.selection import Offer, Rule, on_offer
 from backtest.study import forecasting
 from backtest.study.workings import Workings
 from backtest.tape.core import Tape
@@ -42,7 +43,7 @@ NOT_RETRACED = Reason(
 )
 RULE_OR_CASH = Reason(
     Limit.UNKNOWN,
-    "The Python rule did not choose it, or the cash ran out. Pass the rule to learn which.",
+    "The Python rule did not choose it, or cash or a limit stopped it. Pass it to learn which.",
 )
 
 
@@ -127,17 +128,6 @@ def explain(workings: Workings, config: Config, loan_id: str | int) -> Explanati
     return _with_forecast(explanation, retraced, row)
 
 
-@dataclass(frozen=True)
-class _Watched(Shortlist):
-    """A shortlist that notes the cash with which an account comes to each batch."""
-
-    cash_cents: dict[int, float] = field(default_factory=dict)  # by the batch's `id`
-
-    def pick(self, batch: Batch, cash_cents: float = math.inf) -> Picks:
-        self.cash_cents[id(batch)] = cash_cents
-        return super().pick(batch, cash_cents)
-
-
 class _Retraced:
     """A run's choices and models, made again as they are asked about."""
 
@@ -155,7 +145,8 @@ class _Retraced:
             return None
         number = int(np.searchsorted([batch[-1] for batch in offer.batches], row))
         if number not in self._decisions:
-            wanted, cash_cents = self._shortlist
+            wanted = self._buyer.wanted
+            batch = wanted.batches[number]
             self._decisions[number] = Decision(
                 offer=offer,
                 selection=self.config.selection,
@@ -163,28 +154,22 @@ class _Retraced:
                 number=number,
                 predicts=priced.desk.forecasts.predicts,
                 by_rule=priced.by_rule,
-                cash_cents=cash_cents.get(id(wanted.batches[number]), math.inf),
+                turn=next((turn for turn in self._buyer.turns if turn.batch is batch), None),
             )
         return self._decisions[number]
 
     @cached_property
-    def _shortlist(self) -> tuple[Shortlist, dict[int, float]]:
-        """What the strategy wanted, and the account's cash at each batch."""
+    def _buyer(self) -> Buyer:
+        """One who has bought as the strategy did."""
         priced = self.workings.priced
-        desk = priced.desk
-        selection = self.config.selection
+        rule = None
         if priced.by_rule:
             rule = self.workings.parts.rule
-            if rule is None or priced.statement is None:  # with no account, it got all it chose
-                rule = _choosing(desk.offer, priced.picks)
-            wanted = shortlist_by_rule(desk.offer, rule, selection, desk.forecasts.predicts)
-        else:
-            wanted = shortlist(desk.offer, selection, desk.forecasts.predicts)
-        watched = _Watched(wanted.batches, wanted.caps, wanted.budget)
-        if priced.statement:
-            months = range(int(desk.months[0]), int(desk.months[-1]) + 1)
-            account.simulate(desk.book, watched, months, desk.market.account)
-        return wanted, watched.cash_cents
+            if rule is None or not _may_get_less(priced):
+                rule = _choosing(priced.desk.offer, priced.picks)
+        buyer = priced.desk.buyer(self.config.selection, rule)
+        priced.desk.serve(buyer)
+        return buyer
 
     def model_for(self, row: int) -> Model | None:
         """The model of a loan's step, fitted again by the walk. None if the step now has none."""
@@ -206,6 +191,11 @@ class _Retraced:
 
 # Each holds a copy of its key, so that it is freed with the result.
 _RETRACED: WeakKeyDictionary[Workings, _Retraced] = WeakKeyDictionary()
+
+
+def _may_get_less(priced: Priced) -> bool:
+    """Whether a Python rule could have chosen loans that it did not get."""
+    return bool(priced.statement or priced.desk.offer.limits)
 
 
 def _choosing(offer: Offer, picks: Picks) -> Rule:
@@ -234,7 +224,7 @@ def _why_on_offer(workings: Workings, decision: Decision, row: int) -> Reason:
     if not np.array_equal(held, np.sort(decision.picks.rows)):
         return NOT_RETRACED
     reason = decision.reason(row)
-    rule_is_needed = priced.by_rule and priced.statement and not workings.parts.rule
+    rule_is_needed = priced.by_rule and _may_get_less(priced) and not workings.parts.rule
     if rule_is_needed and reason.limit is Limit.RULE and row not in held:
         return RULE_OR_CASH
     return reason
@@ -277,7 +267,7 @@ def _with_forecast(explanation: Explanation, retraced: _Retraced, row: int) -> E
     explanation = replace(
         explanation,
         p_default=frozen["p_default"],
-        expected_return=frozen["expected_return"],
+        expected_return=retraced.workings.priced.desk.offer.forecasts["expected_return"][row],
         model_id=forecasts.frozen.filter(row=row)["model_id"][0],
     )
     if retraced.config.model.kind not in LEARNERS:

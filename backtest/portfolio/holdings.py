@@ -1,0 +1,180 @@
+"""The principal that a portfolio holds, as its investor knew it on each day of buying.
+
+Cash that was rebuilt from totals shows when a loan stopped paying long before anyone was told, so
+it is never read here. Such a loan is held at its scheduled balance until its outcome is published.
+A loan with real records is held at its last published balance.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from backtest.money.amortisation import accumulated
+from backtest.money.terms import Repayment
+from backtest.months import Array, first_days
+from backtest.tape.core import DEFAULTED, Tape
+
+NEVER = np.iinfo(np.int32).max  # as a day or a month
+
+
+class Balances:
+    """What could be known of each loan's balance. Days and months are numbered from 1970."""
+
+    def __init__(self, tape: Tape) -> None:
+        self.tape = tape
+
+    @cached_property
+    def is_recorded(self) -> Array:
+        """Which loans have real payment records."""
+        return ~self.tape.outcomes["rebuilt"].to_numpy()
+
+    @cached_property
+    def gone_on(self) -> Array:
+        """The day on which each loan was known to have ended."""
+        tape = self.tape
+        known = _day_numbers(tape.published(tape.outcomes["known"]))
+        # A recorded loan may be labelled a default while it goes on paying.
+        labelled = np.flatnonzero(self.is_recorded & (tape.status == DEFAULTED))
+        closed = tape.outcomes["closed"].gather(labelled)
+        shown = _day_numbers(first_days(closed.fill_null(0).to_numpy() + 1 + tape.lag_months))
+        shown[closed.is_null().to_numpy()] = NEVER
+        known[labelled] = np.maximum(known[labelled], shown)
+        return known
+
+    def scheduled(self, rows: Array, unseen_month: int) -> Array:
+        """The share of each loan that is still owed if it paid on time before this month."""
+        terms = self.tape.terms.take(rows)
+        months_left = terms.months_left
+        paid = np.clip(unseen_month - 1 - self.tape.issue_months[rows], 0, months_left)
+        repaid = accumulated(terms.annual_rate, paid) / accumulated(terms.annual_rate, months_left)
+        return np.where(terms.repayment == Repayment.LEVEL, 1 - repaid, paid < months_left)
+
+    @cached_property
+    def records(self) -> tuple[Array, Array, Array]:
+        """The loan, the month and the principal of each payment. Real ones last a month."""
+        payments = self.tape.payments
+        loan, month, principal = (payments[name] for name in ("loan", "month", "principal"))
+        return loan.to_numpy(), month.to_numpy(), principal.to_numpy()
+
+    @cached_property
+    def record_spans(self) -> tuple[Array, Array]:
+        """Where each loan's records start and stop."""
+        loan, _, _ = self.records
+        firsts = np.flatnonzero(np.concatenate([[True], loan[1:] != loan[:-1]])[: len(loan)])
+        starts, stops = np.zeros((2, len(self.tape)), np.int64)
+        starts[loan[firsts]] = firsts
+        stops[loan[firsts]] = np.append(firsts, len(loan))[1:]
+        return starts, stops
+
+
+class Holdings:
+    """Principal in cents: in all, and in each group of each grouping. Days must not go back.
+
+    Every sum is taken in the order of purchase, so its last bits cannot depend on later loans.
+    """
+
+    def __init__(self, balances: Balances, groupings: Sequence[Array]) -> None:
+        """A grouping has a number for each of the tape's loans."""
+        self.total = 0.0
+        self.by_group = [np.zeros(int(groups.max(initial=0)) + 1) for groups in groupings]
+        self._balances = balances
+        self._groupings = groupings
+        self._month: int | None = None
+        self._rows = [np.empty(0, np.int64)]
+        self._bought = [np.empty(0)]
+        self._ending_rows = np.empty(0, np.int64)  # the loans that will be gone within the month
+        self._ending_cents = np.empty(0)
+        self._loans_bought = 0
+        self._cents_bought = 0.0
+
+    @property
+    def mean_loan(self) -> float:
+        """The mean principal of all the purchases so far."""
+        return self._cents_bought / max(self._loans_bought, 1)
+
+    def move_to(self, day: np.datetime64) -> None:
+        """Take in all that was published by this day."""
+        month = int(day.astype("datetime64[M]").astype(int))
+        if month != self._month:
+            self._revalue(month)
+        gone = self._balances.gone_on[self._ending_rows] <= day.astype(int)
+        if gone.any():
+            self._count(self._ending_rows[gone], -self._ending_cents[gone])
+            self._ending_rows = self._ending_rows[~gone]
+            self._ending_cents = self._ending_cents[~gone]
+
+    def add(self, rows: Array, cents: Array) -> None:
+        """Hold so much principal of each of these loans."""
+        self._loans_bought += len(rows)
+        self._cents_bought += float(cents.sum())
+        self._rows.append(rows)
+        self._bought.append(cents)
+        self._hold(rows, cents)
+
+    def _revalue(self, month: int) -> None:
+        self._month = month
+        rows = np.concatenate(self._rows)
+        bought = np.concatenate(self._bought)
+        is_held = self._balances.gone_on[rows] > _first_day_number(month)
+        rows = rows[is_held]
+        bought = bought[is_held]
+        self._rows = [rows]
+        self._bought = [bought]
+        self.total = 0.0
+        for held in self.by_group:
+            held[:] = 0
+        self._ending_rows = rows[:0]
+        self._ending_cents = bought[:0]
+        self._hold(rows, bought * self._owed(rows, month - self._balances.tape.lag_months))
+
+    def _hold(self, rows: Array, cents: Array) -> None:
+        assert self._month is not None
+        self._count(rows, cents)
+        ending = self._balances.gone_on[rows] < _first_day_number(self._month + 1)
+        self._ending_rows = np.append(self._ending_rows, rows[ending])
+        self._ending_cents = np.append(self._ending_cents, cents[ending])
+
+    def _count(self, rows: Array, cents: Array) -> None:
+        self.total += float(cents.sum())
+        for groups, held in zip(self._groupings, self.by_group, strict=True):
+            np.add.at(held, groups[rows], cents)
+
+    def _owed(self, rows: Array, unseen_month: int) -> Array:
+        """The share of each loan that was owed, going by the months before this one."""
+        is_recorded = self._balances.is_recorded[rows]
+        owed = np.empty(len(rows))
+        owed[~is_recorded] = self._balances.scheduled(rows[~is_recorded], unseen_month)
+        if is_recorded.any():
+            owed[is_recorded] = self._recorded(rows[is_recorded], unseen_month)
+        return owed
+
+    def _recorded(self, rows: Array, unseen_month: int) -> Array:
+        """Read on through each loan's records, from where the last month's reading stopped."""
+        _, month, principal = self._balances.records
+        _, stops = self._balances.record_spans
+        unread, repaid = self._reading
+        reading = rows
+        while len(reading):
+            reading = reading[unread[reading] < stops[reading]]
+            reading = reading[month[unread[reading]] < unseen_month]
+            repaid[reading] += principal[unread[reading]]
+            unread[reading] += 1
+        funded = self._balances.tape.outcomes["funded"].to_numpy()
+        owed: Array = np.maximum(1 - repaid[rows] / funded[rows], 0)
+        return owed
+
+    @cached_property
+    def _reading(self) -> tuple[Array, Array]:
+        """Each loan's first record that is still unread, and the principal in those before it."""
+        starts, _ = self._balances.record_spans
+        return starts.copy(), np.zeros(len(starts), np.int64)
+
+
+def _day_numbers(days: pl.Series) -> Array:
+    return days.to_physical().fill_null(NEVER).to_numpy(writable=True)
+
+
+def _first_day_number(month: int) -> int:
+    return int(np.datetime64(month, "M").astype("datetime64[D]").astype(int))
