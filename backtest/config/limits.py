@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from backtest.config.fields import Section, Share, words_in
+from backtest.config.strategy import FORECASTS
 
 
 class PortfolioLimit(Section):
@@ -37,3 +38,8 @@ class PortfolioLimit(Section):
     def words(self) -> set[str]:
         """Every word or quoted name that could be a column's."""
         return {self.column} if self.column else words_in(self.where or "")
+
+    @property
+    def reads_forecasts(self) -> bool:
+        """Whether it needs a model."""
+        return any(word.lower() in FORECASTS for word in self.words)
