@@ -13,6 +13,7 @@ from backtest.features.cleaning import Cleaning
 from backtest.models import linear
 from backtest.models.cleaned import CleanedModel
 from backtest.models.contributions import Contributions
+from backtest.models.prepayment import Prepayment
 from backtest.models.protocol import Base, Forecast
 from backtest.models.risk import Score
 from backtest.models.timing import forecast_from
@@ -36,12 +37,18 @@ class Classifier(CleanedModel):
     scores: tuple[Score, ...]  # the base's, then the top-up's
     mean_p_default: float
     importance: dict[str, float]
+    prepayment: Prepayment | None = None  # 0.1.0 stored none
 
     def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """Each listing's chance of default, and the yearly return that follows from it."""
         matrix = self.cleaning.matrix(listings)
         log_odds = np.sum([score.of(self.cleaning, matrix) for score in self.scores], axis=0)
-        return forecast_from(linear.expit(log_odds), listings, economics)
+        p_default = linear.expit(log_odds)
+        if self.prepayment:
+            return forecast_from(p_default, listings, economics, self.prepayment)
+        # It goes on giving the returns that it was tested with. Their durations would be too long.
+        never_prepaid = forecast_from(p_default, listings, economics, Prepayment.steady(0))
+        return Forecast(p_default, never_prepaid.expected_return)
 
     def contributions(self, listings: pl.DataFrame) -> Contributions:
         """Each feature's part in each listing's log odds of default."""

@@ -15,6 +15,7 @@ from backtest.config.specs import WalkSpec
 from backtest.errors import ConfigError
 from backtest.models import libraries
 from backtest.models.inputs import Inputs, RawInputs, Table, inputs_for, tell_of_categories
+from backtest.models.prepayment import Prepayment
 from backtest.models.protocol import Base, Forecast, Model, Params
 from backtest.models.timing import forecast_from
 from backtest.models.training import TrainingSet
@@ -41,6 +42,7 @@ class FittedEstimator:
     inflation: float  # the factor that class weights put on the odds of default
     mean_p_default: float
     importance: dict[str, float]
+    prepayment: Prepayment
 
     @property
     def columns(self) -> list[str]:
@@ -62,7 +64,8 @@ class FittedEstimator:
         p = np.concatenate([self.estimator.predict_proba(batch)[:, 1] for batch in batches])
         if not ((p >= 0) & (p <= 1)).all():
             raise ValueError("predict_proba gave values that are not probabilities")
-        return forecast_from(_deflated(p.astype(np.float64), self.inflation), listings, economics)
+        p_default = _deflated(p.astype(np.float64), self.inflation)
+        return forecast_from(p_default, listings, economics, self.prepayment)
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,9 @@ class EstimatorLearner:
         if weighted and np.bincount(label).min() > 1:
             inflation = self._measured_inflation(inputs, table, label, params)
         importance = inputs.importance(estimator, table)
-        model = FittedEstimator(inputs, estimator, inflation, training.default_rate, importance)
+        model = FittedEstimator(
+            inputs, estimator, inflation, training.default_rate, importance, training.prepayment
+        )
         return Base(model, lambda later: self.prepare(later, params).model)
 
     def _fit(self, inputs: Inputs, table: Table, label: Array, params: Params) -> Any:

@@ -71,7 +71,9 @@ class LightGBMLearner:
             more = boosting.boost(strongest, new.label, start, few, new.weight, edges())
             return base, Score(0.0, trees=more.trees)
 
-        model = Classifier(cleaning, (base,), training.default_rate, importance)
+        model = Classifier(
+            cleaning, (base,), training.default_rate, importance, training.prepayment
+        )
         return classifiers.base_with_top_ups(training, model, top_up)
 
 

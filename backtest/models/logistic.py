@@ -51,7 +51,9 @@ class LogisticLearner:
             return (_score(fit(new, cleaning.design(new.matrix), posterior)),)
 
         importance = shares(cleaning, linear_strength(cleaning, posterior.slopes, design))
-        model = Classifier(cleaning, (_score(posterior),), training.default_rate, importance)
+        model = Classifier(
+            cleaning, (_score(posterior),), training.default_rate, importance, training.prepayment
+        )
         return classifiers.base_with_top_ups(training, model, top_up)
 
 

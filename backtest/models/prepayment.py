@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from backtest.money import speeds
-from backtest.months import Array, month_of, months_of
-from backtest.tape.core import DEFAULTED, OPEN, PAID, Tape
+from backtest.months import Array, month_of
+from backtest.tape.core import DEFAULTED, NEVER, PAID, Tape
 
 ASSUMED_CPR = 0.15
 BANDS = 6  # of age, each an equal share of the term
@@ -96,21 +96,27 @@ class Payoffs:
 def _lives(tape: Tape, delay_months: int) -> pl.DataFrame:
     """Loans counted by their month of issue, term, age, months at risk, and whether they prepaid.
 
-    A loan is at risk in each month that it pays, but for its last, when all is due anyway.
+    A loan is at risk in each month that it pays, but for its last, when all is due anyway. One
+    that skips a month is watched no further, since at the time it looked to be gone.
     """
     terms = tape.terms
-    is_open = tape.status == OPEN
-    ended = months_of((tape.outcomes["known"].to_physical() - 1).cast(pl.Date))
-    last_month = np.where(is_open, tape.last_seen_months, ended)
-    last_month -= np.where(is_open | (tape.status == DEFAULTED), delay_months, 0)
-    months = np.maximum(last_month - tape.issue_months, np.where(tape.status == PAID, 1, 0))
+    watched = tape.ending_months != NEVER  # to their end
+    last_month = np.where(watched, tape.ending_months, tape.last_seen_months)
+    gaps = tape.gaps.group_by("loan").agg(pl.col("month").min())
+    skipping = gaps["loan"].to_numpy()
+    last_month[skipping] = gaps["month"].to_numpy() - 1
+    watched[skipping] = False
+
+    repaid = watched & (tape.status == PAID)
+    last_month -= np.where(~watched | (tape.status == DEFAULTED), delay_months, 0)
+    months = np.maximum(last_month - tape.issue_months, np.where(repaid, 1, 0))
     lives = pl.DataFrame(
         {
             "issued": tape.issue_months - tape.issue_months[0],
             "term": np.minimum(terms.term_months, LONGEST_MONTHS),
             "age": np.minimum(terms.age_months, LONGEST_MONTHS),
             "months": np.minimum(months, terms.months_left - 1),
-            "prepaid": (tape.status == PAID) & (months < terms.months_left),
+            "prepaid": repaid & (months < terms.months_left),
         }
     )
     lives = lives.filter(~tape.outcomes["unfinished"])

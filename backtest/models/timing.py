@@ -56,8 +56,8 @@ def forecast_from(
 
     below = np.searchsorted(nodes, lower_nodes)[lower_of_loan]
     part_of_step = p_default * STEPS - step_below
-    between = (each[below] + part_of_step * np.diff(each)[below] for each in at_nodes)
-    return Forecast(p_default, *between)
+    log_growth, *timing = (each[below] + part_of_step * np.diff(each)[below] for each in at_nodes)
+    return Forecast(p_default, np.expm1(log_growth), *timing)
 
 
 def assumed_durations(terms: Terms) -> Array:
@@ -93,7 +93,7 @@ def _yields(
     economics: Economics,
     prepayment: Prepayment,
 ) -> Array:
-    """Three rows: the return, duration and convexity of loans with these chances of default."""
+    """Three rows: log(1 + return), which is nearly straight in `p_default`, duration, convexity."""
     found = np.empty((3, len(terms)))
     size = CELLS // int(terms.months_left.max(initial=1))
     for start in range(0, len(terms), size):
@@ -102,7 +102,7 @@ def _yields(
         stop, prepay = _hazards(p_default[own], some, prepayment)
         expected = expect(some, stop, prepay, economics, capped_months[own])
         yields = Yields.of(expected, some.annual_rate, economics)
-        found[:, own] = yields.yearly_return, yields.duration_years, yields.convexity
+        found[:, own] = np.log1p(yields.yearly_return), yields.duration_years, yields.convexity
     return found
 
 

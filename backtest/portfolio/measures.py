@@ -44,6 +44,7 @@ class Bridge:
     recoveries: float
     compounding: float
     net: float
+    price: float = 0.0  # the discount earned, or less the premium lost, as principal left the books
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Measures(Headline):
     weighted_rate: float | None
     average_life_years: float | None
     charge_off_rate: float | None
-    loss_rate: float | None  # charged off so far, less recoveries, over the money invested
+    loss_rate: float | None  # charged off so far, less recoveries, over the principal bought
     net_annualized_return: float | None
     adjusted_net_annualized_return: float | None
     bridge: Bridge | None
@@ -93,8 +94,8 @@ def brief(pool: Pool) -> Brief:
     lost_so_far = pool.charged_off.sum() - pool.recoveries.sum()
     return Brief(
         **vars(headline(pool)),
-        loss_rate=ratio(lost_so_far, pool.dollars.sum()),
-        net_loss=ratio(pool.net_losses.sum(), pool.dollars.sum()),
+        loss_rate=ratio(lost_so_far, pool.principal.sum()),
+        net_loss=ratio(pool.net_losses.sum(), pool.principal.sum()),
         valued_share=ratio(valued, pool.received.sum() + valued),
     )
 
@@ -119,15 +120,20 @@ class GroupTotals:
         book = pool.book
         stopped = book.tape.outcomes["stopped"].is_not_null().to_numpy()[pool.rows]
         annual_rate = book.tape.listings["annual_rate"].to_numpy()[pool.rows]
+        price = book.cost[pool.rows] / book.funded[pool.rows]
+        principal_months = book.principal_months[pool.rows] * pool.per_cent
         self._net = pool.net
         self._loans = pool.total()
         self._open_loans = pool.total(pool.is_open)
         self._charge_offs = pool.total(stopped & ~pool.is_open)
         self._invested = pool.total(pool.dollars)
-        self._yearly_interest = pool.total(pool.dollars * annual_rate)
+        self._principal = pool.total(pool.principal)
+        self._yearly_interest = pool.total(pool.principal * annual_rate)
         self._unpaid = pool.total(pool.unpaid)
-        self._written_down = pool.total(pool.owed * book.write_down[pool.rows])
-        self._principal_months = pool.total(book.principal_months[pool.rows] * pool.per_cent)
+        self._written_down = pool.total(pool.owed * book.write_down[pool.rows] * price)
+        self._discount_earned = pool.total((pool.principal - pool.owed) * (1 - price))
+        self._principal_months = pool.total(principal_months)
+        self._cost_months = pool.total(principal_months * price)
         self._payments = pool.payments.sum(axis=1)
         self._fees = pool.fees.sum(axis=1)
         self._recoveries = pool.recoveries.sum(axis=1)
@@ -143,6 +149,7 @@ class GroupTotals:
 
         net = self._net[groups].sum(axis=0)
         invested = total(self._invested)
+        principal = total(self._principal)
         valued = total(self._valued)
         received = total(self._payments) - total(self._fees) + total(self._recoveries)
         principal_months = total(self._principal_months)
@@ -150,12 +157,13 @@ class GroupTotals:
         adjusted = None
         if principal_months > 0:
             bridge, adjusted = _annualised(
-                interest=total(self._payments) - (invested - total(self._unpaid)),
+                interest=total(self._payments) - (principal - total(self._unpaid)),
                 fees=total(self._fees),
                 charged_off=total(self._charged_off),
                 recoveries=total(self._recoveries),
                 written_down=total(self._written_down),
-                principal_months=principal_months,
+                discount_earned=total(self._discount_earned),
+                cost_months=total(self._cost_months),
             )
         return Measures(
             loans=int(total(self._loans)),
@@ -167,14 +175,14 @@ class GroupTotals:
             profit=round(float(net.sum()), 2),
             valued_share=ratio(valued, received + valued),
             open_loans=int(total(self._open_loans)),
-            weighted_rate=ratio(total(self._yearly_interest), invested),
-            average_life_years=ratio(principal_months / 12, invested),
+            weighted_rate=ratio(total(self._yearly_interest), principal),
+            average_life_years=ratio(principal_months / 12, principal),
             charge_off_rate=ratio(total(self._charge_offs), total(self._loans)),
-            loss_rate=ratio(total(self._charged_off) - total(self._recoveries), invested),
+            loss_rate=ratio(total(self._charged_off) - total(self._recoveries), principal),
             net_annualized_return=bridge.net if bridge else None,
             adjusted_net_annualized_return=adjusted,
             bridge=bridge,
-            net_loss=ratio(total(self._net_losses), invested),
+            net_loss=ratio(total(self._net_losses), principal),
         )
 
 
@@ -185,18 +193,22 @@ def _annualised(
     charged_off: float,
     recoveries: float,
     written_down: float,
-    principal_months: float,
+    discount_earned: float,
+    cost_months: float,
 ) -> tuple[Bridge, float]:
     """The bridge to Lending Club's Net Annualized Return, (1 + N/D)^12 - 1, and its adjusted form.
 
     N is interest, late fees and net recoveries, less service fees and charged-off principal.
     D sums each month's opening principal. The adjusted form also writes late loans down.
+
+    Principal is carried at its price. So N also takes a discount, or loses a premium, on the
+    principal that has been repaid or charged off.
     """
 
     def yearly(dollars: float) -> float:
-        return 12 * dollars / principal_months
+        return 12 * dollars / cost_months
 
-    monthly = sum(map(yearly, (interest, -fees, -charged_off, recoveries))) / 12
+    monthly = sum(map(yearly, (interest, -fees, -charged_off, recoveries, discount_earned))) / 12
     net = _compounded(1 + monthly)
     bridge = Bridge(
         interest=yearly(interest),
@@ -205,8 +217,9 @@ def _annualised(
         recoveries=yearly(recoveries),
         compounding=net - 12 * monthly,
         net=net,
+        price=yearly(discount_earned),
     )
-    return bridge, _compounded(1 + monthly - written_down / principal_months)
+    return bridge, _compounded(1 + monthly - written_down / cost_months)
 
 
 def _compounded(monthly_growth: float) -> float:

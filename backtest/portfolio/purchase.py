@@ -60,10 +60,10 @@ def _refuse_absurd(price: pl.Series, tape: Tape) -> None:
     raise ConfigError(f"{KEY} gives {found:g} for {loans}, but {WHAT_A_PRICE_IS}.")
 
 
-def at_price(by_loan: pl.DataFrame, price: Array, tape: Tape | None = None) -> pl.DataFrame:
+def at_price(by_loan: pl.DataFrame, price: Array, tape: Tape) -> pl.DataFrame:
     """The FORECASTS that a selection sees: `expected_return` is at each loan's price."""
     forecasts = by_loan.select(FORECASTS)
-    if (price == 1).all() or tape is None:
+    if (price == 1).all():
         return forecasts
     returns = yields_of(by_loan, tape).return_at(price)
     return forecasts.with_columns(expected_return=pl.Series(returns, nan_to_null=True))

@@ -12,7 +12,7 @@ from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.notes import Notes, in_chunks
 from backtest.portfolio.picks import Picks
-from backtest.portfolio.pool import ROUNDING_NOISE
+from backtest.portfolio.pool import ROUNDING_NOISE, Pool
 from backtest.portfolio.slices import Slices
 
 
@@ -22,6 +22,7 @@ class SliceCash:
 
     loans: Array
     invested: Array
+    principal: Array
     net_losses: Array
     net: Array
 
@@ -41,10 +42,10 @@ def slice_cash(book: Book, picks: Picks, slicings: Sequence[Slices]) -> list[Sli
     found = []
     for parts in zip(*in_chunks(book, picks, of_chunk), strict=True):
         sums = reduce(np.add, parts)
-        loans, invested, net_losses = sums[:, :3].T
-        net = sums[:, 3:]
+        loans, invested, principal, net_losses = sums[:, :4].T
+        net = sums[:, 4:]
         net[np.abs(net) <= ROUNDING_NOISE * np.abs(net).max(axis=1, keepdims=True)] = 0
-        found.append(SliceCash(loans.astype(np.int64), invested, net_losses, net))
+        found.append(SliceCash(loans.astype(np.int64), invested, principal, net_losses, net))
     return found
 
 
@@ -53,6 +54,7 @@ class _Dated:
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
+        self._principal = Pool(notes.book, notes.picks).principal
         self._width = notes.book.width
         self._month = notes.runs.age + notes.issued[notes.runs.owner]
         tails = notes.tails
@@ -64,7 +66,7 @@ class _Dated:
         self._shapes[np.arange(kinds), month] = tails.shapes
 
     def summed(self, group: Array, groups: int) -> Array:
-        """For each group: its loans, dollars invested, net losses, and then net cash by month."""
+        """For each group: its loans, money paid, principal, net losses, and net cash by month."""
         notes = self._notes
         runs = notes.runs
         tails = notes.tails
@@ -76,7 +78,8 @@ class _Dated:
         net -= _table(group, notes.issued, dollars, (groups, width))
         owed = _table(group[tails.owner], tails.shape, tails.dollars, (groups, len(self._shapes)))
         net += owed @ self._shapes
-        totals = [np.bincount(group, each, groups) for each in (None, dollars, notes.net_losses)]
+        amounts = None, dollars, self._principal, notes.net_losses
+        totals = [np.bincount(group, each, groups) for each in amounts]
         return np.column_stack([*totals, net])
 
 

@@ -73,4 +73,5 @@ def slice_estimates(book: Book, picks: Picks, slices: Slices) -> tuple[SliceCash
         intervals += map(interval_of, estimates(pool))
     loans = np.bincount(group, minlength=count)
     invested = np.bincount(group, picks.dollars, count).astype(np.float64)
-    return SliceCash(loans, invested, net_losses, net), intervals
+    principal = np.bincount(group, Pool(book, picks).principal, count).astype(np.float64)
+    return SliceCash(loans, invested, principal, net_losses, net), intervals

@@ -10,8 +10,8 @@ from backtest.results.summary.reading import is_from_first_release
 from backtest.results.summary.run import RunSummary
 
 NET_LOSS = (
-    "Net loss is principal charged off less recoveries, over the money invested, with all that "
-    "open loans are still expected to lose."
+    "Net loss is principal charged off less recoveries, over the principal bought, with all "
+    "that open loans are still expected to lose."
 )
 TOO_FEW = f"There are too few months to tell: that takes {LEAST_MONTHS} in which both bought."
 LEAST_P_SHOWN = 0.001

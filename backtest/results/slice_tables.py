@@ -60,7 +60,7 @@ def measured(cash: SliceCash) -> dict[str, Array]:
         "profit": profit,
         "roi": profit / invested,
         "irr": cash.irr,
-        "net_loss": cash.net_losses / invested,
+        "net_loss": cash.net_losses / np.where(cash.principal > 0, cash.principal, np.nan),
     }
 
 

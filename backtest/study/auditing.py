@@ -29,6 +29,7 @@ from backtest.study.loading import (
     tape_for,
 )
 from backtest.study.parts import Parts
+from backtest.study.price_columns import carried_over
 from backtest.tape.core import Tape, as_text
 
 PLACES = np.linspace(0.2, 0.9, 3)  # of the audit's dates, among those with a decision
@@ -78,7 +79,7 @@ class _Trials:
     workers: pools.Workers
 
     def on(self, tape: Tape, until: date | None = None) -> _Decided:
-        config = Config.load(self.config, {"walk.end": until}) if until else self.config
+        config = _ending(self.config, until) if until else self.config
         tape = with_function(tape, self.function, until=until or date.max)
         forecasts = forecast(tape, config.walk_spec, Ledger(None), self.workers, self.estimator)
         featured = with_features(tape, config.features)
@@ -91,6 +92,14 @@ class _Trials:
             picks=loans[priced.picks.rows].with_columns(invested=priced.picks.dollars),
             first_offered=priced.desk.dates[0],
         )
+
+
+def _ending(config: Config, day: date) -> Config:
+    """The config up to a day. Later listings may be scrambled, so they are priced at par."""
+    changes: dict[str, object] = {"walk.end": day}
+    if isinstance(sql := config.purchase.price, str):
+        changes["purchase.price"] = f"CASE WHEN issued > '{day}' THEN 1 ELSE ({sql}\n) END"
+    return Config.load(config, changes)
 
 
 def audit(
@@ -155,6 +164,7 @@ def _first_difference(
             if day == dates[len(dates) // 2]:  # reading is slow, so it is done at one date
                 try:
                     source = futures.reread(change, day, tape, data, trials.config, trials.workers)
+                    source = carried_over(tape, source, trials.config.purchase)
                     reader = reader or f"At {day} the files' own rows were changed, and read again."
                 except futures.NotRereadError as error:
                     reader = f"The reader was not covered, since {error}"

@@ -12,6 +12,7 @@ from backtest.tape.core import Tape
 
 # Settings under which the very same picks earn another return.
 TERMS = ("costs.", "valuation.", "data.as_of", "data.unfinished")
+PRICE = "purchase.price"  # which is a strategy's own choice, so it is told of and never refused
 
 
 def on_one_date(contenders: list[Contender]) -> tuple[list[Contender], list[str]]:
@@ -56,7 +57,7 @@ def _in_words(tape: Tape) -> str:
 
 def check_same_terms(configs: Sequence[Config]) -> None:
     """Refuse filled-in configs that are priced on different terms."""
-    if difference := _first_difference(configs):
+    if difference := _first_difference(configs, TERMS):
         raise ConfigError(
             f"A ranking would be unfair: {difference}. Give each the same setting, and run again "
             "any that is finished."
@@ -65,23 +66,23 @@ def check_same_terms(configs: Sequence[Config]) -> None:
 
 def terms_notes(configs: Sequence[Config]) -> list[str]:
     """Configs may differ in their terms on purpose, as in a sweep of fees. The reader is told."""
-    if difference := _first_difference(configs):
+    if difference := _first_difference(configs, (*TERMS, PRICE)):
         return [f"The strategies are not priced alike, which moves the ranking: {difference}."]
     return []
 
 
-def _first_difference(configs: Sequence[Config]) -> str | None:
+def _first_difference(configs: Sequence[Config], keys: tuple[str, ...]) -> str | None:
     first, *others = configs
-    ours = _terms(first)
+    ours = _terms(first, keys)
     for other in others:
-        theirs = _terms(other)
+        theirs = _terms(other, keys)
         for key, value in ours.items():
             if theirs[key] != value:
                 return f"{key} is {value} for {first.name}, and {theirs[key]} for {other.name}"
     return None
 
 
-def _terms(config: Config) -> dict[str, object]:
+def _terms(config: Config, keys: tuple[str, ...]) -> dict[str, object]:
     settings = reading.dotted(config.model_dump(mode="json"))
-    terms = {key: value for key, value in settings.items() if key.startswith(TERMS)}
+    terms = {key: value for key, value in settings.items() if key.startswith(keys)}
     return {key: "unset" if value is None else value for key, value in terms.items()}

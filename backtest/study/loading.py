@@ -18,6 +18,7 @@ from backtest.models.identity import declared
 from backtest.publishers.reading import APPLIED_LATER, read_files, read_frame
 from backtest.study import screening
 from backtest.study.parts import NO_PARTS, Parts
+from backtest.study.price_columns import with_price_columns
 from backtest.tape.core import Tape
 
 ConfigSource = str | Path | Mapping[str, Any] | Config
@@ -59,13 +60,16 @@ def load_each(
 ) -> list[Tape]:
     """As `load_for`, for several configs. Files are read once for each way of reading them."""
     read: dict[str, Tape] = {}
-    ready: dict[tuple[Data, Costs, Features], Tape] = {}
     for config in configs:
         check_rule(config, parts)
         check_function(config, parts)
         options = config.data.model_dump_json(exclude=APPLIED_LATER)
         if options not in read:
-            read[options] = tape_for(data, config, workers)
+            read[options] = _as_read(data, config, workers)
+        read[options] = _for_pricing(read[options], data, config)
+    ready: dict[tuple[Data, Costs, Features], Tape] = {}
+    for config in configs:
+        options = config.data.model_dump_json(exclude=APPLIED_LATER)
         key = (config.data, config.costs, config.features)
         if key not in ready:
             ready[key] = prepared(read[options], config, parts)
@@ -147,6 +151,20 @@ def filled(config: Config, tape: Tape, parts: Parts = NO_PARTS) -> Config:
 
 def tape_for(data: DataSource, config: Config, workers: pools.Workers) -> Tape:
     """The tape as the config's [data] section reads it. A Tape must have been read that way."""
+    return _for_pricing(_as_read(data, config, workers), data, config)
+
+
+def _for_pricing(tape: Tape, data: DataSource, config: Config) -> Tape:
+    """The tape with any column of its files that only the price reads."""
+    if not config.purchase.words:
+        return tape
+    frame = as_frame(data)
+    source = tape.read_with if frame is None else frame
+    at_hand = None if isinstance(data, Tape) else source
+    return with_price_columns(tape, tape.read_with, config.purchase, at_hand)
+
+
+def _as_read(data: DataSource, config: Config, workers: pools.Workers) -> Tape:
     if isinstance(data, Tape):
         asked = config.data.vouching_for(()).model_dump(
             exclude=APPLIED_LATER, exclude_defaults=True

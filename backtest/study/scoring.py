@@ -13,6 +13,7 @@ from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.frames import as_frame
 from backtest.config.learning import OBJECT
+from backtest.config.purchase import Purchase
 from backtest.config.strategy import FORECASTS, Account
 from backtest.disk import check_replaceable, write_atomically
 from backtest.errors import ConfigError, DataError
@@ -23,7 +24,10 @@ from backtest.features.identity import identity
 from backtest.models.contributions import Contribution
 from backtest.models.explained import contributions_of
 from backtest.models.identity import declared
+from backtest.models.prepayment import ASSUMED_CPR
 from backtest.models.protocol import Model
+from backtest.months import Array
+from backtest.portfolio.purchase import AT_PAR, at_price, lacking_durations, prices, yields_of
 from backtest.portfolio.reasons import SOLD_WHOLE, Decision, shown
 from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
 from backtest.publishers.reading import read_offered
@@ -35,10 +39,11 @@ from backtest.study.choosing import Gone
 from backtest.study.claiming import files_named
 from backtest.study.loading import DataSource, check_function, filled
 from backtest.study.parts import FeatureFunction, Parts
+from backtest.study.price_columns import with_price_columns
 from backtest.study.result import Result, open_run
 from backtest.tape.core import Tape
 from backtest.walk import plan
-from backtest.walk.forecasts import NO_MODEL, no_forecasts
+from backtest.walk.forecasts import BY_LOAN, NO_MODEL, no_forecasts
 from backtest.walk.loop import freeze
 
 LISTED = ("loan_id", "amount", "annual_rate", "term_months")
@@ -50,14 +55,24 @@ LEADING_FEATURES = 3
 WITHOUT_MODEL = (*LISTED, *FORECASTS, *DECIDED)
 WITH_MODEL = (*LISTED, *FORECASTS, "model_id", *DECIDED, LEADING)
 REASONS = ("rank", "reason", LEADING)  # 0.1.0 wrote none of these
+PRICED = ("price", "bid")  # the last columns, each only where [purchase] calls for it
 OTHER_RULE = "This rule is not recorded as the run's, so the run's results may not be its own."
+NO_BIDS = (
+    "A bid needs an expected return, and this run has no model. Its purchase.price_for_target is "
+    "the price for its picks as a whole."
+)
+APPROXIMATE = (
+    "Bids and returns at a price are approximate: this model gives no durations, so they are taken "
+    f"from each contract, with {ASSUMED_CPR:.0%} of loans prepaying each year."
+)
 
 
 @dataclass(frozen=True)
 class Scored:
     """`table` has each listing's forecasts, whether it is `picked`, and the dollars to `invest`.
 
-    Its `rank`, `reason` and `leading_features` say why.
+    Its `rank`, `reason` and `leading_features` say why. `price` is there unless it is par, and
+    `bid`, the price at which a listing is expected to earn `purchase.target_irr`, if that is set.
     """
 
     table: pl.DataFrame
@@ -118,12 +133,16 @@ def score(
 
     forecasts, unseen = _forecasts(chosen, tape)
     cash_cents, about_cash = _cash(config.account)
-    decided = _decided(tape, forecasts, config, rule, predicts, cash_cents)
-    table = tape.listings.select(LISTED).with_columns(*forecasts, *decided)
-    table = table.select(WITH_MODEL if predicts else WITHOUT_MODEL)
+    price = prices(tape, config.purchase)
+    offer = _offer(tape, at_price(forecasts, price, tape), price, config)
+    decided = _decided(offer, config, rule, predicts, cash_cents)
+    table = tape.listings.select(LISTED).with_columns(forecasts).with_columns(offer.forecasts)
+    table = table.with_columns(decided).select(WITH_MODEL if predicts else WITHOUT_MODEL)
+    table = table.with_columns(_priced(forecasts, tape, price, config.purchase))
+    about_price = _price_notes(forecasts, config.purchase, predicts)
     if out:
         write_atomically(out, table_files.encoded(table, out))
-    return Scored(table, unseen, (*chosen.notes, *about_rule, *about_cash))
+    return Scored(table, unseen, (*chosen.notes, *about_rule, *about_cash, *about_price))
 
 
 def _folder_of(run: str | Path | Result) -> Path:
@@ -158,7 +177,9 @@ def _check_parts(path: Path, summary: RunSummary, config: Config, parts: Parts) 
 
 def _read(listings: DataSource, config: Config) -> Tape:
     frame = as_frame(listings)
-    tape = read_offered(listings if frame is None else frame, config.data)
+    source = listings if frame is None else frame
+    tape = read_offered(source, config.data)
+    tape = with_price_columns(tape, config.data, config.purchase, source)
     return series.with_series(tape.assuming(config.costs, lag_months=0), config.features)
 
 
@@ -190,7 +211,7 @@ def _forecasts(chosen: choosing.Chosen, tape: Tape) -> tuple[pl.DataFrame, dict[
     table = tape.listings.select("loan_id").join(
         pl.concat(scored), "loan_id", "left", maintain_order="left"
     )
-    return table.select(*FORECASTS, "model_id", LEADING), dict(unseen)
+    return table.select(*BY_LOAN, "model_id", LEADING), dict(unseen)
 
 
 def _check_columns(model: Model, listings: pl.DataFrame) -> None:
@@ -244,25 +265,41 @@ def _cash(account: Account) -> tuple[float, tuple[str, ...]]:
     return round(dollars * 100), (note,)
 
 
-def _decided(
-    tape: Tape,
-    forecasts: pl.DataFrame,
-    config: Config,
-    rule: Rule | None,
-    predicts: bool,
-    cash_cents: float,
-) -> pl.DataFrame:
-    """`DECIDED` for each listing, with all of them on offer as one batch."""
-    selection = config.selection
+def _priced(
+    forecasts: pl.DataFrame, tape: Tape, price: Array, purchase: Purchase
+) -> list[pl.Series]:
+    """Those of `PRICED` that apply."""
+    columns = []
+    if purchase.price != 1:
+        columns.append(pl.Series("price", price))
+    if purchase.target_irr is not None:
+        bid = yields_of(forecasts, tape).price_for(purchase.target_irr)
+        columns.append(pl.Series("bid", bid, nan_to_null=True))
+    return columns
+
+
+def _price_notes(forecasts: pl.DataFrame, purchase: Purchase, predicts: bool) -> list[str]:
+    if purchase.target_irr is not None and not predicts:
+        return [NO_BIDS]
+    if purchase != AT_PAR and lacking_durations(forecasts).any():
+        return [APPROXIMATE]
+    return []
+
+
+def _offer(tape: Tape, forecasts: pl.DataFrame, price: Array, config: Config) -> Offer:
+    """All the listings as one batch."""
     offered = on_offer(tape, range(len(tape)), config.market, keep_unfinished=True)
-    offer = Offer(
-        tape,
-        forecasts.select(FORECASTS),
-        offered,
-        config.account.note_size,
-        config.market,
-        all_at_once=True,
-    )
+    note_size = config.account.note_size
+    return Offer(tape, forecasts, offered, note_size, config.market, price, all_at_once=True)
+
+
+def _decided(
+    offer: Offer, config: Config, rule: Rule | None, predicts: bool, cash_cents: float
+) -> pl.DataFrame:
+    """`DECIDED` for each listing."""
+    selection = config.selection
+    tape = offer.tape
+    offered = offer.rows
     if rule:
         wanted = shortlist_by_rule(offer, rule, selection, predicts)
     else:
@@ -289,8 +326,10 @@ def _decided(
 
 def _is_ours(out: Path) -> bool:
     """Whether a file is an earlier table of picks: with a model or without, and reasons or none."""
-    headers = [WITH_MODEL, WITHOUT_MODEL]
+    headers: list[tuple[str, ...]] = [WITH_MODEL, WITHOUT_MODEL]
     older = [tuple(name for name in header if name not in REASONS) for header in headers]
     if table_files.is_parquet(out):
         return recognising.is_parquet(out, older[-1])
+    endings = [(), PRICED[:1], PRICED[1:], PRICED]
+    headers = [(*header, *ending) for header in headers for ending in endings]
     return any(recognising.is_csv(out, header) for header in (*headers, *older))

@@ -49,9 +49,13 @@ def _bridge(bridge: Bridge) -> Chart:
         "Fees": bridge.fees,
         "Losses": bridge.losses,
         "Recoveries": bridge.recoveries,
-        "Compounding": bridge.compounding,
     }
-    figure = plots.waterfall(steps, "Net", Axis("A year, on principal owed", "percent"))
+    base = "principal owed"
+    if bridge.price:
+        steps["Premium" if bridge.price < 0 else "Discount"] = bridge.price
+        base = "principal owed, at its price"
+    steps["Compounding"] = bridge.compounding
+    figure = plots.waterfall(steps, "Net", Axis(f"A year, on {base}", "percent"))
     caption = "Realised so far. The net figure is the Net Annualized Return."
     return Chart("From gross rate to net return", figure, caption)
 
