@@ -8,6 +8,8 @@ import polars as pl
 
 from backtest.months import Array
 from backtest.portfolio.attribution import mix_and_selection
+from backtest.portfolio.desk import Desk
+from backtest.portfolio.picks import Picks
 from backtest.portfolio.pricing import Priced
 from backtest.portfolio.slice_cash import SliceCash, slice_cash
 from backtest.portfolio.slice_estimates import slice_estimates
@@ -21,18 +23,23 @@ MISSING = "(missing)"
 
 
 def slice_tables(priced: Priced, slicings: Sequence[Slices]) -> list[pl.DataFrame]:
-    """MEASURES for each slice of each slicing, which divides the loans that buy-all bought."""
-    book = priced.desk.book
-    buy_all = priced.desk.buy_all
+    """MEASURES for each slice of each slicing, which divides the desk's `every_loan`."""
+    desk = priced.desk
+    book = desk.book
+    buy_all = desk.buy_all
     picks = priced.picks.take(np.argsort(priced.picks.rows))
-    place = np.searchsorted(buy_all.rows, picks.rows)
-    of_picks = [replace(each, of_loan=each.of_loan[place]) for each in slicings]
-    ours = [slice_estimates(book, picks, each) for each in of_picks]
-    if np.array_equal(picks.dollars, buy_all.dollars):
+    ours = [slice_estimates(book, picks, each) for each in _of(picks, desk, slicings)]
+    if np.array_equal(picks.rows, buy_all.rows) and np.array_equal(picks.dollars, buy_all.dollars):
         theirs = [cash for cash, _ in ours]
     else:
-        theirs = slice_cash(book, buy_all, slicings)
+        theirs = slice_cash(book, buy_all, _of(buy_all, desk, slicings))
     return [_table(*found, cash) for found, cash in zip(ours, theirs, strict=True)]
+
+
+def _of(picks: Picks, desk: Desk, slicings: Sequence[Slices]) -> list[Slices]:
+    """The same slicings, of these picks alone."""
+    place = np.searchsorted(desk.every_loan.rows, picks.rows)
+    return [replace(each, of_loan=each.of_loan[place]) for each in slicings]
 
 
 def _table(ours: SliceCash, intervals: list[Interval], buy_all: SliceCash) -> pl.DataFrame:

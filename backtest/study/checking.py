@@ -38,7 +38,7 @@ def checked(tape: Tape, configs: list[Config], estimator: Any) -> Tape:
     for config in configs:
         rows_on_offer(tape, dated, config.strategy)
         prices(tape, config.purchase, config.data.as_of, check_values=True)
-        offer = Offer(tape, forecasts, np.arange(len(tape)), 1, config.market)
+        offer = Offer(tape, forecasts, np.arange(len(tape)), 1, config.market, limits=config.limits)
         check_selection(offer, config.selection)
         if config.report.yield_series:
             read_series(config.report.yield_series, keyed=False)

@@ -57,6 +57,7 @@ WITH_MODEL = (*LISTED, *FORECASTS, "model_id", *DECIDED, LEADING)
 REASONS = ("rank", "reason", LEADING)  # 0.1.0 wrote none of these
 PRICED = ("price", "bid")  # the last columns, each only where [purchase] calls for it
 OTHER_RULE = "This rule is not recorded as the run's, so the run's results may not be its own."
+NEW_PORTFOLIO = "Your holdings are not known here, so the limits are kept among these picks alone."
 NO_BIDS = (
     "A bid needs an expected return, and this run has no model. Its purchase.price_for_target is "
     "the price for its picks as a whole."
@@ -139,10 +140,12 @@ def score(
     table = tape.listings.select(LISTED).with_columns(forecasts).with_columns(offer.forecasts)
     table = table.with_columns(decided).select(WITH_MODEL if predicts else WITHOUT_MODEL)
     table = table.with_columns(_priced(forecasts, tape, price, config.purchase))
+    about_limits = [NEW_PORTFOLIO] if config.limits else []
     about_price = _price_notes(forecasts, config.purchase, predicts)
     if out:
         write_atomically(out, table_files.encoded(table, out))
-    return Scored(table, unseen, (*chosen.notes, *about_rule, *about_cash, *about_price))
+    notes = (*chosen.notes, *about_rule, *about_cash, *about_limits, *about_price)
+    return Scored(table, unseen, notes)
 
 
 def _folder_of(run: str | Path | Result) -> Path:
@@ -290,7 +293,16 @@ def _offer(tape: Tape, forecasts: pl.DataFrame, price: Array, config: Config) ->
     """All the listings as one batch."""
     offered = on_offer(tape, range(len(tape)), config.market, keep_unfinished=True)
     note_size = config.account.note_size
-    return Offer(tape, forecasts, offered, note_size, config.market, price, all_at_once=True)
+    return Offer(
+        tape,
+        forecasts,
+        offered,
+        note_size,
+        config.market,
+        price,
+        limits=config.limits,
+        all_at_once=True,
+    )
 
 
 def _decided(

@@ -40,7 +40,7 @@ def check_columns(columns: Sequence[str]) -> None:
 
 def returns_by(workings: Workings, features: Features, columns: Sequence[str]) -> pl.DataFrame:
     """The labels under the names given, and then MEASURES."""
-    rows = pl.Series(workings.priced.desk.buy_all.rows)
+    rows = pl.Series(workings.priced.desk.every_loan.rows)
     values = [_value(column, workings, features) for column in columns]
     cells = [
         value.cells.gather(rows).alias(name) for value, name in zip(values, columns, strict=True)
