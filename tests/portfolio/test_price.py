@@ -91,7 +91,7 @@ def test_every_measure_on_a_grid_matches_the_oracle():
     assert whole["invested"].equals(result.positions["invested"])
     assert whole["profit"].sum() == pytest.approx(found["profit"], abs=0.01)
     inspected = backtest.inspect(tape, overrides=settings).summary["returns"]["grade"]
-    for slices in (result.by("grade").table.to_dicts(), inspected):
+    for slices in (result.by("grade").to_dicts(), inspected):
         for key in ("invested", "irr", "net_loss"):
             by_grade = [grade[key] for grade in found["by_grade"]]
             assert [each[key] for each in slices] == pytest.approx(by_grade)
