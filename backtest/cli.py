@@ -244,11 +244,12 @@ def score(
 @app.command()
 def synth(
     loans: Annotated[int, typer.Option(metavar="N", help="How many loans.")],
-    out: Annotated[
-        Path, typer.Option(metavar="PATH", help="A CSV file; for Fannie Mae, a folder.")
-    ],
+    out: Annotated[Path, typer.Option(metavar="PATH", help="A CSV file; for mortgages, a folder.")],
     format: Annotated[
-        str, typer.Option(help="lending-club, fannie-legacy or fannie.")
+        str,
+        typer.Option(
+            help="lending-club, fannie, fannie-legacy, freddie, freddie-legacy or servicing."
+        ),
     ] = "lending-club",
     seed: Annotated[
         int, typer.Option(metavar="N", help="Sets the draws and the risk coefficients.")

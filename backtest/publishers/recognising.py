@@ -6,7 +6,9 @@ from pathlib import Path
 
 from backtest.config.data import Data
 from backtest.errors import ConfigError, DataError
+from backtest.publishers.agencies.publisher import AgencyPublisher
 from backtest.publishers.fannie_mae import FannieMae
+from backtest.publishers.freddie_mac import FreddieMac
 from backtest.publishers.lending_club.loans import LendingClub
 from backtest.publishers.mapped import Mapped
 from backtest.publishers.protocol import Publisher
@@ -15,7 +17,7 @@ from backtest.tables import Table
 
 LEAST_COLUMNS = 5  # a loan needs a date, an amount, a rate, a term and a status
 # The layouts that need no mapping.
-PUBLISHERS: tuple[Callable[[Data], Publisher], ...] = (LendingClub, FannieMae)
+PUBLISHERS: tuple[Callable[[Data], Publisher], ...] = (LendingClub, FannieMae, FreddieMac)
 
 
 class UnknownLayoutError(DataError):
@@ -23,7 +25,8 @@ class UnknownLayoutError(DataError):
 
     def __init__(self, table: Table) -> None:
         self.mapping = suggest_mapping(table)
-        known = " or ".join(publisher(Data()).name for publisher in PUBLISHERS)
+        *others, last = (publisher(Data()).name for publisher in PUBLISHERS)
+        known = f"{', '.join(others)} or {last}"
         super().__init__(
             f"{table.name} is not a {known} loan file. For another lender's file, give a config "
             "with [data.columns]; `backtest inspect` prints one to start from."
@@ -59,9 +62,10 @@ def recognise(tables: Sequence[Table], data: Data) -> Recognised:
             f"The files mix {' and '.join(sorted(found))} loans. Give one kind at a time."
         )
     (publisher,) = found.values()
-    if isinstance(publisher, FannieMae) and data.vouching_for(()).columns:
+    if isinstance(publisher, AgencyPublisher) and data.vouching_for(()).columns:
         raise ConfigError(
-            "data.columns adds columns only to a Lending Club file, and these are Fannie Mae's."
+            "data.columns adds columns only to a Lending Club file, and these are "
+            f"{publisher.name}'s."
         )
     passed_over = [f"{Path(table.name).name} holds no loans" for table in others]
     return Recognised(publisher, known, passed_over)

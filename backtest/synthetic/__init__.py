@@ -1,15 +1,18 @@
 """Seeded synthetic loan files in the publishers' own layouts."""
 
-import re
 from pathlib import Path
 
 from backtest.disk import check_replaceable
 from backtest.errors import ConfigError
-from backtest.synthetic import fannie_mae, lending_club
+from backtest.synthetic import fannie_mae, freddie_mac, lending_club, quarters, servicing
 
-FORMATS = ("lending-club", "fannie-legacy", "fannie")
-QUARTER_FILE = r"synthetic_((Acquisition|Performance)_\d{4}Q[1-4]\.txt|\d{4}Q[1-4]\.csv)"
-FIRST_LINE_BYTES = 1000
+MORTGAGE_FORMATS = {
+    "fannie-legacy": fannie_mae.legacy,
+    "fannie": fannie_mae.single,
+    "freddie-legacy": freddie_mac.legacy,
+    "freddie": freddie_mac.release_47,
+}
+FORMATS = ("lending-club", *MORTGAGE_FORMATS, "servicing")
 
 
 def synth(
@@ -21,7 +24,9 @@ def synth(
     daily: bool = False,
     crisis: bool = True,
 ) -> Path:
-    """Write a synthetic tape: a CSV file for Lending Club, a folder for Fannie Mae.
+    """Write a synthetic tape: a CSV file for Lending Club, a folder for mortgages.
+
+    A `servicing` tape is one long file if `out` ends in .csv, and else a file for each month.
 
     The seed sets the risk coefficients as well as the draws. `daily` dates a Lending Club tape
     to the day, as the files of 2013 were. Without the `crisis`, the same mortgages live through
@@ -35,25 +40,16 @@ def synth(
     if format == "lending-club":
         check_replaceable([path], _is_download, "a synthetic tape")
         lending_club.write(path, loans, seed, daily)
+    elif format == "servicing":
+        files = [path] if path.suffix == ".csv" else path.glob("synthetic_????-??.csv")
+        check_replaceable(files, servicing.is_synthetic, "a synthetic tape")
+        servicing.write(path, loans, seed)
     else:
-        quarters = path.glob("synthetic_*[0-9]Q[1-4].*")
-        check_replaceable(quarters, _is_quarter, "a synthetic tape")
-        fannie_mae.write(path, loans, seed, legacy=format == "fannie-legacy", crisis=crisis)
+        quarters.write(path, MORTGAGE_FORMATS[format], loans, seed, crisis)
     return path
 
 
-def _first_line(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.readline(FIRST_LINE_BYTES)
-
-
 def _is_download(path: Path) -> bool:
-    return _first_line(path) == f"{lending_club.TITLE}\n".encode()
-
-
-def _is_quarter(path: Path) -> bool:
-    """A performance file names no seller, so its acquisition file speaks for it."""
-    if not re.fullmatch(QUARTER_FILE, path.name):
-        return False
-    with_seller = path.with_name(path.name.replace("Performance", "Acquisition"))
-    return with_seller.is_file() and fannie_mae.SELLER.encode() in _first_line(with_seller)
+    title = f"{lending_club.TITLE}\n".encode()
+    with path.open("rb") as file:
+        return file.read(len(title)) == title

@@ -1,226 +1,55 @@
-"""Synthetic mortgages of 2004 to 2012 with a crisis in them, in either of Fannie Mae's layouts."""
+"""Synthetic mortgages in either of Fannie Mae's layouts."""
 
-from contextlib import ExitStack
-from datetime import date
-from pathlib import Path
-
-import numpy as np
 import polars as pl
 
-from backtest.errors import ConfigError
-from backtest.money.amortisation import balance_after, instalment
-from backtest.months import Array, first_days, month_of
 from backtest.publishers.fannie_mae import layout
-from backtest.synthetic.borrowers import STATES
+from backtest.synthetic.mortgages import SNAPSHOT, Chunk
+from backtest.synthetic.quarters import fields
 
-FIRST_YEAR = 2004
-FIRST = month_of(date(FIRST_YEAR, 1, 1))
-QUARTERS = 36
-CRISIS = month_of(date(2009, 6, 1))
-SNAPSHOT = month_of(date(2016, 12, 1))
 HIDDEN_MONTHS = 6  # the files leave out a new loan's balance
-SELLER = "SYNTHETIC LENDER"
-CHUNK = 10_000
-MEAN_SCORE = 735
-MEAN_LTV = 72
-MEAN_DTI = 35
-INSURED_ABOVE_LTV = 80
-MONTHLY_PREPAYMENT = 0.016
-MONTHLY_SLIP = 0.004  # the chance that a typical borrower begins a spell of missed payments
-SLIPS_ON = 0.4  # the chance that such a spell lasts another month, outside the crisis
-LONGEST_SLIP_MONTHS = 9
-CRISIS_MONTHS = 16  # from its worst to about a third of that
-FORECLOSURE_COST = 0.04  # of the balance
 # How many fields each kind of file has.
 ACQUISITION_WIDTH = 25
 PERFORMANCE_WIDTH = 31
 SINGLE_WIDTH = 110
-DATES = ("period", "origination", "first_payment", "code_month", *layout.LOSS_DATES)
 
 
-def write(folder: Path, loans: int, seed: int, legacy: bool, crisis: bool = True) -> None:
-    """A file, or a pair, for each acquisition quarter. Both layouts hold the same loans."""
-    if folder.is_file():
-        raise ConfigError(f"{folder} is a file. Name a folder for the Fannie Mae files.")
-    old = list(folder.glob("*[0-9]Q[1-4].*"))
-    if real := [path for path in old if not path.name.startswith("synthetic_")]:
-        raise ConfigError(f"{folder} holds {real[0].name}, which is not synthetic. Choose another.")
-    for path in old:
-        path.unlink()
-    folder.mkdir(parents=True, exist_ok=True)
-    rng = np.random.default_rng([seed, 2])
-    ids = 100_000_000_000 + np.cumsum(rng.integers(1, 9999, loans))  # rising, with gaps
-    for quarter, own in enumerate(np.array_split(ids, QUARTERS)[:loans]):
-        name = f"{FIRST_YEAR + quarter // 4}Q{quarter % 4 + 1}"
-        names = (
-            [f"Acquisition_{name}.txt", f"Performance_{name}.txt"] if legacy else [f"{name}.csv"]
-        )
-        with ExitStack() as stack:
-            files = [
-                stack.enter_context((folder / f"synthetic_{each}").open("wb")) for each in names
-            ]
-            for start in range(0, len(own), CHUNK):
-                static = _acquisitions(rng, own[start : start + CHUNK], FIRST + 3 * quarter)
-                tables = _laid_out(static, _months(rng, static, crisis), legacy)
-                for file, rows in zip(files, tables, strict=True):
-                    rows.write_csv(file, separator="|", include_header=False, quote_style="never")
+def legacy(chunk: Chunk) -> dict[str, pl.DataFrame]:
+    """An acquisition and a performance file."""
+    months = _months(chunk).with_columns(balance=pl.coalesce("removal_balance", "balance"))
+    acquisition = fields(chunk.loans, layout.ACQUISITION, ACQUISITION_WIDTH, "%m/%Y")
+    performance = fields(months, layout.PERFORMANCE, PERFORMANCE_WIDTH, "%m/01/%Y")
+    return {
+        f"Acquisition_{chunk.quarter}.txt": acquisition,
+        f"Performance_{chunk.quarter}.txt": performance,
+    }
 
 
-def _acquisitions(rng: np.random.Generator, ids: Array, first_month: int) -> pl.DataFrame:
-    """A quarter's loans. Each figure is drawn about a typical value, within its usual limits."""
-    n = len(ids)
-
-    def any_of(*words: str) -> pl.Series:
-        return pl.Series(words).gather(rng.integers(len(words), size=n))
-
-    bought = first_month + rng.integers(0, 3, n)
-    score = np.clip(rng.normal(MEAN_SCORE, 52, n), 550, 830).astype(int)
-    ltv = np.clip(rng.normal(MEAN_LTV, 15, n), 20, 97).astype(int)
-    # Rates in percent rise until the crisis nears, then fall. A loan's is in eighths of a point.
-    market = np.interp(bought, [FIRST, CRISIS - 18, CRISIS + 42], [5.7, 6.4, 3.7])
-    return pl.DataFrame(
-        {
-            "id": ids,
-            "bought": bought,
-            "channel": any_of("R", "R", "B", "C"),
-            "rate": np.rint((market + (MEAN_SCORE - score) / 300 + rng.normal(0, 0.2, n)) * 8) / 8,
-            "amount": (np.exp(rng.normal(12.1, 0.45, n)) // 1000 * 1000).astype(int),
-            "term": np.where(rng.random(n) < 0.2, 180, 360),
-            "origination": bought - 1,
-            "first_payment": bought + 1,
-            "ltv": ltv,
-            "cltv": np.where(rng.random(n) < 0.1, ltv + 10, ltv),  # a few have a second lien
-            "borrowers": rng.integers(1, 3, n),
-            "dti": np.clip(rng.normal(MEAN_DTI, 11, n), 5, 64).astype(int),
-            "credit_score": score,
-            "first_time_buyer": any_of("N", "N", "N", "Y"),
-            "purpose": any_of("P", "C", "R"),
-            "property_type": any_of("SF", "SF", "SF", "PU", "CO"),
-            "occupancy": any_of(*"PPPPPPSI"),
-            "state": any_of(*STATES),
-            "zip3": any_of(*(f"{area:03}" for area in range(10, 999))),
-        }
-    ).with_columns(
-        seller=pl.lit(SELLER),
-        units=1,
-        product=pl.lit("FRM"),
-        relocation=pl.lit("N"),
-        mi_percent=pl.when(pl.col("ltv") > INSURED_ABOVE_LTV).then(25),
-    )
-
-
-def _months(rng: np.random.Generator, loans: pl.DataFrame, crisis: bool) -> pl.DataFrame:
-    """Each loan's monthly rows, with the loss figures written back into the zero-balance month."""
-    n = len(loans)
-    bought = loans["bought"].to_numpy()
-    rate = loans["rate"].to_numpy()
-    amount = loans["amount"].to_numpy()
-    term = loans["term"].to_numpy()
-    # The log relative hazard of default. Purpose "C" is a cash-out refinance.
-    risk = loans.select(
-        (MEAN_SCORE - pl.col("credit_score")) / 60
-        + (pl.col("ltv") - MEAN_LTV) / 25
-        + (pl.col("dti") - MEAN_DTI) / 35
-        + pl.when(pl.col("purpose") == "C").then(0.4).otherwise(0.0)
-        - 0.4 * (pl.col("borrowers") - 1)
-    ).to_numpy()[:, 0]
-    age = np.arange(1, SNAPSHOT - FIRST + 2)[:, None]
-    # The monthly hazard climbs through the first year, and is seven times as high in the crisis.
-    times = 1 + 6 * _hardship(bought + age, crisis)
-    stop = np.cumsum(0.00025 * np.minimum(age / 12, 1) * times * np.exp(risk), axis=0)
-    stops_at = (stop < rng.exponential(size=n)).sum(axis=0)
-    leaves_at = np.minimum(1 + rng.geometric(MONTHLY_PREPAYMENT, n), term)
-    bad = stops_at < leaves_at
-    # A bad loan ends in a foreclosure or a short sale (09, 03) after 8 to 17 months, and is
-    # settled up to 14 months later. Any other is prepaid or, rarely, repurchased (01, 06).
-    ends_at = np.where(bad, stops_at + rng.integers(8, 18, n), leaves_at)
-    code = np.where(bad, rng.choice(["09", "03"], n), rng.choice(["01", "06"], n, p=[0.99, 0.01]))
-    sold = bought + ends_at + rng.integers(2, 15, n)
-    count = np.minimum(ends_at, SNAPSHOT - bought) + 1
-
-    loan = np.repeat(np.arange(n), count)
-    age = np.arange(len(loan)) - np.repeat(np.cumsum(count) - count, count)
-    (aside,) = rng.spawn(1)  # so that the crisis changes no later draw
-    made = age - _slips(aside, age, risk[loan], _hardship(bought[loan] + age, crisis))
-    # A bad loan pays nothing more after it stops, even if it was already behind.
-    stop_row = np.arange(len(loan)) - np.maximum(age - stops_at[loan], 0)
-    made = made[stop_row]
-    level = instalment(amount, rate / 100, term)
-    owed = balance_after(amount[loan], rate[loan] / 100, level[loan], made).round(2)
-    final = pl.Series(age == ends_at[loan])
-    settled = final & pl.Series((bad & (sold <= SNAPSHOT))[loan])
-    severity = rng.uniform(0.05, 0.55, n)[loan]  # the share of the balance that a sale loses
-    return pl.DataFrame(
-        {"loan": loan, "id": loans["id"][loan], "period": bought[loan] + age, "age": age}
-    ).with_columns(
-        current_rate=rate[loan],
-        balance=pl.when(pl.col("age") >= HIDDEN_MONTHS).then(owed),
-        delinquent=pl.when(final)
-        .then(pl.lit("X"))
-        .otherwise(pl.Series(age - made).cast(pl.String)),
-        modified=pl.lit("N"),
-        code=pl.when(final).then(pl.Series(code).gather(loan)),
-        code_month=pl.when(final).then("period"),
-        removal_balance=pl.when(final).then(owed),
-        last_paid=pl.when(settled).then(bought[loan] + made),
-        foreclosure=pl.when(final & pl.Series(bad[loan])).then("period"),
-        disposition=pl.when(settled).then(sold[loan]),
-        cost_foreclosure=pl.when(settled).then((FORECLOSURE_COST * owed).round(2)),
-        proceeds_sale=pl.when(settled).then(((1 - severity) * owed).round(2)),
-    )
-
-
-def _hardship(month: Array, crisis: bool) -> Array:
-    """From 0 in calm months to 1 at the worst of the crisis."""
-    if not crisis:
-        return np.zeros(month.shape)
-    hardship: Array = np.exp(-(((month - CRISIS) / CRISIS_MONTHS) ** 2))
-    return hardship
-
-
-def _slips(rng: np.random.Generator, age: Array, risk: Array, hardship: Array) -> Array:
-    """Each row's months late, in spells that end when the borrower catches up all at once.
-
-    Weak borrowers slip more often. In the crisis spells are three times as common, and longer.
-    """
-    chance = MONTHLY_SLIP * np.exp(risk / 2) * (1 + 2 * hardship)
-    begins = np.flatnonzero((rng.random(len(age)) < chance) & (age > 0))
-    months = rng.geometric(1 - SLIPS_ON * (1 + hardship[begins] / 2))
-    missed = np.zeros(len(age), bool)
-    for later in range(LONGEST_SLIP_MONTHS):
-        at = begins[months > later] + later
-        at = at[at < len(age)]
-        missed[at[age[at] > later]] = True  # a spell does not run on into the next loan
-    row = np.arange(len(age))
-    last_current = np.maximum.accumulate(np.where(missed, 0, row))
-    late: Array = row - last_current
-    return late
-
-
-def _laid_out(static: pl.DataFrame, months: pl.DataFrame, legacy: bool) -> list[pl.DataFrame]:
-    def fields(
-        frame: pl.DataFrame, positions: dict[str, int], width: int, spelling: str
-    ) -> pl.DataFrame:
-        calendar = np.arange(SNAPSHOT + 2)
-        spelled = first_days(calendar).dt.strftime(spelling)
-        frame = frame.with_columns(
-            spelled.gather(frame[name]).alias(name) for name in DATES if name in frame.columns
-        )
-        names = {at: name for name, at in positions.items() if name in frame.columns}
-        return frame.select(
-            (pl.col(names[at]) if at in names else pl.lit(None, pl.String)).alias(str(at))
-            for at in range(1, width + 1)
-        )
-
-    if legacy:
-        months = months.with_columns(balance=pl.coalesce("removal_balance", "balance"))
-        return [
-            fields(static, layout.ACQUISITION, ACQUISITION_WIDTH, "%m/%Y"),
-            fields(months, layout.PERFORMANCE, PERFORMANCE_WIDTH, "%m/01/%Y"),
-        ]
-    rows = months.with_columns(
-        *static.drop("id")[months["loan"]],
+def single(chunk: Chunk) -> dict[str, pl.DataFrame]:
+    """One file, with the listing in every row."""
+    rows = _months(chunk).with_columns(
+        *chunk.loans.drop("id")[chunk.months["loan"]],
         balance=pl.when(pl.col("code").is_null()).then("balance").fill_null(0),
         delinquent=pl.col("delinquent").replace("X", "XX").str.zfill(2),
     )
-    return [fields(rows, layout.SINGLE, SINGLE_WIDTH, "%m%Y")]
+    return {f"{chunk.quarter}.csv": fields(rows, layout.SINGLE, SINGLE_WIDTH, "%m%Y")}
+
+
+def _months(chunk: Chunk) -> pl.DataFrame:
+    """The loss figures are written back into the zero-balance month."""
+    final = pl.col("code").is_not_null()
+    settled = pl.col("sold") <= SNAPSHOT
+    return chunk.months.with_columns(
+        id=chunk.loans["id"].gather(chunk.months["loan"]),
+        balance=pl.when(pl.col("age") >= HIDDEN_MONTHS).then("owed"),
+        delinquent=pl.when(final)
+        .then(pl.lit("X"))
+        .otherwise(pl.col("months_late").cast(pl.String)),
+        modified=pl.lit("N"),
+        code_month=pl.when(final).then("period"),
+        removal_balance=pl.when(final).then("owed"),
+        last_paid=pl.when(settled).then("last_paid"),
+        foreclosure=pl.when(pl.col("sold").is_not_null()).then("period"),
+        disposition=pl.when(settled).then("sold"),
+        cost_foreclosure=pl.when(settled).then("costs"),
+        proceeds_sale=pl.when(settled).then("proceeds"),
+    )

@@ -293,7 +293,7 @@ def test_arrears_have_a_row_for_each_change_until_the_loan_ends(load):
     tape = load(*months, row(8, 0, 2, code="01"), row(1, 120000, loan=2), row(2, 120000, 1, loan=2))
     january = 40 * 12
     expected = [(0, 0, 1), (0, 3, 2), (0, 4, 0), (0, 6, 1), (1, 1, 1)]
-    assert tape.arrears.with_columns(pl.col("month") - january).rows() == expected
+    assert tape.arrears.select("loan", pl.col("month") - january, "months_late").rows() == expected
 
 
 def test_age_at_purchase_counts_the_instalments_due_by_the_first_period(load):

@@ -1,18 +1,17 @@
-"""What was known of each mortgage when Fannie Mae acquired it."""
-
-from collections.abc import Callable
+"""What was known of each mortgage when its agency acquired it."""
 
 import numpy as np
 import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import Array, first_days, months_of
-from backtest.publishers.fannie_mae.layout import ACQUISITION, CODES, File
-from backtest.publishers.fannie_mae.performance import (
+from backtest.publishers.agencies.agency import Agency
+from backtest.publishers.agencies.files import File, ids_in, months_in
+from backtest.publishers.agencies.performance import (
     MAX_DOLLARS,
     MAX_PERCENT,
     RATE_UNITS,
-    months_in,
+    listing_fields,
 )
 from backtest.tables.cells import Cells
 from backtest.tape.hashing import hash_rows
@@ -20,41 +19,28 @@ from backtest.tape.terms import AGE
 from backtest.tape.totals import RATE_DECIMALS, check_loan_terms, term_in_months
 from backtest.workers import in_threads
 
-NUMBERS = (
-    "credit_score",
-    "ltv",
-    "cltv",
-    "dti",
-    "borrowers",
-    "units",
-    "mi_percent",
-    "co_borrower_score",
-)
-CATEGORIES = (
-    *("purpose", "occupancy", "property_type", "first_time_buyer", "channel", "state", "seller"),
-    *("product", "mi_type", "relocation", "zip3"),
-)
 MONTHS_TO_FIRST_PAYMENT = 2  # from origination, as a rule
 SCORE_BANDS = {620: "under 620", 660: "620-659", 700: "660-699", 740: "700-739", 780: "740-779"}
 
 
-def acquisitions(file: File) -> Cells:
-    """The rows of a legacy acquisition file."""
-    cells = file.table.read(file.header, dict.fromkeys(ACQUISITION, pl.String))
+def listing_rows(agency: Agency, file: File) -> Cells:
+    """The rows of a file that has one for each loan."""
+    kinds = dict.fromkeys(("id", *listing_fields(agency, file)), pl.String)
+    cells = file.table.read(file.header, kinds)
     cells.refuse(cells.ids("id").is_null(), "id", "Every row needs a loan id.")
     return cells
 
 
-def listings_of(cells: Cells, issued: pl.Series, first_rate: Array) -> pl.DataFrame:
+def listings_of(agency: Agency, cells: Cells, issued: pl.Series, first_rate: Array) -> pl.DataFrame:
     """A listing for each row. `first_rate`, in RATE_UNITS, stands in where the rate is empty."""
     stand_in = pl.Series(first_rate * (100 / RATE_UNITS)).replace(0, None)
     percent = cells.number("rate").fill_null(stand_in)
-    score = cells.number("credit_score").fill_null(cells.number("later_score"))
+    score = _numbers(agency, cells, "credit_score").fill_null(cells.number("later_score"))
     listings = pl.DataFrame(
-        [cells.number(name).cast(pl.Float32) for name in NUMBERS]
-        + [cells.words(name, _code(name)) for name in CATEGORIES]
+        [_numbers(agency, cells, name).cast(pl.Float32) for name in agency.numbers]
+        + [_words(agency, cells, name) for name in agency.categories]
     ).with_columns(
-        loan_id=cells.ids("id"),
+        loan_id=ids_in(cells),
         issued=issued,
         amount=cells.number("amount"),
         annual_rate=(percent / 100).round(RATE_DECIMALS),
@@ -74,17 +60,17 @@ def listings_of(cells: Cells, issued: pl.Series, first_rate: Array) -> pl.DataFr
     return listings
 
 
-def observed(sources: list[Cells], loans: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+def observed(agency: Agency, sources: list[Cells], loans: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """The listings of the loans that have months, and the number of loans that have none.
 
     `loans` has each one's `loan_id`, `first_month` and `first_rate`. A listing comes with its row
     there, as `loan`, and the month it was `originated`. A loan in no source gets no listing.
     """
-    named = pl.concat(cells.ids("id") for cells in sources).alias("loan_id").to_frame()
+    named = pl.concat(map(ids_in, sources)).alias("loan_id").to_frame()
     named = named.join(loans.with_row_index("loan"), "loan_id", "left", maintain_order="left")
     starts = np.cumsum([0, *(len(cells.frame) for cells in sources)]).tolist()
     parts = in_threads(
-        lambda at: _observed_in(sources[at], named[starts[at] : starts[at + 1]]),
+        lambda at: _observed_in(agency, sources[at], named[starts[at] : starts[at + 1]]),
         range(len(sources)),
     )
     listings = _each_once(pl.concat(parts, how="vertical_relaxed"))
@@ -92,27 +78,24 @@ def observed(sources: list[Cells], loans: pl.DataFrame) -> tuple[pl.DataFrame, i
     return listings.sort("loan"), never_observed
 
 
-def _observed_in(cells: Cells, loans: pl.DataFrame) -> pl.DataFrame:
+def _observed_in(agency: Agency, cells: Cells, loans: pl.DataFrame) -> pl.DataFrame:
     wanted = loans["loan"].is_not_null()
     if "period" in cells:  # a single file restates these fields, so only the first month's count
         wanted &= loans["first_month"] == pl.Series(months_of(months_in(cells, "period")))
     cells = cells.filter(wanted)
     loans = loans.filter(wanted)
     first_month = loans["first_month"].to_numpy()
-    made = months_in(cells, "origination").fill_null(months_in(cells, "first_payment"))
-    return listings_of(cells, first_days(first_month), loans["first_rate"].to_numpy()).with_columns(
+    origination = months_in(cells, "origination")
+    first_payment = months_in(cells, "first_payment")
+    made = origination.fill_null(first_payment.dt.offset_by(f"-{MONTHS_TO_FIRST_PAYMENT}mo"))
+    first_due = first_payment.fill_null(origination.dt.offset_by(f"{MONTHS_TO_FIRST_PAYMENT}mo"))
+    instalments_due = np.where(made.is_null(), 0, first_month - months_of(first_due) + 1)
+    listings = listings_of(agency, cells, first_days(first_month), loans["first_rate"].to_numpy())
+    return listings.with_columns(
         loans["loan"],
-        _ages(cells, first_month),
+        pl.Series(AGE, np.maximum(instalments_due, 0), pl.Int16),
         originated=np.where(made.is_null(), first_month, months_of(made)),
     )
-
-
-def _ages(cells: Cells, month: Array) -> pl.Series:
-    """The instalments that had fallen due by the end of each loan's `month`."""
-    usual = months_in(cells, "origination").dt.offset_by(f"{MONTHS_TO_FIRST_PAYMENT}mo")
-    first_payment = months_in(cells, "first_payment").fill_null(usual)
-    due = np.where(first_payment.is_null(), 0, month - months_of(first_payment) + 1)
-    return pl.Series(AGE, np.maximum(due, 0), pl.Int16)
 
 
 def _each_once(listings: pl.DataFrame) -> pl.DataFrame:
@@ -140,12 +123,15 @@ def _score_bands(score: pl.Series) -> pl.Series:
     return bands.gather(np.where(score.is_null(), len(bands) - 1, band))
 
 
-def _code(name: str) -> Callable[[str], str]:
-    def spell(text: str) -> str:
-        word = text.upper().removesuffix(".0").rstrip(".")
-        if name == "zip3":
-            return word.zfill(3)
-        codes = CODES.get(name, {})
-        return next((code for start, code in codes.items() if word.startswith(start)), word)
+def _numbers(agency: Agency, cells: Cells, name: str) -> pl.Series:
+    numbers = cells.number(name)
+    return numbers.replace(agency.missing[name], None) if name in agency.missing else numbers
 
-    return spell
+
+def _words(agency: Agency, cells: Cells, name: str) -> pl.Series:
+    def spell(text: str) -> str | None:
+        word = text.upper().removesuffix(".0").rstrip(".")
+        is_missing = name in agency.missing and word == str(agency.missing[name])
+        return None if is_missing else agency.spell(name, word)
+
+    return cells.each(name, spell, pl.Categorical)

@@ -6,10 +6,8 @@ import polars as pl
 from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.months import first_day, month_of, month_start
-from backtest.publishers.fannie_mae.layout import FORECLOSURES
+from backtest.publishers.agencies.agency import FORECLOSURES, LOSS_PUBLISHED_MONTHS
 from backtest.tape.core import STATUS
-
-LOSS_PUBLISHED_MONTHS = 3  # after the disposition
 
 
 def last_month(loans: pl.DataFrame, data: Data) -> int:
@@ -45,20 +43,36 @@ def recoveries(loans: pl.DataFrame) -> pl.DataFrame:
     return settled.select("loan", "cents", fee=pl.lit(0, pl.Int64), month="settled", assumed=False)
 
 
+def notes(loans: pl.DataFrame, now: int) -> tuple[str, ...]:
+    """Says how many sales never got their figures."""
+    overdue = pl.col("disposition") + LOSS_PUBLISHED_MONTHS <= now
+    unknown = (pl.col("ending") == "defaulted") & pl.col("cents").is_null() & overdue
+    if count := loans.select(unknown.sum()).item():
+        return (f"Defaults that are only valued, as their proceeds are unknown: {count:,}.",)
+    return ()
+
+
 def outcomes(loans: pl.DataFrame, default: str, now: int) -> pl.DataFrame:
     """`status` and `known` follow the chosen meaning of default. No other column does."""
     ending = pl.col("ending")
     last = pl.col("last")
     credit_event = ending == "defaulted"
     ended = pl.when(ending != "open").then(last)
-    was_foreclosed = pl.col("code").is_in(FORECLOSURES).fill_null(False)
-    foreclosed = pl.when(was_foreclosed).then(pl.max_horizontal(last, "foreclosure"))
+    by_code = pl.when(pl.col("code").is_in(FORECLOSURES)).then(
+        pl.max_horizontal(last, "foreclosure")
+    )
+    foreclosed = pl.coalesce("repossessed", by_code)
 
     status = ending
     month: pl.Expr = ended
     if default == "foreclosure":
-        censored = credit_event & ~was_foreclosed
-        status = pl.when(censored).then(pl.lit("removed", STATUS)).otherwise(ending)
+        status = (
+            pl.when(foreclosed.is_not_null())
+            .then(pl.lit("defaulted", STATUS))
+            .when(credit_event)
+            .then(pl.lit("removed", STATUS))
+            .otherwise(ending)
+        )
         month = pl.coalesce(foreclosed, ended)
     elif default == "late":
         reached = pl.col("first_late").is_not_null()

@@ -1,6 +1,7 @@
-"""Fannie Mae's files, read together into one Tape, however their rows are split among them."""
+"""An agency's files, read together into one Tape, however their rows are split among them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,61 +9,29 @@ import polars as pl
 from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.months import Array, first_day
-from backtest.publishers.by_loan import unchecked_tape
-from backtest.publishers.fannie_mae import cash, checks, joining, outcomes
-from backtest.publishers.fannie_mae.layout import (
-    ACQUISITION,
-    ENDINGS,
-    LOSS_AMOUNTS,
-    LOSS_DATES,
-    SINGLE,
-    File,
-)
-from backtest.publishers.fannie_mae.listings import (
-    CATEGORIES,
-    NUMBERS,
-    acquisitions,
+from backtest.publishers.agencies import cash, checks, outcomes
+from backtest.publishers.agencies.agency import Agency
+from backtest.publishers.agencies.files import File, months_in
+from backtest.publishers.agencies.listings import (
+    MONTHS_TO_FIRST_PAYMENT,
+    listing_rows,
     listings_of,
     observed,
 )
-from backtest.publishers.fannie_mae.performance import (
-    ENDING_AMOUNTS,
-    Performance,
-    Streamed,
-    months_in,
-    spelled,
-    stream,
-)
+from backtest.publishers.agencies.performance import MortgageRows, Performance, stream
+from backtest.publishers.by_loan import unchecked_tape
 from backtest.tables.cells import Cells
 from backtest.tape.core import STATUS, Tape, lateness
 from backtest.tape.economics import Economics
-from backtest.tape.layout import Layout
 from backtest.tape.merging import merge
-from backtest.tape.terms import AGE
+from backtest.tape.monthly import Streamed, joined, sharing_loans, spelled
 from backtest.tape.totals import Totals, cents, part_of
 from backtest.workers import Workers, in_threads
 
-LAYOUT = Layout(
-    source="Fannie Mae",
-    features=("annual_rate", "term_months", "amount", *NUMBERS, *CATEGORIES),
-    known_later=(
-        *("balance", "current_rate", "delinquent", "modified", "code", "foreclosure_status"),
-        *("net_loss", "payment_deferral", *LOSS_DATES, *LOSS_AMOUNTS),
-    ),
-    aliases={"rate": "annual_rate", "term": "term_months"},
-    directions={"annual_rate": 1, "ltv": 1, "cltv": 1, "dti": 1, "credit_score": -1},
-    risk_band="score_band",
-    profile=("occupancy", "purpose"),
-    state="state",
-    worked_out=(AGE,),
-    records_lateness=True,
-)
-ECONOMICS = Economics(
-    default_delay_months=12,
-    annual_fee=cash.SERVICING,
-    recovery_rate=0.65,
-    recovery_delay_months=12,
-    write_downs=(0.0, 0.0, 0.03, 0.1, 0.25),
+# What is kept of each loan once its cash is worked out.
+KEPT = (
+    *("ending", "code", "last", "performance_count", "funded", "late", "changes", "first_late"),
+    *("repossessed", "foreclosure", "disposition", "cents", "net_loss"),
 )
 
 
@@ -76,19 +45,19 @@ class _Part:
     doubt: DataError | None  # why the part's last month cannot be trusted to date the tape
 
 
-def read(files: list[File], data: Data, workers: Workers | None = None) -> Tape:
+def read(agency: Agency, files: list[File], data: Data, workers: Workers | None = None) -> Tape:
     """All the mortgages in these files. `workers` share out the parsing."""
-    histories, static = _parsed(files, workers)
-    listings, never_observed = observed(static, pl.concat(map(_first_months, histories)))
+    histories, static = _parsed(agency, files, workers)
+    listings, never_observed = observed(agency, static, pl.concat(map(_first_months, histories)))
     static.clear()
     firsts = np.cumsum([0, *(len(history.ids) for history in histories)]).tolist()
-    _check_all_are_listed(histories, firsts, listings["loan"])
+    _check_all_are_listed(agency, histories, firsts, listings["loan"])
     waiting = dict(enumerate(histories))
     histories.clear()
 
     def part(at: int) -> _Part:  # each history is freed as soon as it is priced
         own = listings[firsts[at] : firsts[at + 1]]
-        return _priced(waiting.pop(at), own, firsts[at], data.late_months)
+        return _priced(agency, waiting.pop(at), own, firsts[at], data.late_months)
 
     parts = in_threads(part, list(waiting))
     loans = pl.concat((part.loans for part in parts), rechunk=True)
@@ -96,58 +65,75 @@ def read(files: list[File], data: Data, workers: Workers | None = None) -> Tape:
         _check_last_month(parts, loans["last"].to_numpy())
     now = outcomes.last_month(loans, data)
     loans = outcomes.with_settlements(loans, now)
-    synthetic = listings["seller"].unique().cast(pl.String).str.starts_with("SYNTHETIC").any()
     return Tape(
         listings=listings.drop("loan", "originated"),
         outcomes=outcomes.outcomes(loans, data.default, now),
         payments=pl.concat((part.payments for part in parts), rechunk=False),
         arrears=pl.concat(part.arrears for part in parts),
         recoveries=outcomes.recoveries(loans),
-        layout=replace(LAYOUT, synthetic=synthetic),
-        economics=_economics(data),
+        layout=replace(agency.layout, synthetic=_is_synthetic(listings)),
+        economics=_economics(agency, data),
         snapshot=first_day(now),
         set_aside={"never observed": never_observed} if never_observed else {},
+        notes=outcomes.notes(loans, now),
     )
 
 
-def _economics(data: Data) -> Economics:
+def _economics(agency: Agency, data: Data) -> Economics:
+    economics = agency.economics
     if data.default == "late":
-        return replace(ECONOMICS, label_delay_months=data.late_months)
-    return ECONOMICS
+        return replace(economics, label_delay_months=data.late_months)
+    if data.default == "foreclosure":
+        return replace(economics, label_delay_months=agency.foreclosure_delay_months)
+    return economics
 
 
-def read_offered(file: File, data: Data) -> Tape:
-    """An acquisition file's loans, on offer. They are dated by their first payment."""
-    cells = acquisitions(file)
-    issued = months_in(cells, "first_payment")
-    zeros = np.zeros(len(issued), np.int8)
-    listings = listings_of(cells, issued, zeros)
-    layout = replace(LAYOUT, has_outcomes=False, records_lateness=False)
-    part = part_of(cells, listings, Totals(status=zeros, late=zeros), layout, _economics(data))
-    return unchecked_tape(merge([part]), Data())
+def _is_synthetic(listings: pl.DataFrame) -> bool:
+    return listings["seller"].unique().cast(pl.String).str.starts_with("SYNTHETIC").any()
 
 
-def _parse(file: File) -> Streamed | Cells | None:
-    return acquisitions(file) if file.positions == ACQUISITION else stream(file)
-
-
-def _parsed(files: list[File], workers: Workers | None) -> tuple[list[Performance], list[Cells]]:
-    """The loans' histories, and the rows that their listings are in."""
-    legacy = [file for file in files if file.positions != SINGLE]
-    if len({file.positions == ACQUISITION for file in legacy}) == 1:
-        raise DataError(
-            f"{legacy[0].table.name} is half of a Fannie Mae pair. "
-            "Give the Acquisition and Performance files together."
+def read_offered(agency: Agency, files: list[File], data: Data) -> Tape:
+    """The loans of files that have no months, on offer. They are dated by their first payment."""
+    parts = []
+    for file in files:
+        cells = listing_rows(agency, file)
+        zeros = np.zeros(len(cells.frame), np.int8)
+        listings = listings_of(agency, cells, months_in(cells, "first_payment"), zeros)
+        layout = replace(
+            agency.layout,
+            has_outcomes=False,
+            records_lateness=False,
+            synthetic=_is_synthetic(listings),
         )
+        totals = Totals(status=zeros, late=zeros)
+        parts.append(part_of(cells, listings, totals, layout, _economics(agency, data)))
+    return unchecked_tape(merge(parts), Data())
+
+
+def _parse(agency: Agency, file: File) -> Streamed[MortgageRows] | Cells | None:
+    return stream(agency, file) if file.kind.has_months else listing_rows(agency, file)
+
+
+def _parsed(
+    agency: Agency, files: list[File], workers: Workers | None
+) -> tuple[list[Performance], list[Cells]]:
+    """The loans' histories, and the rows that their listings are in."""
+    halves = [file for file in files if file.kind.has_listings != file.kind.has_months]
+    if len({file.kind.has_listings for file in halves}) == 1:
+        raise DataError(
+            f"{halves[0].table.name} is half of a {agency.name} pair. "
+            f"Give the {agency.listings_file} and performance files together."
+        )
+    parse = partial(_parse, agency)
     if workers:
-        done = {id(file): result for file, result in workers.each(_parse, files, "Reading")}
+        done = {id(file): result for file, result in workers.each(parse, files, "Reading")}
         parsed = [done.pop(id(file)) for file in files]
     else:
-        parsed = [_parse(file) for file in files]
+        parsed = [parse(file) for file in files]
     static = [each for each in parsed if isinstance(each, Cells)]
     streamed = [each for each in parsed if isinstance(each, Streamed)]
     static += [each.first_rows for each in streamed if each.first_rows]
-    return in_threads(joining.joined, joining.sharing_loans(streamed)), static
+    return in_threads(joined, sharing_loans(streamed)), static
 
 
 def _first_months(history: Performance) -> pl.DataFrame:
@@ -162,22 +148,24 @@ def _first_months(history: Performance) -> pl.DataFrame:
 
 
 def _check_all_are_listed(
-    histories: list[Performance], firsts: list[int], listed: pl.Series
+    agency: Agency, histories: list[Performance], firsts: list[int], listed: pl.Series
 ) -> None:
     if missing := firsts[-1] - len(listed):
         loan = int(np.setdiff1d(np.arange(firsts[-1]), listed)[0])
         at = int(np.searchsorted(firsts, loan, "right")) - 1
         raise histories[at].error(
             histories[at].starts[loan - firsts[at]],
-            f"is in no acquisition file (loans like it: {missing:,}). Give the same quarter's "
-            "whole Acquisition file, or correct the id.",
+            f"is in no {agency.listings_file} file (loans like it: {missing:,}). Give the same "
+            f"quarter's whole {agency.listings_file} file, or correct the id.",
         )
 
 
-def _priced(history: Performance, listings: pl.DataFrame, first: int, late_months: int) -> _Part:
+def _priced(
+    agency: Agency, history: Performance, listings: pl.DataFrame, first: int, late_months: int
+) -> _Part:
     """Check some loans and work out their cash. `first` is the number of the first on the tape."""
-    endings = _endings(history)
-    mortgages = _mortgages(history, listings, endings)
+    endings = _endings(agency, history)
+    mortgages = _mortgages(agency, history, listings, endings)
     checks.check_history(history, mortgages)
     monthly = cash.monthly_cash(history, mortgages, late_months)
     last = history.rows.month[mortgages.last_row].astype(np.int32)
@@ -188,40 +176,52 @@ def _priced(history: Performance, listings: pl.DataFrame, first: int, late_month
         late=lateness(monthly.standing["months_late"].to_numpy()),
     )
     changes = monthly.changes.group_by("loan").agg(changes=pl.struct(pl.exclude("loan")))
-    loans = cash.with_losses(loans.join(changes, "loan", "left", maintain_order="left"))
+    loans = loans.join(changes, "loan", "left", maintain_order="left")
+    loans = agency.with_losses(loans, history.error)
     payments = monthly.payments.select(
         pl.col("loan") + first, "month", "months", "cents", "principal", "balance"
     )
     arrears = monthly.arrears.with_columns(pl.col("loan") + first)
     doubt = _doubt(history, mortgages, last)
-    return _Part(loans.drop("loan", *ENDING_AMOUNTS), payments, arrears, doubt)
+    return _Part(loans.select(KEPT), payments, arrears, doubt)
 
 
-def _endings(history: Performance) -> pl.DataFrame:
+def _endings(agency: Agency, history: Performance) -> pl.DataFrame:
     """A row for each loan: its `ending`, and the figures that came with its first code."""
     coded = history.rows.endings
-    coded = coded.with_columns(loan=history.loan_of(coded["at"].to_numpy()).astype(np.uint32))
+    at = coded["at"].to_numpy()
+    file = np.searchsorted(sorted(history.sources), history.rows.line[at])
+    coded = coded.with_columns(loan=history.loan_of(at).astype(np.uint32), file=file)
     loans = pl.DataFrame({"loan": np.arange(len(history.ids), dtype=np.uint32)})
     loans = loans.join(coded.unique("loan", keep="first"), "loan", "left", maintain_order="left")
-    ending = pl.col("code").replace_strict(ENDINGS, default="open", return_dtype=pl.String)
+    ending = pl.col("code").replace_strict(agency.endings, default="open", return_dtype=pl.String)
     return loans.with_columns(ending=ending.cast(STATUS))
 
 
 def _mortgages(
-    history: Performance, listings: pl.DataFrame, endings: pl.DataFrame
+    agency: Agency, history: Performance, listings: pl.DataFrame, endings: pl.DataFrame
 ) -> cash.Mortgages:
     amount = cents(listings["amount"])
-    first_balance = history.rows.balance[history.starts[:-1]]
+    first_row = history.starts[:-1]
+    first_balance = history.rows.balance[first_row]
+    ends_at_once = (endings["at"].to_numpy() == first_row) & (first_balance == 0)
+    first_balance = np.where(ends_at_once, cents(endings["removal_balance"]), first_balance)
+    originated = listings["originated"].to_numpy()
+    rounded_until = None
+    if agency.rounded_months is not None:
+        age_zero = originated + MONTHS_TO_FIRST_PAYMENT - 1
+        rounded_until = age_zero + agency.rounded_months
     return cash.Mortgages(
         amount=amount,
         funded=np.where(first_balance > 0, first_balance, amount),
         annual_rate=listings["annual_rate"].to_numpy(),
         term_months=listings["term_months"].to_numpy(),
-        originated=listings["originated"].to_numpy(),
+        originated=originated,
         ltv=listings["ltv"].to_numpy() / 100,
         last_row=endings["at"].fill_null(pl.Series(history.starts[1:] - 1)).to_numpy(),
         ended=(endings["ending"] != "open").to_numpy(),
         credit_event=(endings["ending"] == "defaulted").to_numpy(),
+        rounded_until=rounded_until,
     )
 
 

@@ -1,24 +1,22 @@
-"""A mortgage's cash: monthly from its real balances, and at the end from its loss figures."""
+"""A mortgage's monthly cash, from its real balances."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from backtest.money.amortisation import balance_after, instalment
 from backtest.months import Array
-from backtest.publishers.fannie_mae.layout import COSTS, PROCEEDS
-from backtest.publishers.fannie_mae.performance import (
+from backtest.publishers.agencies.performance import (
     MOST_MONTHS_LATE,
     RATE_UNITS,
+    REPOSSESSED,
     UNKNOWN,
     Performance,
 )
-from backtest.tape.core import ARREARS
+from backtest.tape.monthly import Slice, carried, slices
 
-SERVICING = 0.0035  # the yearly share of the balance that the loss formula leaves out of interest
-SLICE_ROWS = 200_000
+ROUNDED_TO_CENTS = 100_000
 NEVER = np.iinfo(np.int16).max
 
 
@@ -35,6 +33,7 @@ class Mortgages:
     last_row: Array  # of the zero-balance code, or else the last one
     ended: Array
     credit_event: Array
+    rounded_until: Array | None  # the last month whose balance is rounded to thousands
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,8 @@ class Cash:
 
     `standing` has each loan at its last row: what was `owed`, the part of that `deferred`, the
     principal `forgiven` by then, the part of that which only a loss's row shows (`forgiven_late`),
-    its `annual_rate` and `months_late`, and the month it was `first_late` enough to be a default.
+    its `annual_rate` and `months_late`, the month it was `first_late` enough to be a default, and
+    the month its home was `repossessed`, where the rows say so.
 
     `changes` has a row whenever a `loan` gets new terms: the `month`, and from then on its
     `annual_rate` and the principal `deferred` and `forgiven`.
@@ -55,47 +55,9 @@ class Cash:
     changes: pl.DataFrame
 
 
-@dataclass(frozen=True)
-class _Slice:
-    """Some whole loans' rows, numbered from the slice's first."""
-
-    own: slice  # of the loans
-    span: slice  # of the rows
-    starts: Array
-    last: Array
-    counts: Array
-
-    def each_row(self, values: Array) -> Array:
-        return np.repeat(values, self.counts)
-
-    def running_maximum(self, values: Array) -> Array:
-        """The greatest value so far within each loan."""
-        # Each loan is lifted above every 32-bit value of the one before, so one pass serves all.
-        lift = self.each_row(np.arange(len(self.starts), dtype=np.int64) << 32)
-        greatest: Array = np.maximum.accumulate(values + lift) - lift
-        return greatest
-
-    def before(self, values: Array) -> Array:
-        """Each row's value in the row before. A loan's first row keeps its own."""
-        earlier = np.roll(values, 1)
-        earlier[self.starts] = values[self.starts]
-        return earlier
-
-
 def monthly_cash(history: Performance, loans: Mortgages, late_months: int) -> Cash:
     """Payments and final standing, worked out a slice of whole loans at a time."""
-    starts = history.starts
-    edges = np.searchsorted(starts, np.arange(0, starts[-1], SLICE_ROWS))
-    parts = []
-    for first, stop in pairwise(np.union1d(edges, len(history.ids))):
-        rows = _Slice(
-            own=slice(first, stop),
-            span=slice(starts[first], starts[stop]),
-            starts=starts[first:stop] - starts[first],
-            last=loans.last_row[first:stop] - starts[first],
-            counts=np.diff(starts[first : stop + 1]),
-        )
-        parts.append(_cash(history, loans, rows, late_months))
+    parts = [_cash(history, loans, rows, late_months) for rows in slices(history, loans.last_row)]
     return Cash(
         payments=pl.concat([part.payments for part in parts], rechunk=False),
         arrears=pl.concat(part.arrears for part in parts),
@@ -104,19 +66,19 @@ def monthly_cash(history: Performance, loans: Mortgages, late_months: int) -> Ca
     )
 
 
-def _cash(history: Performance, loans: Mortgages, rows: _Slice, late_months: int) -> Cash:
+def _cash(history: Performance, loans: Mortgages, rows: Slice, late_months: int) -> Cash:
     """A month's cash is the fall in the balance, plus interest for each instalment made.
 
     The loan is bought in its first month. Forgiven principal lowers the balance but is not cash.
     Deferred principal is within the balance, and bears neither interest nor the servicing fee.
     """
-    loan = rows.each_row(np.arange(rows.own.start, rows.own.stop, dtype=np.uint32))
+    loan = rows.loan
     month = history.rows.month[rows.span]
-    late = _months_late(history, rows)
+    late, repossessed = _months_late(history, rows)
     rate = _rates(history, loans, rows)
     due = month - rows.each_row(month[rows.starts])
     made = _instalments_made(rows, due, late)
-    balance = _balances(history, loans, rows, loan, made)
+    balance = _balances(history, loans, rows, made, repossessed)
     deferred, forgiven = _relief(history, rows)
 
     opening = rows.before(balance)
@@ -142,8 +104,6 @@ def _cash(history: Performance, loans: Mortgages, rows: _Slice, late_months: int
     payments = pl.DataFrame({"loan": loan, "month": month, "cents": cents, "principal": principal})
     payments = payments.with_columns(months=pl.lit(1, pl.Int16), balance=charged.astype(np.float32))
 
-    late_in = np.where(live & (late >= late_months), month, NEVER)
-    first_late = pl.Series(np.minimum.reduceat(late_in, rows.starts), dtype=pl.Int32)
     # The last row leaves the deferred balance blank.
     deferred[lost] = np.where(deferred[lost] > 0, deferred[lost], deferred_before[lost])
     standing = {
@@ -153,7 +113,8 @@ def _cash(history: Performance, loans: Mortgages, rows: _Slice, late_months: int
         "forgiven_late": forgiven_late,
         "annual_rate": rate[rows.last],
         "months_late": late[rows.last],
-        "first_late": first_late.replace(NEVER, None),
+        "first_late": _first_month(rows, month, live & (late >= late_months)),
+        "repossessed": _first_month(rows, month, live & repossessed),
     }
 
     changed = (rate != rows.before(rate)) | (deferred != deferred_before) | (newly_forgiven > 0)
@@ -170,35 +131,42 @@ def _cash(history: Performance, loans: Mortgages, rows: _Slice, late_months: int
         "forgiven": forgiven[at] - forgiven_before_purchase,
     }
     paid = live & ((cents != 0) | (principal != 0))
-    moved = live & (late != rows.before(late))
-    moved[rows.starts] = late[rows.starts] > 0
-    moved[rows.last[loans.ended[rows.own]]] = False
-    arrears = pl.DataFrame([loan[moved], month[moved], late[moved]], ARREARS, orient="col")
+    running = live.copy()
+    running[rows.last[loans.ended[rows.own]]] = False
+    arrears = rows.arrears(month, late, running)
     return Cash(payments.filter(paid), arrears, pl.DataFrame(standing), pl.DataFrame(changes))
 
 
-def _carried(values: Array, given: Array) -> Array:
-    """Fill each gap with the last value given."""
-    gaps = np.flatnonzero(~given)
-    opens_gap = np.diff(gaps, prepend=-2) > 1
-    values[gaps] = values[np.maximum.accumulate(np.where(opens_gap, gaps - 1, 0))]
-    return values
+def _first_month(rows: Slice, month: Array, happens: Array) -> pl.Series:
+    """For each loan, the first month in which something happens, if it does."""
+    first = np.minimum.reduceat(np.where(happens, month, NEVER), rows.starts)
+    return pl.Series(first, dtype=pl.Int32).replace(NEVER, None)
 
 
-def _months_late(history: Performance, rows: _Slice) -> Array:
+def _months_late(history: Performance, rows: Slice) -> tuple[Array, Array]:
+    """Each row's months late, and whether the home is repossessed: then the count runs on."""
     late = history.rows.late[rows.span].copy()
-    late[rows.starts] = np.maximum(late[rows.starts], 0)
-    return _carried(late, late != UNKNOWN)
+    first = late[rows.starts]
+    late[rows.starts] = np.where(first == UNKNOWN, 0, first)
+    late = carried(late, late != UNKNOWN)
+    repossessed = late == REPOSSESSED
+    if repossessed.any():
+        month = history.rows.month[rows.span]
+        paid_to = month - np.where(repossessed, 1, late)
+        counted = ~repossessed
+        counted[rows.starts] = True
+        late = np.minimum(month - carried(paid_to, counted), MOST_MONTHS_LATE).astype(np.int8)
+    return late, repossessed
 
 
-def _rates(history: Performance, loans: Mortgages, rows: _Slice) -> Array:
+def _rates(history: Performance, loans: Mortgages, rows: Slice) -> Array:
     rate = history.rows.rate[rows.span] / RATE_UNITS
     first = rate[rows.starts]
     rate[rows.starts] = np.where(first > 0, first, loans.annual_rate[rows.own])
-    return _carried(rate, rate > 0)
+    return carried(rate, rate > 0)
 
 
-def _instalments_made(rows: _Slice, due: Array, late: Array) -> Array:
+def _instalments_made(rows: Slice, due: Array, late: Array) -> Array:
     """The count since the purchase, which starts below zero for a loan bought in arrears.
 
     It never falls, so an instalment that is reported, taken back and reported again counts once.
@@ -209,54 +177,48 @@ def _instalments_made(rows: _Slice, due: Array, late: Array) -> Array:
 
 
 def _balances(
-    history: Performance, loans: Mortgages, rows: _Slice, loan: Array, made: Array
+    history: Performance, loans: Mortgages, rows: Slice, made: Array, repossessed: Array
 ) -> Array:
-    """While the file hides a balance it follows the schedule, so no later row has a say in it."""
+    """While the file hides a balance it follows the schedule, so no later row has a say in it.
+
+    A rounded balance follows the schedule too, as far as its rounding allows. Nothing is repaid on
+    a repossessed home.
+    """
+    loan = rows.loan
     balance = history.rows.balance[rows.span].copy()
     shown_at = np.where(balance > 0, np.arange(len(balance)), len(balance))
     first_shown = np.minimum.reduceat(shown_at, rows.starts)
-    balance[rows.starts] = loans.funded[rows.own]
     hidden = np.flatnonzero(balance == 0)
     hidden = hidden[hidden < first_shown[loan[hidden] - rows.own.start]]
-    funded = loans.funded[loan[hidden]]
-    rate = loans.annual_rate[loan[hidden]]
-    level = instalment(funded, rate, loans.term_months[loan[hidden]])
-    balance[hidden] = np.rint(balance_after(funded, rate, level, np.maximum(made[hidden], 0)))
-    return _carried(balance, balance > 0)
+    balance[hidden] = _scheduled(loans, loan[hidden], made[hidden])
+    if loans.rounded_until is not None:
+        young = history.rows.month[rows.span] <= rows.each_row(loans.rounded_until[rows.own])
+        at = np.flatnonzero(young & (balance > 0))
+        at = at[balance[at] % ROUNDED_TO_CENTS == 0]
+        room = ROUNDED_TO_CENTS // 2
+        scheduled = _scheduled(loans, loan[at], made[at])
+        balance[at] = np.clip(scheduled, balance[at] - room, balance[at] + room)
+    balance[repossessed] = 0
+    balance[rows.starts] = loans.funded[rows.own]
+    return carried(balance, balance > 0)
 
 
-def _relief(history: Performance, rows: _Slice) -> tuple[Array, Array]:
+def _scheduled(loans: Mortgages, loan: Array, made: Array) -> Array:
+    """The cents that these loans owe after so many instalments since their purchase."""
+    funded = loans.funded[loan]
+    rate = loans.annual_rate[loan]
+    level = instalment(funded, rate, loans.term_months[loan])
+    owed: Array = np.rint(balance_after(funded, rate, level, np.maximum(made, 0)))
+    return owed
+
+
+def _relief(history: Performance, rows: Slice) -> tuple[Array, Array]:
     """Each row's deferred principal, and all that was forgiven up to it."""
-    relief = history.rows.relief.filter(
-        pl.col("at").is_between(rows.span.start, rows.span.stop - 1)
-    )
-    at = relief["at"].to_numpy() - rows.span.start
+    relief = rows.within(history.rows.relief)
+    at = relief["at"].to_numpy()
     deferred, forgiven = np.zeros((2, rows.counts.sum()), np.int32)
     deferred[at] = relief["deferred"].to_numpy()
     forgiven[at] = relief["forgiven"].to_numpy()
     if relief["forgiven"].sum():
         forgiven = rows.running_maximum(forgiven).astype(np.int32)
     return deferred, forgiven
-
-
-def with_losses(loans: pl.DataFrame) -> pl.DataFrame:
-    """Add the `cents` that came back from a sale, and the `net_loss` in dollars.
-
-    `loans` has each loan's standing and the figures of its last row. Net loss = balance + lost
-    interest + costs + principal forgiven - proceeds, where lost interest runs from the last paid
-    instalment to the disposition. That interest is already missing from the monthly cash, so the
-    cash at the end is proceeds less costs, less any forgiven principal that only the last row
-    shows: until then its fall in the balance had passed for cash.
-    """
-    balance = pl.col("removal_balance").replace(0, None).fill_null(pl.col("owed") / 100)
-    bearing = (balance - pl.col("deferred") / 100).clip(0)
-    months = (pl.col("disposition") - pl.col("last_paid")).fill_null(0)
-    lost_interest = months * (pl.col("annual_rate") - SERVICING) / 12 * bearing
-    net_proceeds = pl.sum_horizontal(PROCEEDS) - pl.sum_horizontal(COSTS)
-    net_loss = balance + lost_interest + pl.col("forgiven") / 100 - net_proceeds
-    cents = (net_proceeds * 100).round().cast(pl.Int64) - pl.col("forgiven_late")
-    sold = (pl.col("ending") == "defaulted") & pl.col("disposition").is_not_null()
-    return loans.with_columns(
-        cents=pl.when(sold).then(cents),
-        net_loss=pl.when(sold).then(net_loss.round(2)),
-    )

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from backtest.months import Array
-from backtest.publishers.fannie_mae.cash import Mortgages
-from backtest.publishers.fannie_mae.layout import COSTS, PROCEEDS
-from backtest.publishers.fannie_mae.performance import RATE_UNITS, Performance, spelled
+from backtest.publishers.agencies.cash import Mortgages
+from backtest.publishers.agencies.performance import RATE_UNITS, Performance
+from backtest.tape.monthly import check_no_month_is_missing, spelled
 
 SLACK_MONTHS = 3  # between dates that should be in order
 LONGEST_LIFE_MONTHS = 900  # a term of thirty years, then modified to forty more
@@ -22,13 +22,12 @@ MOST_OF_AMOUNT = 2  # capitalised arrears never double a loan
 LEAST_OF_AMOUNT = 0.04
 MOST_OF_HOME_VALUE = 1.5
 SMALL_LOAN_DOLLARS = 50_000  # of room in loss figures, which do not shrink with the loan
-MANY_LOANS = 5
 
 
 def check_history(history: Performance, loans: Mortgages) -> None:
     """Refuse the first row that its loan could not have."""
     _check_periods(history, loans)
-    _check_no_month_is_missing(history)
+    check_no_month_is_missing(history)
     _check_balances(history, loans)
     _check_first_balances(history, loans)
     _check_rates(history, loans)
@@ -69,27 +68,6 @@ def _check_periods(history: Performance, loans: Mortgages) -> None:
                 "period or the origination date is mistyped. Correct it."
             ),
         )
-
-
-def _check_no_month_is_missing(history: Performance) -> None:
-    """One loan may skip a few months. Where most loans do, a file was left out."""
-    month = history.rows.month
-    steps = np.diff(month)
-    steps[history.starts[1:-1] - 1] = 1
-    before_gap = np.flatnonzero(steps > 1)
-    if len(before_gap) < MANY_LOANS:
-        return
-    months, skipping = np.unique(month[before_gap], return_counts=True)
-    present = np.bincount(month - month.min())[months + 1 - month.min()]
-    missing = months[(skipping >= MANY_LOANS) & (skipping > present)]
-    history.refuse(
-        np.isin(month[before_gap], missing),
-        before_gap,
-        lambda gap: (
-            f"has no next row until {spelled(month[before_gap[gap] + 1])}, and most loans skip "
-            "the month after it too. A file seems to be missing. Give every month's rows."
-        ),
-    )
 
 
 def _check_balances(history: Performance, loans: Mortgages) -> None:
@@ -198,12 +176,12 @@ def _check_loss_amounts(history: Performance, loans: Mortgages, endings: pl.Data
     home_value = amount / np.where(loans.ltv[loan] > 0, loans.ltv[loan], 1)
     most_spent = amount + SMALL_LOAN_DOLLARS
     most_fetched = np.maximum(MOST_OF_AMOUNT * amount, MOST_OF_HOME_VALUE * home_value)
-    for what, names, least, most in (
-        ("a balance at removal", ["removal_balance"], 0, MOST_OF_AMOUNT * amount),
-        ("costs", COSTS, -most_spent, most_spent),
-        ("proceeds", PROCEEDS, -SMALL_LOAN_DOLLARS, most_fetched + SMALL_LOAN_DOLLARS),
+    for what, name, least, most in (
+        ("a balance at removal", "removal_balance", 0, MOST_OF_AMOUNT * amount),
+        ("costs", "costs", -most_spent, most_spent),
+        ("proceeds", "proceeds", -SMALL_LOAN_DOLLARS, most_fetched + SMALL_LOAN_DOLLARS),
     ):
-        dollars = endings.select(names).sum_horizontal().to_numpy()
+        dollars = endings[name].to_numpy()
         for row in np.flatnonzero((dollars < least) | (dollars > most)):
             raise history.error(
                 at[row],

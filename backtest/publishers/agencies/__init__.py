@@ -1,0 +1,1 @@
+"""What Fannie Mae's and Freddie Mac's files share. Each agency adds its layout and its losses."""
