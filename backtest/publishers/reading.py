@@ -31,8 +31,9 @@ def read_files(data: Data, workers: Workers) -> Tape:
     settings = data.vouching_for(()).model_dump_json(exclude={*APPLIED_LATER, "payments"})
     keys = [*sorted(contents), *map(file_digest, payments), settings]
     # A tape that passed over a table names it, so it serves only files with the same names.
-    unnamed = cache.entry(*keys)
-    named = cache.entry(*keys, *sorted(file.name for file in files))
+    named = cache.entry(*keys, *sorted(f"{file.name} {each}" for each, file in contents.items()))
+    dated_by_name = data.history is not None and data.history.period is None
+    unnamed = named if dated_by_name else cache.entry(*keys)
     tape = cache.restore(unnamed) or cache.restore(named)
     if tape is None:
         loans = recognise(_tables_in(contents.values()), data)

@@ -12,6 +12,7 @@ from backtest.publishers.freddie_mac import FreddieMac
 from backtest.publishers.lending_club.loans import LendingClub
 from backtest.publishers.mapped import Mapped
 from backtest.publishers.protocol import Publisher
+from backtest.publishers.servicing import Servicing
 from backtest.publishers.suggest import suggest_mapping
 from backtest.tables import Table
 
@@ -44,7 +45,8 @@ class Recognised:
 
 def recognise(tables: Sequence[Table], data: Data) -> Recognised:
     """A table is passed over only if it is nothing like loans, as a data dictionary is."""
-    publishers = [Mapped(data)] if data.mapping else [each(data) for each in PUBLISHERS]
+    mapped = _mapped(data)
+    publishers = [mapped] if mapped else [each(data) for each in PUBLISHERS]
     owners = [next((each for each in publishers if each.recognises(t)), None) for t in tables]
     known = [table for table, owner in zip(tables, owners, strict=True) if owner]
     others = [table for table in tables if table not in known]
@@ -53,8 +55,8 @@ def recognise(tables: Sequence[Table], data: Data) -> Recognised:
     unknown = [table for table in wide if _width(table) in widths or suggest_mapping(table)]
     if unknown or not known:
         table = (unknown or others)[0]
-        if data.mapping:
-            Mapped(data).require_columns(table)
+        if mapped:
+            mapped.require_columns(table)
         raise UnknownLayoutError(table)
     found = {owner.name: owner for owner in owners if owner}
     if len(found) > 1:
@@ -69,6 +71,12 @@ def recognise(tables: Sequence[Table], data: Data) -> Recognised:
         )
     passed_over = [f"{Path(table.name).name} holds no loans" for table in others]
     return Recognised(publisher, known, passed_over)
+
+
+def _mapped(data: Data) -> Mapped | Servicing | None:
+    if data.history:
+        return Servicing(data)
+    return Mapped(data) if data.mapping else None
 
 
 def _width(table: Table) -> int:

@@ -41,8 +41,9 @@ def _respelled(publisher: Publisher, future: date, cells: Cells) -> Cells:
     columns = publisher.dates(cells)
     later = (columns[0] >= future).fill_null(False)
     swapped = []
+    ids = getattr(publisher, "id_columns", ())  # respelled, one would be another loan's
     for name, kind in cells.frame.schema.items():
-        if kind in (pl.String, pl.Categorical):
+        if kind in (pl.String, pl.Categorical) and name not in ids:
             text = cells[name].cast(pl.String)
             upper = text.str.to_uppercase()
             other = text.str.to_lowercase().zip_with(text == upper, upper)

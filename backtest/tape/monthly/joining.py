@@ -11,6 +11,8 @@ from backtest.months import Array
 from backtest.tape.monthly.histories import Histories
 from backtest.tape.monthly.rows import R, Streamed, stacked
 
+MOST_SLOTS_PER_ROW = 4
+
 
 def sharing_loans(files: list[Streamed[R]]) -> list[list[Streamed[R]]]:
     """The files in the smallest groups that keep every loan's rows within one group."""
@@ -25,8 +27,11 @@ def sharing_loans(files: list[Streamed[R]]) -> list[list[Streamed[R]]]:
     return [[files[at] for at in np.flatnonzero(group == each)] for each in np.unique(group)]
 
 
-def joined(files: Sequence[Streamed[R]]) -> Histories[R]:
-    """One history for each loan. Where downloads overlap, the one that runs later wins."""
+def joined(files: Sequence[Streamed[R]], ids: pl.Series | None = None) -> Histories[R]:
+    """One history for each loan. Where downloads overlap, the one that runs later wins.
+
+    Given `ids`, the files' runs hold places among them, and not the ids themselves.
+    """
     offsets = np.cumsum([0, *(int(file.rows.line.max()) for file in files[:-1])]).tolist()
     sources = {offset: file.source for offset, file in zip(offsets, files, strict=True)}
     rows = stacked(
@@ -36,12 +41,19 @@ def joined(files: Sequence[Streamed[R]]) -> Histories[R]:
         ]
     )
     runs = pl.concat(file.runs for file in files)
-    ids = runs["value"].unique(maintain_order=True)
-    number = runs["value"].replace_strict(ids, np.arange(len(ids), dtype=np.int32)).to_numpy()
+    places = runs["value"]
+    if ids is None:
+        ids = places.unique(maintain_order=True)
+        places = places.replace_strict(ids, np.arange(len(ids), dtype=np.int32))
+    number = places.cast(pl.Int32).to_numpy()
     loan = np.repeat(number, runs["len"].to_numpy())
     steps_back = (loan[1:] == loan[:-1]) & (rows.month[1:] <= rows.month[:-1])
     if not ((np.diff(number) < 0).any() or steps_back.any()):
         return Histories(ids, _starts(loan), rows, sources)
+    order = _order_without_repeats(loan, rows.month, len(ids))
+    if order is not None:
+        starts = np.append(0, np.cumsum(np.bincount(loan)))
+        return Histories(ids, starts, rows.taken(order), sources)
 
     download = np.concatenate(
         [np.full_like(file.rows.month, file.rows.month.max()) for file in files]
@@ -50,11 +62,27 @@ def joined(files: Sequence[Streamed[R]]) -> Histories[R]:
     loan = loan[order]
     repeated = Histories(ids, _starts(loan), rows.taken(order), sources)
     repeats = (np.diff(loan) == 0) & (np.diff(repeated.rows.month) == 0)
-    if not repeats.any():
-        return repeated
     _check_repeats(repeated, np.flatnonzero(repeats & (np.diff(download[order]) == 0)) + 1)
     kept = np.flatnonzero(np.append(True, ~repeats))
     return Histories(ids, _starts(loan[kept]), repeated.rows.taken(kept), sources)
+
+
+def _order_without_repeats(loan: Array, month: Array, loans: int) -> Array | None:
+    """Sorts in linear time, by giving each month of each loan's life a slot.
+
+    None if two rows share a slot, or if few slots would be filled.
+    """
+    first = np.full(loans, month.max())
+    last = np.full(loans, month.min())
+    np.minimum.at(first, loan, month)
+    np.maximum.at(last, loan, month)
+    ends = np.cumsum(last.astype(np.int64) - first + 1)
+    if ends[-1] > MOST_SLOTS_PER_ROW * len(loan):
+        return None
+    slots = np.zeros(ends[-1], np.uint32)
+    slots[(ends - 1 - last)[loan] + month] = np.arange(1, len(loan) + 1, dtype=np.uint32)
+    taken = slots[slots > 0]
+    return taken.astype(np.intp) - 1 if len(taken) == len(loan) else None
 
 
 def _starts(loan: Array) -> Array:

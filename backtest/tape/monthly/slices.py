@@ -42,6 +42,12 @@ class Slice:
         greatest: Array = np.maximum.accumulate(values + lift) - lift
         return greatest
 
+    def running_total(self, values: Array) -> Array:
+        """The sum so far within each loan."""
+        total = np.cumsum(values)
+        within: Array = total - self.each_row((total - values)[self.starts])
+        return within
+
     def before(self, values: Array) -> Array:
         """Each row's value in the row before. A loan's first row keeps its own."""
         earlier = np.roll(values, 1)

@@ -1,0 +1,132 @@
+"""Listings, from each loan's first row or from a file of their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from backtest.errors import DataError, LookAheadError
+from backtest.publishers.servicing.mapping import Mapping
+from backtest.publishers.servicing.streaming import LOAN, MONTH, Read
+from backtest.tables import Table
+from backtest.tables.cells import ROW, Cells
+
+SOURCE = "#source"
+MOST_CORRECTED = 0.01  # the share of loans on which a fixed field may change
+
+
+@dataclass(frozen=True)
+class _Gathered(Cells):
+    """Rows from several tables, each with its SOURCE."""
+
+    def refuse(
+        self, wrong: pl.Series, name: str | None, problem: str, error: type[DataError] = DataError
+    ) -> None:
+        """Stop at the first wrong row, and name its own table."""
+        if wrong.any():
+            source = self[SOURCE][wrong.arg_true()[0]]
+            Cells(source, self.frame, spelled=self.spelled).refuse(wrong, name, problem, error)
+
+
+def first_rows(read: Read, mapping: Mapping, tables: Sequence[Table]) -> tuple[Cells, int]:
+    """A row of listing columns for each loan in order, and how many listed loans have no months.
+
+    `tables` are the files of listings, if there are any.
+    """
+    id_name = str(mapping.listed.columns.id)
+    own = _gathered(read.first_rows, mapping)
+    own = replace(own, frame=own.frame.sort(LOAN).with_columns(read.histories.ids.alias(id_name)))
+    if not tables:
+        return own, 0
+    kinds = mapping.listed.kinds
+    listed = _gathered([table.read(mapping.header(table), kinds) for table in tables], mapping)
+    listed = _once_each(listed, id_name)
+    frame = own.frame.drop(ROW, SOURCE).join(listed.frame, id_name, "left", maintain_order="left")
+    unlisted = frame[ROW].is_null().to_numpy()
+    read.histories.refuse(
+        unlisted,
+        read.histories.starts[:-1],
+        lambda _: (
+            f"is in no file of listings (loans like it: {unlisted.sum():,}). Give every file of "
+            "listings, or correct the id."
+        ),
+    )
+    return replace(listed, frame=frame), len(listed.frame) - len(frame)
+
+
+def _gathered(parts: Sequence[Cells], mapping: Mapping) -> Cells:
+    numeric = {name: kind for name, kind in mapping.listed.kinds.items() if kind.is_numeric()}
+    frames = []
+    currencies: dict[str, str] = {}
+    for cells in parts:
+        parsed = replace(cells, currencies=currencies | dict(cells.currencies))
+        parsed = parsed.with_numbers(numeric)
+        currencies = dict(parsed.currencies)
+        frames.append(parsed.frame.with_columns(pl.lit(cells.source).alias(SOURCE)))
+    frame = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+    return _Gathered(parts[0].source, frame, spelled=parts[0].spelled, currencies=currencies)
+
+
+def _once_each(listed: Cells, id_name: str) -> Cells:
+    frame = listed.frame.with_columns(listed.ids(id_name))
+    listed = replace(listed, frame=frame.unique(pl.exclude(ROW, SOURCE), maintain_order=True))
+    listed.refuse(listed[id_name].is_null(), id_name, "Every loan needs an id.")
+    listed.refuse(
+        ~listed[id_name].is_first_distinct(),
+        id_name,
+        "An earlier listing has this id, and other values. Give each loan one listing or, if these "
+        "are monthly rows, correct the columns in [data.history].",
+    )
+    return listed
+
+
+def check_fields_are_fixed(read: Read, mapping: Mapping, date_order: str | None) -> None:
+    """A field that changes from month to month may hold news of the first period too.
+
+    This looks at later rows, so it can only refuse: a listing is always its first row's.
+    """
+    columns = mapping.listed.columns
+    history = mapping.history
+    names = {columns.issued, columns.term}
+    if not history.buy_after_first_period:
+        names |= set(mapping.listed.kinds)
+    names -= {columns.id, columns.rate, columns.instalment, history.opening_balance}
+    names -= set(history.known_at_purchase)
+    names = names.intersection(read.watched[0].frame.columns)
+    own = pl.selectors.by_name(ROW, LOAN, MONTH, *names, require_all=False)
+    parts = [replace(cells, frame=cells.frame.select(own)) for cells in read.watched]
+    cells = _gathered(parts, mapping)
+    cells = replace(cells, frame=cells.frame.sort(LOAN, MONTH))
+    loan = cells[LOAN].to_numpy()
+    loans = len(np.unique(loan))
+    for name in sorted(names):
+        values = cells[name]
+        if name == columns.issued:
+            values = cells.dates([name], date_order)[0].dt.month_start()
+        elif values.dtype == pl.String:
+            values = cells.labels(name).cast(pl.String).str.to_lowercase()
+        given = pl.DataFrame({LOAN: loan, "value": values}).with_row_index().drop_nulls()
+        changes = given.filter(
+            pl.col(LOAN) == pl.col(LOAN).shift(), pl.col("value") != pl.col("value").shift()
+        )
+        changed = changes[LOAN].n_unique()
+        if changed > MOST_CORRECTED * loans:
+            at = changes["index"][0]
+            raise LookAheadError(
+                f"{cells[SOURCE][at]}, row {cells[ROW][at]}: {cells.spelled[name]} differs from "
+                f"the loan's earlier rows, as it does on {changed / loans:.0%} of loans, so it is "
+                f"not an origination field. {_advice(name, mapping)}"
+            )
+
+
+def _advice(name: str, mapping: Mapping) -> str:
+    columns = mapping.listed.columns
+    for key in ("issued", "term", "amount"):
+        if name == getattr(columns, key):
+            return f"Map data.columns.{key} to the value at origination."
+    return (
+        "Its first row may already show how that period went. Remove it from [data.columns], or "
+        "set data.history.buy_after_first_period = true. If it is sure to date from before its "
+        "period, list it in data.history.known_at_purchase."
+    )

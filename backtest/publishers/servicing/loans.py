@@ -1,0 +1,181 @@
+"""A lender's monthly tables, and any files of listings, read together into one Tape."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from backtest.errors import DataError
+from backtest.months import first_day, month_of, months_of
+from backtest.publishers.servicing import checks, listings, outcomes
+from backtest.publishers.servicing.balances import Contracts, is_level, periods_of
+from backtest.publishers.servicing.cash import Cash, cash_of
+from backtest.publishers.servicing.endings import lives_of
+from backtest.publishers.servicing.mapping import Mapping
+from backtest.publishers.servicing.outcomes import PURCHASE_BALANCE
+from backtest.publishers.servicing.streaming import Reader, ServicingRows
+from backtest.tables import Table
+from backtest.tape.core import Tape
+from backtest.tape.economics import Economics
+from backtest.tape.layout import Layout
+from backtest.tape.monthly import Histories, Slice, slices
+from backtest.tape.terms import AGE, terms_of
+from backtest.tape.totals import cents
+from backtest.workers import in_threads
+
+ASSUMED_INTEREST = (
+    "No payments are mapped, so a loan is taken to pay the interest accrued at its rate whenever "
+    "it repays principal. Fees and changes of rate are left out."
+)
+
+
+def read(
+    monthly: Sequence[Table], listed: Sequence[Table], mapping: Mapping, date_order: str | None
+) -> Tape:
+    """The loans of the `monthly` tables. `listed` are the files of listings, if there are any."""
+    columns = mapping.listed.columns
+    names = _listed_in_monthly_rows(monthly, listed, mapping)
+    layout = layout_of(mapping, [*monthly, *listed])
+    found = Reader(mapping, names, date_order).read(monthly)
+    history = found.histories
+    cells, never_observed = listings.first_rows(found, mapping, listed)
+    originated = mapping.listed.listings(cells, cells.dates([columns.issued], date_order)[0])
+    listings.check_fields_are_fixed(found, mapping, date_order)
+    signs = replace(cells, currencies={**found.currency.currencies, **cells.currencies})
+    layout = replace(layout, currency=mapping.listed.currency(signs, mapping.figures) or "$")
+
+    contracts = _contracts(originated)
+    cash, corrections = _cash(history, contracts, mapping, layout.records_lateness)
+    now = outcomes.last_month(history, cash.loans, mapping.data)
+    if not mapping.history.paid and not is_level(contracts).all():
+        layout = replace(layout, lacks=("their interest, in data.history.paid",))
+    bought = outcomes.as_bought(originated, cash.loans)
+    ended = outcomes.outcomes(cash.loans, months_of(bought["issued"]), now)
+    kept = cash.loans["bought"]
+    if not kept.any():
+        raise DataError(f"{monthly[0].name}: every loan had ended before it could be bought.")
+    never_funded = int(cash.loans["never_funded"].sum())
+    set_aside = {
+        "never funded": never_funded,
+        "never observed": never_observed,
+        "ended before they could be bought": int((~kept).sum()) - never_funded,
+    }
+    tape = Tape(
+        listings=bought,
+        outcomes=outcomes.with_write_downs(ended, cash.write_downs, bought["annual_rate"]),
+        payments=cash.payments,
+        recoveries=cash.recoveries,
+        arrears=cash.arrears,
+        layout=layout,
+        economics=Economics(default_delay_months=mapping.data.default_delay_months),
+        snapshot=first_day(month_of(mapping.data.snapshot) if mapping.data.snapshot else now),
+        set_aside={reason: count for reason, count in set_aside.items() if count},
+        notes=_notes(cash.loans.with_columns(ended["ending"]).filter(kept), mapping),
+        corrections=tuple(corrections),
+    )
+    return tape if kept.all() else _only(tape, kept)
+
+
+def _listed_in_monthly_rows(
+    monthly: Sequence[Table], listed: Sequence[Table], mapping: Mapping
+) -> list[str]:
+    """The listing columns that no file of listings has."""
+    names = [name for name in mapping.listed.kinds if name != mapping.listed.columns.id]
+    if listed:
+        in_rows = set(mapping.header(monthly[0]).names) - set(mapping.header(listed[0]).names)
+        names = [name for name in names if name in in_rows]
+        for table in listed:
+            mapping.require(table, [name for name in mapping.listed.kinds if name not in names])
+    for table in monthly:
+        mapping.require(table, names)
+    return names
+
+
+def layout_of(mapping: Mapping, tables: Sequence[Table]) -> Layout:
+    """A monthly column is an outcome, unless the loan is bought after the row that shows it."""
+    history = mapping.history
+    known_later = [name for name in mapping.kinds if name != history.id]
+    if history.buy_after_first_period:
+        known_later = [name for name in known_later if name not in mapping.listed.kinds]
+    layout = mapping.listed.layout(tuple(known_later))
+    names = dict.fromkeys(name for table in tables for name in mapping.header(table).names)
+    used = {"", *mapping.kinds, *mapping.listed.kinds}
+    statuses = mapping.data.statuses
+    has_late_words = history.status and (statuses.late_31_120 or statuses.late_over_120)
+    return replace(
+        layout,
+        features=(*layout.features, AGE, PURCHASE_BALANCE),
+        unused=tuple(name for name in names if name not in used),
+        term_unit_is_known=True,
+        records_lateness=bool(history.days_late or has_late_words),
+        synthetic=any(cell.startswith("SYNTHETIC") for row in tables[0].head for cell in row),
+    )
+
+
+def _contracts(originated: pl.DataFrame) -> Contracts:
+    terms = terms_of(originated)
+    return Contracts(
+        amount=cents(originated["amount"]),
+        annual_rate=terms.annual_rate,
+        term_months=terms.term_months,
+        repayment=terms.repayment,
+        originated=months_of(originated["issued"]),
+    )
+
+
+def _cash(
+    history: Histories[ServicingRows], contracts: Contracts, mapping: Mapping, is_recorded: bool
+) -> tuple[Cash, list[str]]:
+    """All the loans' cash, and what was odd in their rows. `is_recorded` is of their lateness."""
+
+    def part(rows: Slice) -> tuple[Cash, list[checks.Found]]:
+        loans = contracts.take(rows.own)
+        periods = periods_of(history, rows, loans, mapping.history)
+        lives = lives_of(history, rows, loans, periods)
+        odd = checks.oddities(history, rows, loans, periods, lives)
+        return cash_of(history, rows, loans, periods, lives, is_recorded), odd
+
+    parts, found = zip(*in_threads(part, slices(history)), strict=True)
+    corrections = checks.corrections(history, [each for odd in found for each in odd])
+    tables = {
+        name: pl.concat([vars(part)[name] for part in parts], rechunk=name != "payments")
+        for name in vars(parts[0])
+    }
+    return Cash(**tables), corrections
+
+
+def _notes(loans: pl.DataFrame, mapping: Mapping) -> tuple[str, ...]:
+    notes = []
+    vanished = loans.filter(pl.col("ending") == "removed", ~pl.col("closed"))
+    if len(vanished):
+        notes.append(
+            f"Loans that left the tape with a balance: {len(vanished):,}, owing "
+            f"{checks.money(int(vanished['owed'].sum()))}. They are counted as removed, and valued "
+            "as open loans from their last row."
+        )
+    if loans["after"].any() and not mapping.history.buy_after_first_period:
+        notes.append(
+            f"Loans bought after their first period: {loans['after'].sum():,}. Their first row "
+            "lacks an opening balance, or that period's own cash."
+        )
+    if not mapping.history.paid:
+        notes.append(ASSUMED_INTEREST)
+    return tuple(notes)
+
+
+def _only(tape: Tape, kept: pl.Series) -> Tape:
+    """The other loans have no cash or arrears."""
+    place = pl.Series(np.maximum(np.cumsum(kept.to_numpy()) - 1, 0), dtype=pl.UInt32)
+
+    def renumbered(table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(loan=place.gather(table["loan"]))
+
+    return replace(
+        tape,
+        listings=tape.listings.filter(kept),
+        outcomes=tape.outcomes.filter(kept),
+        payments=renumbered(tape.payments),
+        recoveries=renumbered(tape.recoveries),
+        arrears=renumbered(tape.arrears),
+    )

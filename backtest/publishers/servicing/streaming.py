@@ -1,0 +1,229 @@
+"""Streams a lender's monthly tables into compact rows, and keeps the few that listings need."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from backtest.errors import DataError
+from backtest.months import Array, month_of, months_of
+from backtest.publishers.mapped_statuses import statuses_of
+from backtest.publishers.servicing.mapping import AMOUNTS, BALANCES, Mapping, month_in_name
+from backtest.tables import Table, dates, notes
+from backtest.tables.base import Details
+from backtest.tables.cells import ROW, Cells
+from backtest.tape.monthly import Histories, Rows, Streamed, id_runs, joined, stacked
+from backtest.tape.totals import MAX_DOLLARS
+
+BLANK = np.iinfo(np.int32).min  # an empty cell, where that is not the same as 0
+NARROW_CENTS = 2**28  # amounts below this are kept in 32 bits, with room for their sums
+NO_MONTH = np.iinfo(np.int16).max
+UNKNOWN_DAYS = -1
+MOST_DAYS_LATE = 30_000
+# Every row of the first loans, and of a sample of the others, is read in full.
+WATCHED_LOANS = 1000
+WATCHED_ONE_IN = 256
+LOAN, MONTH, FILE = "#loan", "#month", "#file"
+
+
+@dataclass(frozen=True)
+class ServicingRows(Rows):
+    """Amounts are cents, as the file has them. A field is None where it is not mapped."""
+
+    opening_balance: Array | None = None
+    closing_balance: Array | None = None
+    paid: Array | None = None
+    principal_paid: Array | None = None
+    charged_off: Array | None = None
+    recoveries: Array | None = None
+    days_late: Array | None = None
+    status: Array | None = None
+    late: Array | None = None  # the Late that the status word means
+    day: Array | None = None  # of the period's date, where no balance would tell two rows apart
+
+    WORDS: ClassVar = {
+        "closing_balance": "closing balances",
+        "opening_balance": "opening balances",
+        "paid": "payments",
+        "principal_paid": "amounts of principal",
+        "charged_off": "charge-offs",
+        "recoveries": "recoveries",
+        "days_late": "counts of days late",
+        "status": "statuses",
+        "late": "statuses",
+        "day": "rows",
+    }
+
+
+@dataclass(frozen=True)
+class Read:
+    """The monthly tables. In the cells, LOAN is a loan's place in `histories`."""
+
+    histories: Histories[ServicingRows]
+    first_rows: list[Cells]  # each loan's, with the listing columns as text
+    watched: list[Cells]  # the same columns of all the rows of some loans
+    currency: Cells  # no rows, but the signs that amounts carried
+
+
+class Reader:
+    """Reads tables one after another, numbering loans as they appear."""
+
+    def __init__(self, mapping: Mapping, names: list[str], date_order: str | None) -> None:
+        """`names` are the listing columns to take from the monthly rows."""
+        self.mapping = mapping
+        self.names = names
+        self.date_order = date_order
+        self.ids = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+        self.earliest = np.empty(0, np.int16)
+        self.files: list[Streamed[ServicingRows]] = []
+        self.kept: list[Cells] = []
+        self.currency = Cells("", pl.DataFrame())
+
+    def read(self, tables: Sequence[Table]) -> Read:
+        """Early months come first, so that few rows are taken for a loan's first and then not."""
+        for table in sorted(tables, key=self._first_month):
+            self._read(table)
+        if not self.files:
+            raise DataError(f"{tables[0].name} has a header but no rows.")
+        places = pl.Series(np.arange(len(self.earliest), dtype=np.uint32))
+        ids = places.cat.to(self.ids.dtype).cast(pl.String)
+        histories = joined(self.files, ids)
+        self.files.clear()
+        first_line = histories.rows.line[histories.starts[:-1]]
+        offsets = np.array(list(histories.sources))
+        first_rows = []
+        for cells in self.kept:
+            line = cells[ROW].to_numpy() + offsets[cells[FILE].to_numpy()]
+            first_rows.append(cells.filter(pl.Series(line == first_line[cells[LOAN].to_numpy()])))
+        watched = [cells.filter(pl.Series(_watched(cells[LOAN].to_numpy()))) for cells in self.kept]
+        return Read(histories, first_rows, watched, self.currency)
+
+    def _first_month(self, table: Table) -> int:
+        period = self.mapping.history.period
+        if period is None:
+            return month_of(month_in_name(table.name))
+        header = self.mapping.header(table)
+        with suppress(IndexError, ValueError, DataError):
+            text = table.head[header.first_row][header.names.index(period)]
+            return month_of(dates.parse(text, self.date_order))
+        return 0
+
+    def _read(self, table: Table) -> None:
+        header = self.mapping.header(table)
+        names = [name for name in self.names if name in header.names]
+        kinds = self.mapping.kinds
+        numeric = {name: kind for name, kind in kinds.items() if kind.is_numeric()}
+        blocks, runs, kept = [], [], []
+        first_row: notes.Row = {}
+        for cells, details in table.blocks(header, kinds):
+            if not first_row and len(cells.frame):
+                first_row = cells.frame.drop(numeric).row(0, named=True)
+            frame = _without_totals(cells.frame, first_row, self.mapping.history.id)
+            if frame.is_empty():
+                continue
+            cells = replace(cells, frame=frame, currencies=self.currency.currencies)
+            cells = cells.with_numbers(numeric)
+            self.currency = replace(cells, frame=cells.frame.clear())
+            blocks.append(self._rows(cells))
+            runs.append(self._runs(cells))
+            loan = np.repeat(runs[-1]["value"].to_numpy(), runs[-1]["len"].to_numpy())
+            kept.append(self._in_full(cells, loan, blocks[-1].month, details, names))
+            if sum(map(len, kept)) > 2 * len(self.earliest) + len(frame):  # months run backwards
+                kept = [self._still_wanted(pl.concat(kept))]
+        if blocks:
+            self.kept.append(replace(cells, frame=pl.concat(kept, rechunk=True)))
+            self.files.append(Streamed(table.name, stacked(blocks), pl.concat(runs)))
+
+    def _runs(self, cells: Cells) -> pl.DataFrame:
+        name = self.mapping.history.id
+        runs = id_runs(cells[name])
+        ids = Cells(cells.source, runs).ids("value")
+        if ids.has_nulls():
+            cells.refuse(cells.ids(name).is_null(), name, "Every row needs a loan id.")
+        numbered = ids.cast(self.ids.dtype).to_physical()
+        new_loans = max(int(numbered.to_numpy().max()) + 1 - len(self.earliest), 0)
+        self.earliest = np.append(self.earliest, np.full(new_loans, NO_MONTH, np.int16))
+        return runs.with_columns(value=numbered)
+
+    def _in_full(
+        self, cells: Cells, loan: Array, month: Array, details: Details, names: list[str]
+    ) -> pl.DataFrame:
+        """The listing columns of the rows that are watched, or are their loans' earliest so far."""
+        np.minimum.at(self.earliest, loan, month)
+        at = np.flatnonzero(self._wanted(loan, month))
+        rows = cells[ROW].to_numpy()[at]
+        frame = pl.DataFrame({ROW: rows, LOAN: loan[at], MONTH: month[at]})
+        frame = frame.with_columns(pl.lit(len(self.files)).alias(FILE))
+        return frame.hstack(details(rows, names)) if names else frame
+
+    def _wanted(self, loan: Array, month: Array) -> Array:
+        wanted: Array = (month == self.earliest[loan]) | _watched(loan)
+        return wanted
+
+    def _still_wanted(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.filter(self._wanted(frame[LOAN].to_numpy(), frame[MONTH].to_numpy()))
+
+    def _rows(self, cells: Cells) -> ServicingRows:
+        history = self.mapping.history
+        period = periods(cells, history.period, self.date_order)
+        cells.refuse(period.is_null(), history.period, "Every row needs its month.")
+        fields = {}
+        for key in BALANCES:
+            if name := getattr(history, key):
+                fields[key] = _cents(cells, name, cells[name], BLANK)
+        if not fields:
+            fields["day"] = period.dt.day().to_numpy()
+        for key in AMOUNTS:
+            if names := getattr(history, key):
+                blank = BLANK if key in history.running_totals else 0
+                fields[key] = _cents(cells, names[0].removeprefix("-"), _sum(cells, names), blank)
+        if history.days_late:
+            days = cells[history.days_late]
+            cells.refuse(days > MOST_DAYS_LATE, history.days_late, "No loan is that late.")
+            fields["days_late"] = days.clip(0).fill_null(UNKNOWN_DAYS).cast(pl.Int16).to_numpy()
+        if history.status:
+            words = statuses_of(cells, history.status, self.mapping.data.statuses, offered=True)
+            fields["status"], fields["late"] = np.ascontiguousarray(words)
+        month = months_of(period).astype(np.int16)
+        return ServicingRows(month, cells[ROW].to_numpy().astype(np.uint32), **fields)
+
+
+def periods(cells: Cells, name: str | None, date_order: str | None) -> pl.Series:
+    """Each row's period: from its column, or else from its file's name."""
+    if name is None:
+        return pl.repeat(month_in_name(cells.source), len(cells.frame), eager=True)
+    return cells.each(name, lambda text: dates.parse(text, date_order), pl.Date)
+
+
+def _watched(loan: Array) -> Array:
+    watched: Array = (loan < WATCHED_LOANS) | (loan % WATCHED_ONE_IN == 0)
+    return watched
+
+
+def _without_totals(frame: pl.DataFrame, first_row: notes.Row, id_name: str) -> pl.DataFrame:
+    frame = notes.without_labelled_totals(frame, first_row)
+    return notes.without_bare_totals(frame) if frame[id_name].has_nulls() else frame
+
+
+def _sum(cells: Cells, names: tuple[str, ...]) -> pl.Series:
+    """Null only where every one of the columns is empty."""
+    parts = [-cells[name[1:]] if name.startswith("-") else cells[name] for name in names]
+    if len(parts) == 1:
+        return parts[0]
+    return pl.select(pl.when(pl.coalesce(parts).is_not_null()).then(cells.total(names))).to_series()
+
+
+def _cents(cells: Cells, name: str, dollars: pl.Series, blank: int) -> Array:
+    cents = dollars.fill_null(0).to_numpy() * 100
+    largest = max(cents.max(), -cents.min())
+    if largest > MAX_DOLLARS * 100:
+        cells.refuse(dollars.abs() > MAX_DOLLARS, name, "That is too large for a loan.")
+    whole: Array = np.rint(cents, out=cents).astype(
+        np.int32 if largest < NARROW_CENTS else np.int64
+    )
+    if blank and dollars.has_nulls():
+        whole[dollars.is_null().to_numpy()] = blank
+    return whole
