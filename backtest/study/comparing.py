@@ -22,7 +22,7 @@ from backtest.study.checking import check
 from backtest.study.claiming import Destination, settings_text
 from backtest.study.comparison import Comparison
 from backtest.study.contenders import Contender, Sources, lineup_of
-from backtest.study.entries import Seat, entries_of
+from backtest.study.entries import Seat, entries_of, why_idle
 from backtest.study.finished import Finished
 from backtest.study.forecasting import check_warm_up, forecast
 from backtest.study.loading import DataSource, Overrides, filled, load_each, tape_for
@@ -136,8 +136,9 @@ def _check_fair(
     if data is not None and not walks and all(run.result.workings for run in runs):
         tapes["`data`"] = tape_for(data, runs[0].config, workers)
     fairness.check_same_loans(tapes)
-    fairness.check_same_terms([*(run.config for run in runs), *configs])
-    return []
+    configs = [*(run.config for run in runs), *configs]
+    fairness.check_same_terms(configs)
+    return fairness.terms_notes(configs)
 
 
 def _identity(runs: list[Finished], walks: Walks) -> list[str]:
@@ -227,9 +228,13 @@ def _compared(field: _Field, split: date | None, sweep: list[str], notes: list[s
     last_start = split or first
     seats = _seats(field, dates, split, last_start)
     entries = entries_of(seats)
-    if not any(entry.measures.loans for entry in entries):
+    idle = [seat for seat, entry in zip(seats, entries, strict=True) if not entry.measures.loans]
+    about_idle = [why_idle(seat) for seat in idle[:NAMES_SHOWN]]
+    if len(idle) > NAMES_SHOWN:
+        about_idle.append(f"{len(idle) - NAMES_SHOWN} more bought nothing either.")
+    if len(idle) == len(seats):
         raise DataError(
-            "No strategy bought a loan, so there is nothing to rank. Check their selections."
+            f"No strategy bought a loan, so there is nothing to rank. {' '.join(about_idle)}"
         )
     later = []
     if split:
@@ -246,6 +251,7 @@ def _compared(field: _Field, split: date | None, sweep: list[str], notes: list[s
         notes=[
             *data_notes(lead.config, lead.desk.forecasts, lead.desk),
             *notes,
+            *about_idle,
             *(note for run in field.runs for note in run.notes(last_start)),
             *ledger_summary.outdated_notes(frozen),
             *_shortened_notes(field, dates),

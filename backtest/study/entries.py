@@ -10,6 +10,7 @@ from backtest.portfolio.desk import Desk
 from backtest.portfolio.estimating import estimate
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import price_at
+from backtest.portfolio.record import in_words
 from backtest.portfolio.selection import Rule
 from backtest.portfolio.uncertainty import Estimate
 from backtest.results.comparison_summary import AccountEnd, Entry
@@ -57,3 +58,10 @@ def entries_of(seats: list[Seat]) -> list[Entry]:
         )
 
     return pools.in_threads(entry, seats)
+
+
+def why_idle(seat: Seat) -> str:
+    """What stopped a strategy that bought nothing."""
+    record = price_at(seat.desk, seat.config.strategy, seat.rule).record
+    offered = f"of the {len(seat.desk.offer.rows):,} loans on offer"
+    return f"{seat.config.name} bought nothing: {offered}, {in_words(record.stopped_by)}."
