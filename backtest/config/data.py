@@ -1,8 +1,9 @@
 """The [data] section: which files to read, and how to read a lender's own layout."""
 
-from typing import Any, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from backtest.config.fields import Day, FilePath, FilePaths, Months, Section, Words
 from backtest.config.history import HistoryColumns
@@ -12,6 +13,16 @@ FILL_IN = "FILL IN"  # what a starter mapping says where the file does not show 
 
 NEEDED = ("issued", "amount", "rate", "rate_unit", "term")
 WITHOUT_A_MAPPING = {"features", "categories", "vouched"}
+OF_A_MAPPING = ("repayment", "payment_frequency", "currency", "sql")
+
+
+def _currency(text: str) -> str:
+    if not re.fullmatch(r"[^\W\d_]{1,4}\.?|[A-Z]{0,2}[$£¥¤\u20a0-\u20c0฿]", text):
+        raise ValueError("write a currency as its sign or its code, such as '€' or 'EUR'")
+    return text.upper() if re.fullmatch("[a-z]{3}", text) and text != "lei" else text
+
+
+Currency = Annotated[str, AfterValidator(_currency)]
 
 
 def _needed(description: str, when: str = "Required.") -> Any:
@@ -35,18 +46,31 @@ class Columns(Section):
     amount: str = _needed("The amount lent.")
     rate: str = _needed("The yearly interest rate.")
     rate_unit: Literal["percent", "fraction"] = _needed("Whether 9% is 9 or 0.09.")
-    term: str = _needed("The term in months.")
+    term: str = _needed("The term, in `term_unit` unless a cell names its own.")
+    term_unit: Literal["days", "weeks", "months", "years"] | None = Field(
+        default=None, description="What a term of 26 counts; else months."
+    )
+    repayment: str | None = Field(default=None, description="Each loan's own `data.repayment`.")
+    payment_frequency: str | None = Field(
+        default=None, description="Each loan's own `data.payment_frequency`."
+    )
     status: str = _needed(
         "The status, in the words of `[data.statuses]`.",
         "Required without `[data.history]`.",
     )
     closed: str | None = Field(default=None, description="The date of the payoff or charge-off.")
+    payoff_date: str | None = Field(default=None, description="`closed`, for repaid loans.")
+    charge_off_date: str | None = Field(default=None, description="`closed`, for defaulted loans.")
     last_payment: str | None = Field(default=None, description="The date of the last payment.")
     instalment: str | None = Field(
-        default=None, description="The monthly payment; else it is worked out."
+        default=None, description="The regular payment; else it is worked out."
     )
     paid: Words = Field(default=(), description="All that the borrower paid, without recoveries.")
     principal_paid: Words = Field(default=(), description="The principal within `paid`.")
+    charged_off: str | None = Field(
+        default=None,
+        description="The principal charged off. Without `paid`, loans are priced on schedule.",
+    )
     balance: str | None = Field(default=None, description="The principal still owed.")
     snapshot: str | None = Field(
         default=None, description="The date on which each row was true, if downloads differ."
@@ -134,6 +158,18 @@ class Data(Section):
     payments: FilePath | None = Field(
         default=None, description="Real payments, to replace rebuilt flows."
     )
+    repayment: Literal["level", "interest-only", "bullet"] | None = Field(
+        default=None, description="How principal comes back; else level, or bullet for days."
+    )
+    payment_frequency: Literal["monthly", "fortnightly", "weekly"] | None = Field(
+        default=None, description="How often loans pay; else monthly, or weekly for weeks."
+    )
+    currency: Currency | None = Field(
+        default=None, description="A sign or code for reports; else the file's, or `$`."
+    )
+    sql: dict[str, str] | None = Field(
+        default=None, description="Columns for the mapping, each worked out from a row's own cells."
+    )
     columns: Columns | None = None
     statuses: Statuses = Statuses()
     payment_columns: PaymentColumns | None = None
@@ -168,6 +204,9 @@ class Data(Section):
         if missing:
             keys = ", ".join(f"data.columns.{key}" for key in missing)
             raise ValueError(f"a mapping also needs {keys}")
+        for key in OF_A_MAPPING:
+            if getattr(self, key) and not self.mapping:
+                raise ValueError(f"data.{key} is for a file that [data.columns] maps")
         return self
 
 

@@ -8,18 +8,23 @@ import polars as pl
 
 from backtest.config.data import Columns, Data
 from backtest.errors import ConfigError, DataError, LookAheadError
+from backtest.publishers import sql_columns
+from backtest.publishers.mapped_terms import term_columns
 from backtest.publishers.mapping import as_given, plain_names
 from backtest.tables import Table
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
+from backtest.tables.numbers import SAME_CURRENCY
+from backtest.tape.contracts import PAYMENT_DAYS, TERM_DAYS
 from backtest.tape.core import FIRST_COLUMNS
 from backtest.tape.layout import Layout
 from backtest.tape.terms import AGE, REPAYMENT
-from backtest.tape.totals import RATE_DECIMALS, check_loan_terms, term_in_months
+from backtest.tape.totals import RATE_DECIMALS, check_loan_terms
 
 NEARLY_ALL = 0.9
 ONE_PERCENT = 0.01
-RESERVED = (AGE, REPAYMENT)
+RESERVED = (AGE, REPAYMENT, TERM_DAYS, PAYMENT_DAYS)
+SIGNS_OF_ONE_CURRENCY = {"€", "£"}
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,14 @@ class MappedListings:
         """The columns that every loan needs, even one on offer."""
         columns = self.columns
         names = (columns.id, columns.issued, columns.term, columns.amount, columns.rate)
-        return list(filter(None, names))
+        return list(filter(None, (*names, columns.repayment, columns.payment_frequency)))
 
     @property
     def kinds(self) -> dict[str, type[pl.DataType]]:
         """Every column that the listings are made from, and the type to read it as."""
         columns = self.columns
-        texts = (*self._categories, columns.description)
+        shape = (columns.repayment, columns.payment_frequency)
+        texts = (*self._categories, columns.description, *shape)
         amounts = (columns.amount, columns.rate, columns.instalment)
         return {
             **dict.fromkeys(columns.features, pl.Float32),
@@ -74,6 +80,7 @@ class MappedListings:
     def layout(self, known_later: tuple[str, ...]) -> Layout:
         """What the listing columns are for. None may be an outcome column, `known_later`."""
         columns = self.columns
+        known_later = sql_columns.known_later(self.data, self.kinds, self.contract, known_later)
         own = [*columns.features, *self._categories]
         roles = {columns.amount, columns.rate, columns.term}
         taken = {columns.id, columns.issued, *RESERVED, *(set(FIRST_COLUMNS) - roles)}
@@ -87,6 +94,11 @@ class MappedListings:
                 raise ConfigError(f"data.columns: '{name}' cannot be a feature under that name.")
         others = [name for name in own if name not in roles]
         features = ("annual_rate", "term_months", "amount", *others)
+        term = {columns.term: "term_months"}
+        if columns.term_unit in ("days", "weeks"):
+            features += (TERM_DAYS,)
+        if columns.term_unit not in (None, "months"):  # the file's name must keep the file's unit
+            term = {columns.term: TERM_DAYS} if columns.term_unit == "days" else {}
         return Layout(
             source="mapped",
             features=tuple(dict.fromkeys(features)),
@@ -94,7 +106,7 @@ class MappedListings:
             known_later=known_later,
             aliases={
                 columns.rate: "annual_rate",
-                columns.term: "term_months",
+                **term,
                 columns.amount: "amount",
                 columns.issued: "issued",
             },
@@ -116,7 +128,7 @@ class MappedListings:
                 "issued": issued,
                 "amount": cells[columns.amount],
                 "annual_rate": rate.round(RATE_DECIMALS),
-                "term_months": cells.each(columns.term, term_in_months, pl.Int16),
+                **term_columns(cells, columns, self.data),
             }
         )
         names = {"issued": columns.issued, "amount": columns.amount, "annual_rate": columns.rate}
@@ -142,10 +154,19 @@ class MappedListings:
         return {name: column for name, column in own.items() if name in cells}
 
     def currency(self, cells: Cells, cash: Sequence[str] = ()) -> str | None:
-        """The one currency sign that the amount and these cash columns carry, if any."""
+        """`data.currency`, or else the one sign that the amount and these cash columns carry."""
         names = [self.columns.amount, *(name.removeprefix("-") for name in cash)]
         signs = sorted(set(filter(None, map(cells.currency, names))))
         if len(signs) > 1:
             mixed = " and ".join(signs)
             raise DataError(f"{cells.source} mixes {mixed}. Convert it to one currency.")
-        return signs[0] if signs else None
+        found = signs[0] if signs else None
+        if self.data.currency is None:
+            return found
+        stated = SAME_CURRENCY.get(self.data.currency, self.data.currency)
+        if found not in (None, stated) and SIGNS_OF_ONE_CURRENCY & {found, stated}:
+            raise DataError(
+                f"{cells.source} has amounts in {found}, but data.currency is "
+                f"'{self.data.currency}'. Nothing is converted: correct or remove that setting."
+            )
+        return stated

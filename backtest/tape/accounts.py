@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from backtest.money.amortisation import instalment
 from backtest.months import Array, months_of
-from backtest.tape.core import OPEN, Late
+from backtest.tape.contracts import Contracts, day_numbers
+from backtest.tape.core import OPEN, PAID, Late
+from backtest.tape.dating import is_month
 from backtest.tape.part import Part
 from backtest.tape.totals import cents
 
@@ -17,6 +18,8 @@ LEAST_INSTALMENTS_TO_JUDGE = 4
 LEAST_LOANS_FOR_A_HOLIDAY = 5
 LONGEST_HOLIDAY_MONTHS = 12
 IN_STEP_SHARE = 0.7
+DAYS_HIDDEN_BY_A_MONTH = 30
+FULL_INTEREST_SHARE = 0.98
 
 
 def commonest_pair(months: Array) -> int | None:
@@ -35,6 +38,11 @@ class Accounts:
     """A view of a Part that was made from Totals. Amounts are cents; months are `month_of`."""
 
     part: Part
+
+    @cached_property
+    def contracts(self) -> Contracts:
+        """What each loan was to pay, and when."""
+        return Contracts(self.part.listings)
 
     def stated(self, fact: str) -> Array:
         """Which loans have this fact in their row."""
@@ -63,7 +71,7 @@ class Accounts:
     @cached_property
     def issued(self) -> Array:
         """The month of issue."""
-        return months_of(self.part.listings["issued"])
+        return self.contracts.issue_month
 
     @cached_property
     def annual_rate(self) -> Array:
@@ -89,7 +97,7 @@ class Accounts:
     @cached_property
     def level_payment(self) -> Array:
         """The instalment that the amount, rate and term give."""
-        return instalment(self.funded, self.annual_rate, self.term_months)
+        return self.contracts.instalment(self.funded)
 
     @cached_property
     def instalment(self) -> Array:
@@ -101,8 +109,8 @@ class Accounts:
     @cached_property
     def instalments_covered(self) -> Array:
         """How many instalments the cash amounts to, up to the term."""
-        count = np.rint(self.paid / self.instalment)
-        return np.clip(count, 0, self.term_months).astype(np.int32)
+        count = np.where(self.contracts.is_bullet, 0, np.rint(self.paid / self.instalment))
+        return np.clip(count, 0, self.contracts.periods).astype(np.int32)
 
     @cached_property
     def last_paid(self) -> Array:
@@ -113,25 +121,64 @@ class Accounts:
     @cached_property
     def holiday_months(self) -> int:
         """How long this lender lets borrowers wait before they pay, as most current loans show."""
-        dated = self.called_current & self.stated("last_payment")
-        unpaid_months = (self.last_paid - self.issued - self.instalments_covered)[dated]
+        dated = self.called_current & self.stated("last_payment") & ~self.contracts.is_bullet
+        unpaid_months = (self.last_paid - self._covered_to)[dated]
         usual = commonest_pair(unpaid_months) if dated.sum() >= LEAST_LOANS_FOR_A_HOLIDAY else None
         return usual if usual is not None and 0 < usual <= LONGEST_HOLIDAY_MONTHS else 0
+
+    @cached_property
+    def _covered_to(self) -> Array:
+        return self.contracts.month_after(self.instalments_covered)
 
     @cached_property
     def underpaid(self) -> Array:
         """Loans with under half of the cash that was due by their last payment."""
         due = np.minimum(self.last_paid - self.issued - self.holiday_months, self.term_months)
-        return (due >= LEAST_INSTALMENTS_TO_JUDGE) & (2 * self.instalments_covered < due)
+        return (due >= LEAST_INSTALMENTS_TO_JUDGE) & (2 * (self._covered_to - self.issued) < due)
 
     @cached_property
     def paid_through(self) -> Array:
-        """The last month that a loan's own row shows it to have paid for."""
-        by_cash = self.issued + self.holiday_months + self.instalments_covered
-        return np.where(self.underpaid, by_cash, np.maximum(by_cash, self.last_paid))
+        """The last month that a loan's row shows it to have paid for, or to owe nothing in."""
+        by_cash = self._covered_to + self.holiday_months
+        through = np.where(self.underpaid, by_cash, np.maximum(by_cash, self.last_paid))
+        maturity = self.contracts.month_after(self.contracts.periods)
+        return np.where(self.contracts.is_bullet, maturity - 1, through)
+
+    @cached_property
+    def awaits_principal(self) -> Array:
+        """Loans with nothing to pay but their last, large sum. Their silence says nothing."""
+        contracts = self.contracts
+        all_but_the_last = self.instalments_covered >= contracts.periods - 1
+        return contracts.is_bullet | (~contracts.is_level & all_but_the_last)
+
+    @cached_property
+    def still_owes(self) -> Array:
+        """Open loans whose cash does not show them to have paid everything."""
+        settled = self.contracts.is_level & (self.instalments_covered >= self.contracts.periods)
+        settled |= self.amount("principal") >= self.funded
+        return self.is_open & ~settled
 
     def months_behind(self, now: Array) -> Array:
         """For open loans that still owe something, the months since they were paid through."""
-        settled = self.instalments_covered >= self.term_months
-        settled |= self.amount("principal") >= self.funded
-        return np.where(self.is_open & ~settled, np.maximum(now - self.paid_through, 0), 0)
+        return np.where(self.still_owes, np.maximum(now - self.paid_through, 0), 0)
+
+    def days_until(self, end: pl.Series) -> Array:
+        """From issue to these dates. Given only a month, cash shows if a loan ran its term."""
+        contracts = self.contracts
+        days = day_numbers(end) - contracts.issue_day
+        full_interest = contracts.interest(self.funded, contracts.periods)
+        ran_to_term = self.paid - self.funded >= FULL_INTEREST_SHARE * full_interest
+        ran_to_term |= ~self.stated("paid")
+        ran_to_term &= (self.status == PAID) & is_month(end).to_numpy()
+        hidden = np.where(is_month(self.part.listings["issued"]), DAYS_HIDDEN_BY_A_MONTH, 0)
+        term = contracts.periods.astype(np.int32) * contracts.period_days
+        nearest = np.clip(term, days - hidden, days + DAYS_HIDDEN_BY_A_MONTH)
+        return np.maximum(np.where(ran_to_term, nearest, days), 0)
+
+    def periods_to_end(self, end: pl.Series) -> Array:
+        """As `Contracts.periods_until`, with days as `days_until` finds them."""
+        contracts = self.contracts
+        if not contracts.by_day.any():
+            return contracts.periods_until(end)
+        periods = np.rint(self.days_until(end) / np.maximum(contracts.period_days, 1))
+        return np.where(contracts.by_day, periods.astype(np.int32), contracts.periods_until(end))

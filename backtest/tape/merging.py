@@ -11,6 +11,7 @@ from backtest.tape import repeats, twins
 from backtest.tape.layout import Layout
 from backtest.tape.part import Part
 from backtest.tape.sealing import take
+from backtest.tape.terms import REPAYMENT
 
 
 def merge(parts: list[Part]) -> Part:
@@ -31,8 +32,11 @@ def merge(parts: list[Part]) -> Part:
 
 def _stacked(parts: list[Part]) -> Part:
     set_aside = sum((Counter(part.set_aside) for part in parts), Counter[str]())
+    listings = pl.concat([part.listings for part in parts], how="diagonal_relaxed")
+    if REPAYMENT in listings.columns:  # a file has that column only if it needs it
+        listings = listings.with_columns(pl.col(REPAYMENT).fill_null("level"))
     return Part(
-        listings=pl.concat([part.listings for part in parts], how="diagonal_relaxed"),
+        listings=listings,
         facts=pl.concat([part.facts for part in parts], how="vertical_relaxed"),
         layout=_merged_layout(parts),
         economics=parts[0].economics,

@@ -45,7 +45,8 @@ def find(accounts: Accounts, stated: date | None) -> Snapshots:
     dates_itself = accounts.stated("dated")
     of_loan = facts["latest"].zip_with(pl.Series(trails & dates_itself), of_loan)
     if not stated:
-        of_loan = _placed_in_older_downloads(accounts, trails & ~dates_itself, of_loan, newest)
+        trails &= ~dates_itself & ~accounts.awaits_principal
+        of_loan = _placed_in_older_downloads(accounts, trails, of_loan, newest)
     return Snapshots(newest, of_loan, _notes(accounts, of_loan, newest))
 
 
@@ -66,7 +67,7 @@ def _newest(accounts: Accounts, events: pl.Series) -> date:
         return max(newest, last_event)
     # Where open loans carry no dates, their instalments tell, if most are in step.
     undated = accounts.called_current & ~accounts.stated("last_payment") & ~accounts.stated("dated")
-    undated &= accounts.paid > 0
+    undated &= (accounts.paid > 0) & ~accounts.contracts.is_bullet
     usual = commonest_pair(accounts.paid_through[undated]) if undated.any() else None
     return newest if usual is None else max(newest, first_day(usual))
 

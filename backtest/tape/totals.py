@@ -7,6 +7,7 @@ import polars as pl
 
 from backtest.months import Array, first_days, months_of
 from backtest.tables.cells import ROW, Cells
+from backtest.tape.contracts import TERM_DAYS
 from backtest.tape.core import DEFAULTED, OPEN
 from backtest.tape.dating import is_month
 from backtest.tape.economics import Economics
@@ -16,6 +17,7 @@ from backtest.tape.part import Part
 LEAST_DOLLARS = 0.01
 MAX_DOLLARS = 1e11
 MAX_ANNUAL_RATE = 4
+MAX_RATE_FOR_A_TERM_IN_DAYS = 20  # payday loans
 RATE_DECIMALS = 8  # drops the float noise of turning percent into a fraction
 PERCENT_DECIMALS = RATE_DECIMALS - 2
 ROUNDING_DOLLARS = 1  # how far below zero a total less its recoveries may come
@@ -54,15 +56,19 @@ def cents(dollars: pl.Series) -> Array:
 
 def check_loan_terms(cells: Cells, listings: pl.DataFrame, columns: Mapping[str, str]) -> None:
     """Refuse a listing that no loan could have. `columns` gives the file's name for each term."""
+    most_rate = pl.lit(MAX_ANNUAL_RATE)
+    if TERM_DAYS in listings.columns:
+        in_months = pl.col(TERM_DAYS).is_null()
+        most_rate = pl.when(in_months).then(most_rate).otherwise(MAX_RATE_FOR_A_TERM_IN_DAYS)
     for name, fits, expected in (
         ("issued", pl.col("issued").is_not_null(), "an issue date"),
         ("amount", pl.col("amount").is_between(LEAST_DOLLARS, MAX_DOLLARS), "an amount above zero"),
         (
             "annual_rate",
-            pl.col("annual_rate").is_between(0, MAX_ANNUAL_RATE),
+            pl.col("annual_rate").is_between(0, most_rate),
             "a yearly rate, in the stated unit",
         ),
-        ("term_months", pl.col("term_months").is_between(1, MAX_TERM_MONTHS), "a term in months"),
+        ("term_months", pl.col("term_months").is_between(1, MAX_TERM_MONTHS), "a term"),
     ):
         wrong = ~listings.select(fits.fill_null(False)).to_series()
         cells.refuse(

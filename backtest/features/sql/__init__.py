@@ -3,7 +3,7 @@
 Each step is worked out once, on whole columns, so the work grows only with the text's length.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -19,7 +19,7 @@ from backtest.tables.states import STATE_CODES
 from backtest.tape import ratings
 from backtest.tape.core import Tape
 
-__all__ = ["Value", "column", "evaluate"]
+__all__ = ["Value", "column", "evaluate", "evaluate_with"]
 
 OUTCOMES = ("status", "known", "closed", "late", "funded", "performance_count")
 CHARACTERS_QUOTED = 200
@@ -30,7 +30,12 @@ def evaluate(sql: str, key: str, tape: Tape, check_values: bool = False) -> Valu
 
     `check_values` refuses a category's value that no loan has. It is for a user's whole tape only.
     """
-    read = cache(lambda name: _read(name, tape, check_values))
+    return evaluate_with(sql, key, lambda name: _read(name, tape, check_values), len(tape))
+
+
+def evaluate_with(sql: str, key: str, read: Callable[[str], Value], rows: int) -> Value:
+    """The expression's value for each of so many rows, whose columns `read` gives by name."""
+    read = cache(read)
     stack: list[Value] = []
     with _naming(f'{key} = "{sql[:CHARACTERS_QUOTED]}"'):
         for step in parse(sql):
@@ -42,9 +47,9 @@ def evaluate(sql: str, key: str, tape: Tape, check_values: bool = False) -> Valu
                 first = len(stack) - step.operands
                 stack[first:] = [operations.apply(step, stack[first:])]
     (value,) = stack
-    if len(value.cells) == len(tape):
+    if len(value.cells) == rows:
         return value
-    return Value(value.cells.new_from_index(0, len(tape)))
+    return Value(value.cells.new_from_index(0, rows))
 
 
 def column(name: str, where: str, tape: Tape) -> Value:

@@ -93,7 +93,8 @@ def outsized(books: Books) -> Iterator[Misfits]:
     So a loan whose terms are far above all the others' needs cash to match.
     """
     loans = books.loans
-    due = np.clip(books.months, 1, loans.term_months) * loans.level_payment
+    due = np.clip(books.periods, 1, loans.contracts.periods) * loans.level_payment
+    due = np.where(loans.is_open | loans.contracts.is_level, due, loans.funded)
     for what, values, times, paid_share, judged in (
         ("amount", loans.funded, AMOUNT_TIMES, AMOUNT_PAID_SHARE, loans.funded > 0),
         (

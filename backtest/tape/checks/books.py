@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import polars as pl
+
 from backtest.months import Array, months_of
 from backtest.tape.accounts import Accounts
 from backtest.tape.checks.misfits import money
@@ -18,11 +20,20 @@ class Books:
     snapshots: Snapshots
 
     @cached_property
-    def months(self) -> Array:
-        """From issue to the last payment or, failing that, to the closing or the snapshot."""
+    def end(self) -> pl.Series:
+        """The date of the last payment or, failing that, of the closing or the snapshot."""
         facts = self.loans.part.facts
-        end = facts["last_payment"].fill_null(facts["closed"]).fill_null(self.snapshots.of_loan)
-        return months_of(end) - self.loans.issued
+        return facts["last_payment"].fill_null(facts["closed"]).fill_null(self.snapshots.of_loan)
+
+    @cached_property
+    def months(self) -> Array:
+        """From issue to the `end`."""
+        return months_of(self.end) - self.loans.issued
+
+    @cached_property
+    def periods(self) -> Array:
+        """The same in each loan's own periods."""
+        return self.loans.periods_to_end(self.end)
 
     @cached_property
     def repaid(self) -> Array:
@@ -38,7 +49,7 @@ class Books:
         loans = self.loans
         return (
             f"{money(loans.funded[at])} lent at {loans.annual_rate[at]:.2%} over "
-            f"{loans.term_months[at]} months"
+            f"{loans.contracts.described(at)}"
         )
 
     def paid(self, at: int) -> str:

@@ -1,10 +1,10 @@
-"""Checks that the cash is that of a level monthly loan, at its stated rate and term."""
+"""Checks that the cash is that of each loan's stated rate and term."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from backtest.money.amortisation import balance_after, instalment
+from backtest.money.amortisation import balance_after
 from backtest.months import Array
 from backtest.tape.checks.books import Books
 from backtest.tape.checks.misfits import LEAST_FOR_A_PATTERN, MOST, NEARLY_ALL, SOME, Misfits, money
@@ -22,9 +22,13 @@ MOST_COUNTABLE_PAYMENTS = 8  # of more, a few percent too little would pass for 
 DAYS_OF_GRACE = 2
 SHORTEST_MONTH_DAYS = 28
 LONGEST_MONTH_DAYS = 31
+SET_THE_SHAPE = (
+    'If the loans have another shape, set data.repayment ("level", "interest-only" or "bullet") or '
+    'data.payment_frequency ("monthly", "fortnightly" or "weekly").'
+)
 WRONG_RATE = (
     "The rate may be an APR, which includes fees, or for another period: give the yearly rate "
-    "that the borrower pays. Only loans with level monthly payments can be priced."
+    f"that the borrower pays. {SET_THE_SHAPE}"
 )
 
 
@@ -47,10 +51,10 @@ def term_unit(books: Books) -> Iterator[Misfits]:
     ):
         yield Misfits(
             failed=books.repaid & on_time,
-            among=age >= due,
+            among=(age >= due) & (loans.contracts.term_days == 0),
             tolerated=tolerated,
             figures=lambda at: f"has a term of {term[at]}, and was repaid after {days[at]} days",
-            cause=f"The term seems to be in {unit}. Only terms in months can be priced.",
+            cause=f'The term seems to be in {unit}. Set data.columns.term_unit = "{unit}".',
         )
 
 
@@ -59,7 +63,7 @@ def instalments(books: Books) -> Iterator[Misfits]:
     loans = books.loans
     stated = loans.amount("instalment")
     room = RATE_SHARE * loans.annual_rate + RATE_POINTS
-    slack = instalment(loans.funded, loans.annual_rate + room, loans.term_months)
+    slack = loans.contracts.instalment(loans.funded, room)
     slack += ROUNDING_CENTS - loans.level_payment
     if not stated.any():
         yield _payments_of_young_loans(books, slack)
@@ -70,8 +74,11 @@ def instalments(books: Books) -> Iterator[Misfits]:
 
     capitalised = loans.level_payment * loans.annual_rate * CAPITALISED_MONTHS / 12
     excess = stated - loans.level_payment
+    is_bullet = loans.contracts.is_bullet  # its one payment is at least the amount
     yield Misfits(
-        failed=(excess < -slack) | (excess > slack + capitalised),
+        failed=np.where(
+            is_bullet, stated < loans.funded, (excess < -slack) | (excess > slack + capitalised)
+        ),
         among=stated > 0,
         tolerated=SOME,
         figures=figures,
@@ -80,7 +87,7 @@ def instalments(books: Books) -> Iterator[Misfits]:
     # Such a rate or amount would invent a profit or a loss of several times the loan. Some files
     # show a repaid loan's last, smaller payment instead.
     yield Misfits(
-        failed=stated < loans.funded * loans.annual_rate / 12 / 2,
+        failed=stated < loans.funded * loans.contracts.rate / 12 / 2,
         among=(stated > 0) & ~books.repaid,
         figures=figures,
         cause="That instalment would not cover half of the interest. Correct the row.",
@@ -91,14 +98,14 @@ def _payments_of_young_loans(books: Books, slack: Array) -> Misfits:
     """With no instalment stated, a young loan's cash still shows it: it is a few whole payments."""
     loans = books.loans
     made = loans.instalments_covered
-    on_schedule = loans.called_current & (books.months - made <= 1) & (made <= books.months)
+    on_schedule = loans.called_current & (books.periods - made <= 1) & (made <= books.periods)
     return Misfits(
         failed=loans.paid < made * (loans.level_payment - slack),
         among=on_schedule & (made >= 1) & (made <= MOST_COUNTABLE_PAYMENTS),
         tolerated=NEARLY_ALL,
         least=LEAST_FOR_A_PATTERN,
         figures=lambda at: (
-            f"{books.paid(at)}, which gives {money(loans.level_payment[at])} a month"
+            f"{books.paid(at)}, which gives instalments of {money(loans.level_payment[at])}"
         ),
         cause=WRONG_RATE,
     )
@@ -107,13 +114,14 @@ def _payments_of_young_loans(books: Books, slack: Array) -> Misfits:
 def interest_so_far(books: Books) -> Iterator[Misfits]:
     """A current loan's balance is what its payments leave at its rate."""
     loans = books.loans
-    made = np.clip(loans.instalments_covered, books.months - 1, books.months)
+    made = np.clip(loans.instalments_covered, books.periods - 1, books.periods)
     judged = loans.called_current & loans.stated("principal") & (made >= LEAST_MONTHS_OF_INTEREST)
-    judged &= np.abs(loans.instalments_covered - books.months) <= 1  # neither behind nor ahead
+    judged &= np.abs(loans.instalments_covered - books.periods) <= 1  # neither behind nor ahead
+    judged &= ~loans.contracts.is_bullet
     if not judged.any():
         return
-    monthly = loans.paid / np.maximum(made, 1)
-    expected = balance_after(loans.funded, loans.annual_rate, monthly, made)
+    each = loans.paid / np.maximum(made, 1)
+    expected = balance_after(loans.funded, loans.contracts.rate, each, made)
     interest = loans.paid - (loans.funded - expected)
     owed = loans.funded - loans.amount("principal")
     yield Misfits(

@@ -17,6 +17,7 @@ from backtest.tape.checks.misfits import (
     SOME,
     Misfits,
 )
+from backtest.tape.checks.rates import SET_THE_SHAPE
 from backtest.tape.snapshots import USUAL_LAG_MONTHS
 from backtest.tape.totals import LATEST_MONTHS_PAST_TERM
 
@@ -78,8 +79,7 @@ def current(books: Books) -> Iterator[Misfits]:
     cause = (
         "If they stopped paying, give their real status. If their rows come from an older "
         "download, map its date as data.columns.snapshot. If first payments are deferred, map "
-        "data.columns.last_payment. Otherwise check the cash column: only loans with level "
-        "monthly payments can be priced."
+        f"data.columns.last_payment. Otherwise check the cash column. {SET_THE_SHAPE}"
     )
     yield Misfits(
         failed=behind > loans.part.economics.default_delay_months + 1,
@@ -89,6 +89,15 @@ def current(books: Books) -> Iterator[Misfits]:
         cause=cause,
     )
     stopped = loans.called_current & (behind > USUAL_LAG_MONTHS)
+    # Those that missed their last, large sum did so in step, and stay open long after it was due.
+    yield Misfits(
+        failed=stopped & loans.awaits_principal,
+        tolerated=MOST,
+        figures=figures,
+        cause=cause,
+        note="Loans called current that are past their term, and are valued as late",
+    )
+    stopped &= ~loans.awaits_principal
     yield Misfits(failed=_stopped_together(loans, stopped), figures=figures, cause=cause)
     yield Misfits(
         failed=stopped,
