@@ -73,8 +73,8 @@ class Config(Section):
             raise ValueError(f"model.cutoff is {model.cutoff}, but a probability is from 0 to 1")
         if self.tuning.cutoff_targets and (model.scores or model.cutoff is not None):
             raise ValueError("a tuning.cutoff target cannot go with model.cutoff or model.scores")
-        if self.model.kind == "none" and not self.model.scores and self.selection.reads_forecasts:
-            raise ValueError("the selection reads forecasts, but model.kind is 'none'")
+        if self.model.kind == "none" and not self.model.scores and self.reads_forecasts:
+            raise ValueError("the selection or a limit reads forecasts, but model.kind is 'none'")
         return self
 
     @classmethod
@@ -107,7 +107,8 @@ class Config(Section):
                 reading.set_key(table, key, value)
         table["sweep"] = reading.dotted(table.get("sweep", {}))
         for key, value in (overrides or {}).items():
-            reading.set_key(table, key, value)
+            is_table = isinstance(value, dict | list)  # which a later key could write into
+            reading.set_key(table, key, deepcopy(value) if is_table else value)
         table = reading.without_unset(table, cls)
         table["sweep"] = reading.dotted(table.get("sweep", {}))
         try:
@@ -120,12 +121,15 @@ class Config(Section):
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
 
     @property
+    def reads_forecasts(self) -> bool:
+        """Whether the selection or a limit needs a model."""
+        return any(each.reads_forecasts for each in (self.selection, *self.limits))
+
+    @property
     def walk_spec(self) -> WalkSpec:
         """The half that decides the predictions."""
-        selection = self.selection
-        by_return = (
-            "expected_return" in selection.words or selection.min_expected_return is not None
-        )
+        by_return = "expected_return" in self.strategy.words
+        by_return |= self.selection.min_expected_return is not None
         return WalkSpec(
             data=self.data,
             features=self.features,

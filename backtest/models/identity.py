@@ -22,7 +22,7 @@ def declared(config: Config, estimator: Any) -> Config:
     elif model.is_object:
         written["object"] = model.object
     elif model.kind is None:
-        written["kind"] = "lightgbm" if config.selection.reads_forecasts else "none"
+        written["kind"] = "lightgbm" if config.reads_forecasts else "none"
     return config.model_copy(update={"model": model.model_copy(update=written)})
 
 

@@ -1,5 +1,6 @@
 """Learning from loans that are late, on mortgages whose months are spelled out."""
 
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -30,7 +31,9 @@ def tape_of(lives):
                 rows.append(row(month, 0, "XX", loan, code=CODES[letter]))
             elif letter != ".":
                 rows.append(row(month, 120000, letter, loan))
-    return backtest.load(pl.DataFrame([line.strip().split("|") for line in rows], orient="row"))
+    tape = backtest.load(pl.DataFrame([line.strip().split("|") for line in rows], orient="row"))
+    # So few loans can look like a file whose open loans were removed.
+    return replace(tape, outcomes=tape.outcomes.with_columns(unfinished=False))
 
 
 def seen(tape, months):

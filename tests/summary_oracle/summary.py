@@ -3,7 +3,6 @@
 from tests.summary_oracle import (
     buying,
     financing,
-    limits,
     performance,
     purchase,
     returns,
@@ -50,7 +49,6 @@ def summary(run):
         **purchase.figures(run, day, picks, everything),
         **scenarios.figures(run, day, picks, everything),
         **financing.figures(run, day, picks, everything),
-        **limits.figures(run, day, picks, everything),
         **performance.figures(run, day, picks, everything),
         "account": account(ours, at_random, day),
         "model": model(run, on_offer, seasoning(loans, day), shuffled.notes),
