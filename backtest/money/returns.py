@@ -44,6 +44,17 @@ def monthly_log_rate(flows: Array) -> float | None:
     return float(ALL_RATES[0]) if wiped_out(flows) else None
 
 
+def monthly_log_rates(flows: Array) -> list[float]:
+    """Every rate at which monthly flows are worth zero, but for any that the grid cannot part."""
+    months = np.flatnonzero(np.abs(flows) > DUST)
+    if not len(months):
+        return []
+    flows = flows[months]
+    is_gain = _worth(flows, months, ALL_RATES) > 0
+    steps = np.flatnonzero(is_gain[:-1] != is_gain[1:])
+    return [_bisect(flows, months, ALL_RATES[step], ALL_RATES[step + 1]) for step in steps]
+
+
 def _bisect(flows: Array, months: Array, low: float, high: float) -> float:
     sign_at_low = np.sign(_worth(flows, months, low))
     for _ in range(HALVINGS):

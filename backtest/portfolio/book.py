@@ -1,5 +1,6 @@
 """Every loan's cash and standing on the valuation date, from which any picks are priced."""
 
+from copy import copy
 from datetime import date
 from functools import cached_property, partial
 
@@ -8,10 +9,14 @@ import numpy as np
 from backtest.config.purchase import Purchase
 from backtest.config.scenarios import Valuation
 from backtest.money.expected import Expected
+from backtest.money.terms import Terms
 from backtest.months import Array, first_day, month_of
-from backtest.portfolio import groups, modifications, projection
+from backtest.portfolio import groups, modifications
 from backtest.portfolio.cash import Payments
+from backtest.portfolio.conduct import Conduct, conduct_of
 from backtest.portfolio.doubt import RISK, LoanRisks, risk_of
+from backtest.portfolio.own_curves import OwnProjection, Recovery, ages_ahead, longest_wait
+from backtest.portfolio.projection import Projection, projection_on
 from backtest.portfolio.purchase import AT_PAR, prices
 from backtest.tape.core import Tape
 
@@ -57,9 +62,9 @@ class Book:
         self.valued_in = self.unseen - 1  # any later, and it would be held a month without interest
         self.standing = modifications.standing_before(tape, self.unseen + self.origin)
         self.owed = np.where(self.is_open, self.unpaid - self.standing.forgiven, 0)
-        self.width = self._width()
         self.valuation = valuation
         self.method = valuation.method
+        self.width = self._width()
 
     @classmethod
     def of(
@@ -71,6 +76,16 @@ class Book:
         else:
             as_of = None
         return cls(tape, as_of, valuation, prices(tape, purchase))
+
+    def valued_by(self, valuation: Valuation) -> "Book":
+        """The same loans under another valuation. What does not depend on it is shared."""
+        other = copy(self)
+        other.valuation = valuation
+        other.method = valuation.method
+        other.width = other._width()
+        other.projection = other._with_own_curves(self._tapes_projection)
+        vars(other).pop("risks", None)
+        return other
 
     def _month_of(self, as_of: date) -> int:
         """The month that an investor has not yet seen on a day."""
@@ -103,16 +118,26 @@ class Book:
         last = max(snapshot, int(self.unseen.max()), int(self.closed.max()))
         longest_term = int(self.tape.listings["term_months"].to_numpy().max())
         wait = economics.default_delay_months + economics.recovery_delay_months
+        wait = max(wait, longest_wait(self.valuation, economics))
         return last + longest_term + wait + SPARE_MONTHS
 
     @cached_property
-    def projection(self) -> projection.Projection | None:
+    def projection(self) -> Projection | None:
         """The curves that open loans are projected by, if there are any."""
+        return self._with_own_curves(self._tapes_projection)
+
+    def _with_own_curves(self, learned: Projection | None) -> Projection | None:
+        if learned is None or not self.valuation.curves:
+            return learned
+        return OwnProjection.over(learned, self.valuation)
+
+    @cached_property
+    def _tapes_projection(self) -> Projection | None:
         if not self.is_open.any():
             return None
         day = first_day(month_of(self.tape.snapshot) + 1 + self.tape.lag_months)
         day = min(day, self.as_of or day)
-        return projection.projection_on(self.tape, day, self.grade.of_loan, self.term.of_loan)
+        return projection_on(self.tape, day, self.grade.of_loan, self.term.of_loan)
 
     @property
     def too_young(self) -> bool:
@@ -127,10 +152,27 @@ class Book:
     def expect(self, rows: Array, default_multiple: float = 1) -> Expected:
         """What these open loans have still to pay and to lose, for each dollar owed."""
         assert self.projection is not None
-        age = self.unseen[rows] - 1 - self.issued[rows]
         rate = self.standing.annual_rate[rows]
         projection = self.projection.scaled(default_multiple)
-        return projection.expect(rows, age, rate, self.deferred_share[rows])
+        return projection.expect(rows, self._months_held(rows), rate, self.deferred_share[rows])
+
+    def _months_held(self, rows: Array) -> Array:
+        held: Array = self.unseen[rows] - 1 - self.issued[rows]
+        return held
+
+    def terms_now(self, rows: Array) -> Terms:
+        """These open loans' contracts, at their ages and rates on the valuation day."""
+        bought = self.tape.terms.take(rows)
+        return bought.after(self._months_held(rows), self.standing.annual_rate[rows])
+
+    def recovery(self, rows: Array) -> Recovery:
+        """What would follow a default of these open loans, in each month of `expect`."""
+        return Recovery.of(self.valuation, self.tape.economics, ages_ahead(self.terms_now(rows)))
+
+    @cached_property
+    def conduct(self) -> Conduct:
+        """When each loan missed its payments, and what it repaid early."""
+        return conduct_of(self.tape, self.cash, self.unpaid)
 
     @cached_property
     def risks(self) -> LoanRisks | None:
@@ -144,7 +186,7 @@ class Book:
         for start in range(0, len(examples), size):
             own = rows[examples[start : start + size]]
             expect = partial(self.expect, own)
-            parts.append(risk_of(expect, self.standing.annual_rate[own], self.tape.economics))
+            parts.append(risk_of(expect, self.standing.annual_rate[own], self.recovery(own)))
         risk = np.zeros(len(self.tape), RISK)
         risk[rows] = np.concatenate(parts)[cell]
         return LoanRisks(self.projection, self.grade.labels, risk)
@@ -158,6 +200,12 @@ class Book:
     def deferred_share(self) -> Array:
         """The share of what each open loan owes that bears no interest."""
         return np.minimum(self.standing.deferred / np.maximum(self.owed, 1), 1)
+
+    @cached_property
+    def rate_steps(self) -> Array:
+        """Loans with the same small whole number here were listed at the same rate."""
+        rate = self.tape.listings["annual_rate"]
+        return np.searchsorted(rate.unique().sort().to_numpy(), rate.to_numpy())
 
     @cached_property
     def alike(self) -> Array:

@@ -28,7 +28,18 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class _Partition:
+class Repaid:
+    """The principal in such runs."""
+
+    owner: Array
+    loan: Array
+    month: Array
+    months: Array
+    principal: Array  # in the whole run
+
+
+@dataclass(frozen=True)
+class Partition:
     """The columns of `Tape.payments` for some whole loans."""
 
     loan: Array
@@ -39,7 +50,7 @@ class _Partition:
     balance: Array
 
     @classmethod
-    def of(cls, runs: pl.DataFrame) -> "_Partition":
+    def of(cls, runs: pl.DataFrame) -> "Partition":
         return cls(**{column.name: column.to_numpy() for column in runs})
 
 
@@ -55,7 +66,7 @@ class Payments:
         counts = by_loan["len"].to_numpy().astype(np.int64)
         starts = np.cumsum(counts) - counts
         edges = [*starts[::PARTITION_LOANS].tolist(), len(tape.payments)]
-        self._partitions = [_Partition.of(tape.payments[a:b]) for a, b in pairwise(edges)]
+        self.partitions = [Partition.of(tape.payments[a:b]) for a, b in pairwise(edges)]
 
         partition = np.arange(len(loans)) // PARTITION_LOANS
         self._partition_of = np.full(len(tape), NO_PARTITION, np.uint16)
@@ -67,13 +78,26 @@ class Payments:
 
     def runs_of(self, rows: Array) -> Iterator[Runs]:
         """The payments of the loans in these rows, a partition at a time."""
+        for runs, owner, at in self._find(rows):
+            yield Runs(owner, runs.month[at], runs.months[at], runs.cents[at], self._fees(runs, at))
+
+    def repaid_by(self, rows: Array) -> Iterator[Repaid]:
+        """The principal that those payments repaid."""
+        for runs, owner, at in self._find(rows):
+            yield Repaid(owner, rows[owner], runs.month[at], runs.months[at], runs.principal[at])
+
+    def _find(self, rows: Array) -> Iterator[tuple[Partition, Array, Array]]:
+        """Each partition with runs of these loans: their owners, and their places in it."""
         partition_of = self._partition_of[rows]
         order = np.argsort(partition_of, kind="stable")
-        edges = np.searchsorted(partition_of[order], np.arange(len(self._partitions) + 1))
-        for partition, (start, stop) in zip(self._partitions, pairwise(edges), strict=True):
+        edges = np.searchsorted(partition_of[order], np.arange(len(self.partitions) + 1))
+        for partition, (start, stop) in zip(self.partitions, pairwise(edges), strict=True):
             if start < stop:
                 places = order[start:stop]
-                yield self._runs_in(partition, rows[places], places)
+                counts = self._run_count[rows[places]]
+                before = np.cumsum(counts) - counts
+                first = np.repeat(self._first_run[rows[places]] - before, counts)
+                yield partition, np.repeat(places, counts), first + np.arange(counts.sum())
 
     def principal_repaid(self) -> tuple[Array, Array]:
         """Each loan's principal repaid, and the same weighted by the loan's age in months."""
@@ -81,7 +105,7 @@ class Payments:
         annual_rate = tape.listings["annual_rate"].to_numpy()
         repaid = np.zeros(len(tape))
         weighted = np.zeros(len(tape))
-        for runs in self._partitions:
+        for runs in self.partitions:
             age = (runs.month - tape.issue_months[runs.loan]).astype(np.float64)
             long = runs.months > 1
             age[long] += mean_principal_delay(annual_rate[runs.loan[long]], runs.months[long])
@@ -91,19 +115,7 @@ class Payments:
             weighted[runs.loan[firsts]] = np.add.reduceat(age * principal, firsts)
         return repaid, weighted
 
-    def _runs_in(self, partition: _Partition, rows: Array, places: Array) -> Runs:
-        counts = self._run_count[rows]
-        before = np.cumsum(counts) - counts
-        at = np.repeat(self._first_run[rows] - before, counts) + np.arange(counts.sum())
-        return Runs(
-            owner=np.repeat(places, counts),
-            month=partition.month[at],
-            months=partition.months[at],
-            cents=partition.cents[at],
-            fee=self._fees(partition, at),
-        )
-
-    def _fees(self, partition: _Partition, at: Array) -> Array:
+    def _fees(self, partition: Partition, at: Array) -> Array:
         """As the file records them, or else a share of each payment and of the balance."""
         costs = self._tape.economics
         cents = partition.cents[at]

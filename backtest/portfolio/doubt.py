@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from backtest.money.expected import Expected, net_cash
+from backtest.money.expected import Expected
 from backtest.months import Array
 from backtest.portfolio.drift import Drift, drift_of
+from backtest.portfolio.own_curves import Recovery
 from backtest.portfolio.projection import Projection
-from backtest.tape.economics import Economics
 from backtest.tape.hashing import scramble
 
 # Assumed: picks' default rate differs from that of their grades and terms by about this spread,
@@ -96,15 +96,15 @@ class Unsettled:
         )
 
 
-def risk_of(expect: Callable[[float], Expected], annual_rate: Array, economics: Economics) -> Array:
+def risk_of(expect: Callable[[float], Expected], annual_rate: Array, recovery: Recovery) -> Array:
     """The RISK of some open loans. `expect` projects them at a multiple of their default rate."""
     projected = expect(1)
     worse = expect(1 + TRIED_RISE)
-    lost = net_cash(projected, economics) - net_cash(worse, economics)
+    lost = recovery.net_cash(projected) - recovery.net_cash(worse)
     months_ahead = np.arange(1, len(lost) + 1)[:, None]
     discounts = (1 + NET_SHARE_OF_RATE * annual_rate / 12) ** -months_ahead
 
-    net_loss = projected.abandoned.sum(axis=0) * (1 - economics.recovery_rate)
+    net_loss = recovery.net_loss(projected)
     survives = np.maximum(1 - projected.p_default, 0)
     odds_against = survives / np.maximum(projected.p_default, LEAST_CHANCE)
 

@@ -13,6 +13,7 @@ from backtest.money.streams import Runs, Tails
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed
+from backtest.portfolio.own_curves import Recovery
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.workers import in_threads
@@ -55,16 +56,14 @@ class Notes:
         book = self.book
         rows = self.picks.rows
         if self._projects:
-            economics = book.tape.economics
-            owner = np.flatnonzero(book.awaits_recovery[rows])
-            month = book.closed[rows[owner]] + economics.recovery_delay_months
-            dollars = self._pool.unpaid[owner] * economics.recovery_rate
-        else:
-            owner = self._open
-            month = book.valued_in[rows[owner]]
-            dollars = self._pool.owed[owner]
-            if book.method == "write-down":
-                dollars = dollars * (1 - book.write_down[rows[owner]])
+            awaited = self._pool.awaited_recoveries
+            age = awaited.month - self.issued[awaited.pick]
+            return Runs.single(awaited.pick, age, awaited.dollars)
+        owner = self._open
+        month = book.valued_in[rows[owner]]
+        dollars = self._pool.owed[owner]
+        if book.method == "write-down":
+            dollars = dollars * (1 - book.write_down[rows[owner]])
         return Runs.single(owner, month - self.issued[owner], dollars)
 
     @cached_property
@@ -85,20 +84,21 @@ class Notes:
         return self.book.expect(self.kinds[0])
 
     @cached_property
+    def recovery(self) -> Recovery:
+        """What would follow a default of each kind of open loan."""
+        return self.book.recovery(self.kinds[0])
+
+    @cached_property
     def tails(self) -> Tails:
         """The projected cash of the open notes, with a shape for each kind."""
         if not (self._projects and len(self._open)):
             return Tails.none()
-        expected = self.expected
-        wait = months_to_recovery(self.book)
-        shapes = np.pad(expected.payments - expected.fees, ((0, wait), (0, 0)))
-        shapes[wait:] += self.book.tape.economics.recovery_rate * expected.abandoned
         return Tails(
             owner=self._open,
             age=self.book.unseen[self.picks.rows[self._open]] - self.issued[self._open],
             dollars=self._pool.owed[self._open],
             shape=self.kinds[1],
-            shapes=shapes,
+            shapes=self.recovery.net_cash(self.expected),
         )
 
     @cached_property
@@ -118,8 +118,7 @@ class Notes:
         lost -= self._valued_at_once.total(self.count)
         tails = self.tails
         if len(tails.owner):
-            unrecovered = 1 - self.book.tape.economics.recovery_rate
-            lost_share = self.expected.abandoned.sum(axis=0) * unrecovered
+            lost_share = self.recovery.net_loss(self.expected)
             lost[tails.owner] -= tails.dollars * (1 - lost_share[tails.shape])
         return lost
 

@@ -192,14 +192,22 @@ class Pool:
             payments += self._dated(group, month, expected.payments * owed[own])
             fees += self._dated(group, month, expected.fees * owed[own])
             charged_off += self._dated(group, lost_in, expected.abandoned * owed[own])
+            recovery = book.recovery(row)
+            recovered = recovery.rate * expected.abandoned * owed[own]
+            recoveries += self._dated(group, month + recovery.wait, recovered)
             defaults += np.bincount(group, expected.p_default * loans[own], self.groups)
 
-        waiting = np.where(book.awaits_recovery[self.rows], self.unpaid, 0)
-        lost = charged_off + self._dated(self.group, book.closed[self.rows], waiting)
-        recoveries = economics.recovery_rate * np.roll(
-            lost, economics.recovery_delay_months, axis=1
-        )
+        awaited = self.awaited_recoveries
+        recoveries += self._dated(self.group[awaited.pick], awaited.month, awaited.dollars)
         return Projected(payments, fees, charged_off, recoveries, defaults)
+
+    @property
+    def awaited_recoveries(self) -> Recoveries:
+        """What a projection still expects of the picks that were lately charged off."""
+        economics = self.book.tape.economics
+        pick = np.flatnonzero(self.book.awaits_recovery[self.rows])
+        month = self.book.closed[self.rows[pick]] + economics.recovery_delay_months
+        return Recoveries(pick, month, self.unpaid[pick] * economics.recovery_rate)
 
     def valued(self, method: str | None = None) -> Array:
         """Projected cash falls in its own month; a par or written-down value, in the last seen."""

@@ -1,5 +1,7 @@
 """The table of a comparison's strategies, in short for the first screen and in full."""
 
+from functools import partial
+
 from backtest.report.blocks import PageTable, TableColumn
 from backtest.report.formats import Currency, count, percent, points, share
 from backtest.results.summary.comparison import ComparisonSummary, StrategyRow
@@ -13,6 +15,9 @@ def best(summary: ComparisonSummary) -> list[PageTable]:
     title = "Ranking, with 95% intervals; lift is in points over buying every loan"
     rows = [(row.name, row) for row in summary.strategies[:SHOWN]]
     tables = [PageTable.of(title, "Strategy", rows, _return_columns(summary))]
+    if columns := _outlook_columns(summary):
+        title = "After debt and in each scenario; the ranking goes by neither"
+        tables.append(PageTable.of(title, "Strategy", rows, columns))
     if summary.holdout:
         tables.append(PageTable.of("On the holdout", "Strategy", rows, _later_columns(summary)))
     return tables
@@ -23,6 +28,7 @@ def everything(summary: ComparisonSummary) -> PageTable:
     rows = [(row.name, row) for row in summary.strategies]
     columns: list[TableColumn[StrategyRow]] = [
         *_return_columns(summary),
+        *_outlook_columns(summary),
         *_later_columns(summary),
         TableColumn("ROI", lambda row: row.roi, percent),
         TableColumn("Loans", lambda row: row.loans, count),
@@ -72,6 +78,30 @@ def _return_columns(summary: ComparisonSummary) -> list[TableColumn[StrategyRow]
     if _any_account(summary):
         columns.append(TableColumn("Account IRR", account_rate, percent))
     return columns
+
+
+def _outlook_columns(summary: ComparisonSummary) -> list[TableColumn[StrategyRow]]:
+    """The equity's IRR and each scenario's, where any strategy has them."""
+    rows = summary.strategies
+    columns: list[TableColumn[StrategyRow]] = []
+    if any(row.equity_irr is not ABSENT for row in rows):
+        columns.append(TableColumn("Equity IRR", lambda row: or_none(row.equity_irr), percent))
+    for name in dict.fromkeys(name for row in rows for name in row.scenario_irrs or {}):
+        columns.append(TableColumn(f"IRR: {name}", partial(scenario_irr, name), percent))
+        if any(name in (row.scenario_equity_irrs or {}) for row in rows):
+            read = partial(scenario_equity_irr, name)
+            columns.append(TableColumn(f"Equity IRR: {name}", read, percent))
+    return columns
+
+
+def scenario_irr(name: str, row: StrategyRow) -> float | None:
+    """The notes' IRR in a scenario, if the strategy has one of that name."""
+    return (row.scenario_irrs or {}).get(name)
+
+
+def scenario_equity_irr(name: str, row: StrategyRow) -> float | None:
+    """The same for its equity."""
+    return (row.scenario_equity_irrs or {}).get(name)
 
 
 def _later_columns(summary: ComparisonSummary) -> list[TableColumn[StrategyRow]]:

@@ -1,7 +1,7 @@
 """Ranks strategies, and tests whether the winner's lead could be luck."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import numpy as np
@@ -11,6 +11,7 @@ from backtest.portfolio.measures import Brief
 from backtest.portfolio.statement import Statement
 from backtest.portfolio.tries import independent_tries
 from backtest.portfolio.uncertainty import Estimate, gap, interval_of
+from backtest.results.comparison_outlook import Outlook
 from backtest.results.summary.comparison import (
     BuyAllRate,
     ComparisonSummary,
@@ -64,6 +65,7 @@ class Entry:
     cashflows: pl.DataFrame
     months: list[str]
     profit: list[float]  # of the loans of each of those months
+    outlook: Outlook = field(default_factory=Outlook)
 
     @property
     def lift(self) -> Estimate | None:
@@ -158,6 +160,9 @@ class _Contest:
             net_loss=entry.measures.net_loss,
             joint_lift_low=joint_low,
             joint_lift_high=joint_high,
+            equity_irr=entry.outlook.equity_irr,
+            scenario_irrs=entry.outlook.scenario_irrs or None,
+            scenario_equity_irrs=entry.outlook.scenario_equity_irrs or None,
             folder=entry.folder,
         )
 

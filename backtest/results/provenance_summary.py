@@ -66,6 +66,7 @@ def _assumptions(config: Config, tape: Tape, valuation: str) -> AssumedTerms:
         publication_lag=tape.lag_months,
         write_downs=tape.economics.write_downs[1:],  # the first is of loans that are not late
         valuation=valuation,
+        valuation_curves=config.valuation.curves_as_text,
         fee_capped_loans=tape.outcomes.get_column("fee_cap", default=pl.Series()).count(),
         rebuilt_loans=int(tape.outcomes["rebuilt"].sum()),
         corrections=list(tape.corrections),
@@ -91,7 +92,14 @@ def data_notes(config: Config, forecasts: Forecasts, desk: Desk) -> list[str]:
     unfinished = int(tape.outcomes["unfinished"][forecasts.rows.start : forecasts.rows.stop].sum())
     if unfinished:
         notes.append(_unfinished_note(unfinished, kept=config.data.unfinished == "keep"))
-    if config.valuation.method == "projected" and desk.book.too_young:
+    valuation = config.valuation
+    if valuation.curves and desk.book.is_open.any():
+        notes.append(
+            f"Open loans are valued by the config's own curves ({', '.join(valuation.curves)}), "
+            "and late ones may still default at once. Every figure rests on those curves: an "
+            "interval allows for defaults to drift from them, not for their being wrong."
+        )
+    if valuation.method == "projected" and desk.book.too_young and not valuation.gives_defaults:
         notes.append(
             "The tape is too young to give curves, or has too few defaults. So open loans are "
             "projected from an assumed default rate, which rises with their interest rate. Go by "

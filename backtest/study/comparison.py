@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from backtest.config import Config
+from backtest.config.reading import dotted
 from backtest.errors import LedgerError
 from backtest.report import pages
 from backtest.report.blocks import Page
@@ -32,7 +33,8 @@ class Comparison(Reported):
     @property
     def table(self) -> pl.DataFrame:
         """The rows of `comparison.csv`."""
-        return pl.DataFrame(self.summary["strategies"], infer_schema_length=None)
+        rows = [dotted(row) for row in self.summary["strategies"]]
+        return pl.DataFrame(rows, infer_schema_length=None)
 
     def _page(self) -> Page:
         return pages.comparison_page(self.typed_summary)

@@ -16,7 +16,7 @@ Source = ConfigSource | Result  # a path may also be a run's folder
 Sources = Source | Iterable[Source] | Mapping[Any, Source]
 
 # What overrides may change of a finished run: none of them changes a forecast or a rule.
-REPRICEABLE = ("walk.start", "walk.end", "data.as_of", "valuation.method")
+REPRICEABLE = ("walk.start", "walk.end", "data.as_of", "valuation", "financing", "scenarios")
 LABELS = ("name", "out")
 
 
@@ -129,7 +129,8 @@ def _repriced(config: Config, overrides: Overrides) -> Config:
     was = reading.dotted(config.model_dump(mode="json"))
     now = reading.dotted(changed.model_dump(mode="json"))
     for key in was | now:
-        if was.get(key) != now.get(key) and key not in REPRICEABLE:
+        is_repriceable = key in REPRICEABLE or key.partition(".")[0] in REPRICEABLE
+        if was.get(key) != now.get(key) and not is_repriceable:
             raise ConfigError(
                 f"{config.name} is a finished run, so its {key} cannot be overridden: only "
                 f"{', '.join(REPRICEABLE)} can. Set it in the configs that need it, or compare "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,14 @@ MEAN_RECOVERY = 0.1  # of the principal owed
 COLLECTION_FEE = 0.17  # of a recovery
 
 
+class Cycle(NamedTuple):
+    """Multiples for each calendar month from FIRST."""
+
+    defaults: Array
+    prepayments: Array
+    recoveries: Array
+
+
 def write(path: Path, loans: int, seed: int, daily: bool) -> None:
     """Write the raw download: a title, every field in quotes, and the totals at the end."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -47,11 +56,18 @@ def write(path: Path, loans: int, seed: int, daily: bool) -> None:
 
 
 def chunks(
-    loans: int, seed: int, daily: bool = False, snapshot: int = SNAPSHOT, economy: Array = STEADY
+    loans: int,
+    seed: int,
+    daily: bool = False,
+    snapshot: int = SNAPSHOT,
+    economy: Array = STEADY,
+    prepayments: Array = STEADY,
+    recoveries: Array = STEADY,
 ) -> Iterator[pl.DataFrame]:
     """The file's rows, with each loan's real chance of default as `true_p_default`.
 
     `economy` multiplies every loan's chance of stopping in each calendar month from FIRST.
+    `prepayments` does the same for its chance of paying off, and `recoveries` for what comes back.
     """
     rng = np.random.default_rng([seed, 0])
     months = np.arange(FIRST, LAST + 1)
@@ -59,9 +75,10 @@ def chunks(
     volume = np.exp(np.interp(months, midyears, np.log(GROWTH)))
     issued = np.repeat(months, rng.multinomial(loans, volume / volume.sum()))
     ids = 100_000 + np.cumsum(rng.integers(1, 60, loans))  # rising, with gaps
+    cycle = Cycle(economy, prepayments, recoveries)
     for start in range(0, loans, CHUNK):
         chunk = slice(start, start + CHUNK)
-        yield _rows(rng, ids[chunk], issued[chunk], seed, daily, snapshot, economy)
+        yield _rows(rng, ids[chunk], issued[chunk], seed, daily, snapshot, cycle)
 
 
 def _rows(
@@ -71,7 +88,7 @@ def _rows(
     seed: int,
     daily: bool,
     snapshot: int,
-    economy: Array,
+    economy: Cycle,
 ) -> pl.DataFrame:
     n = len(ids)
     people = borrowers.draw(rng, month, seed)
@@ -85,8 +102,10 @@ def _rows(
     rate = np.round(6.2 + 0.66 * step + 0.5 * np.sin(month // 6), 2)
     cycle = 0.07 * np.sin(month / 14)  # credit quality drifts between vintages
     log_risk = people.log_risk + cycle + np.where(long_term, 0.1, 0)
-    times = economy[month - FIRST + 1 + np.arange(LONG_TERM)[:, None]]
-    made, stops, p_default = _lives(rng, np.exp(log_risk) * times, step, term)
+    ahead = month - FIRST + 1 + np.arange(LONG_TERM)[:, None]
+    risk = np.exp(log_risk) * economy.defaults[ahead]
+    made, stops, p_default = _lives(rng, risk, economy.prepayments[ahead], step, term)
+    recovery = economy.recoveries.take(month - FIRST + made + RECOVERED_AT_MISSED, mode="clip")
     fico_drop = pl.Series(np.where(stops, FICO_DROP, 0))
     day = rng.integers(0, DAYS_IN_EVERY_MONTH, n)  # always drawn, so that the loans are the same
     if not daily:
@@ -97,7 +116,9 @@ def _rows(
         distinct = days.unique()
         return days.replace_strict(distinct, distinct.dt.strftime("%Y-%m-%d" if daily else "%b-%Y"))
 
-    cash, paid_months = _cash(rng, amount, rate / 100, term, made, stops, snapshot - month)
+    cash, paid_months = _cash(
+        rng, amount, rate / 100, term, made, stops, snapshot - month, recovery
+    )
     frame = pl.DataFrame(people.columns | cash).with_columns(
         id=ids,
         funded_amnt=amount,
@@ -128,11 +149,11 @@ def _rows(
 
 
 def _lives(
-    rng: np.random.Generator, risk: Array, step: Array, term: Array
+    rng: np.random.Generator, risk: Array, haste: Array, step: Array, term: Array
 ) -> tuple[Array, Array, Array]:
     """Payments made, whether the borrower then stopped paying, and the true chance of that.
 
-    `risk` has a row for each month of age.
+    `risk` scales the chance of stopping and `haste` that of prepaying, in each month of age.
     """
     age = np.arange(LONG_TERM)[:, None]
     # The monthly chance of stopping climbs through the first year, then slowly fades.
@@ -140,7 +161,7 @@ def _lives(
     stop[age >= term] = 0
     # That of prepaying climbs for 30 months, and is higher for dear loans and short ones.
     prepay = (0.007 + 0.0005 * np.minimum(age, 30)) * np.exp(0.01 * (step - 10)) * SHORT_TERM / term
-    prepay = np.where(age >= term - 1, 1, prepay)
+    prepay = np.where(age >= term - 1, 1, prepay * haste)
     alive = np.cumprod((1 - stop) * (1 - prepay), axis=0)
     p_default = stop[0] + (alive[:-1] * stop[1:]).sum(axis=0)
     end = (alive > rng.random(len(term))).sum(axis=0)
@@ -158,6 +179,7 @@ def _cash(
     made: Array,
     stops: Array,
     age: Array,
+    recovery: Array,
 ) -> tuple[dict[str, Array], Array]:
     """The status and totals that the snapshot shows, and the payments made by then."""
     paid_months = np.minimum(made, age)
@@ -171,7 +193,7 @@ def _cash(
     last = np.select([repaid, paid_months > 0], [payoff, payment], 0).round(2)
     total = payment * np.maximum(paid_months - 1, 0) + last
     principal = np.where(repaid, amount, amount - owed)
-    recovered_share = np.minimum(rng.exponential(MEAN_RECOVERY, len(age)), 1)
+    recovered_share = np.minimum(rng.exponential(MEAN_RECOVERY, len(age)) * recovery, 1)
     recovered = np.where(missed >= RECOVERED_AT_MISSED, owed * recovered_share, 0).round(2)
     statuses = {
         "Charged Off": charged_off,

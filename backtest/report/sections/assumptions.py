@@ -1,5 +1,6 @@
 """What a run or a comparison took for granted, and what it was made from."""
 
+from backtest.report import curves
 from backtest.report.blocks import PageSection, PageTable
 from backtest.report.formats import count, percent, share
 from backtest.results.summary.provenance import AssumedTerms, Provenance, Settings
@@ -30,7 +31,7 @@ def _in_words(given: AssumedTerms) -> list[str]:
     if given.rebuilt_loans:
         sentences.append(
             f"The monthly cash of {count(given.rebuilt_loans)} loans is rebuilt from totals: "
-            "amounts are exact, timing is approximate, and recoveries come "
+            "it adds up to them, its timing is approximate, and recoveries come "
             f"{given.recovery_delay_months} months after charge-off."
         )
     if given.fee_capped_loans:
@@ -55,6 +56,9 @@ def _fees(given: AssumedTerms) -> str:
 
 
 def _valuation(given: AssumedTerms) -> str:
+    if given.valuation_curves:
+        own = curves.in_words(given.valuation_curves)
+        return f"by projecting their cash from their lateness and the config's own curves: {own}"
     write_downs = ", ".join(f"{value:.0%}" for value in given.write_downs)
     phrases = {
         "projected": "by projecting their cash from their age, grade, term and lateness",

@@ -1,5 +1,7 @@
 """A comparison's strategies beside each other: their returns, and how their settings differ."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate
 
 from backtest.report import plots, ranking, words
@@ -7,7 +9,7 @@ from backtest.report.blocks import Block, Chart, PageSection, PageTable
 from backtest.report.formats import text
 from backtest.report.plots import Axis, Estimate
 from backtest.results.summary.comparison import ComparisonSummary, ProfitCurves, StrategyRow
-from backtest.results.summary.plain import ABSENT
+from backtest.results.summary.plain import ABSENT, or_none
 from backtest.results.summary.provenance import Settings
 
 
@@ -72,17 +74,32 @@ def _sweep(summary: ComparisonSummary, rated: list[StrategyRow]) -> Chart:
         y = str(settings.get(y_key)) if y_key else ""
         return x, y
 
+    title, rate_of = _swept_rate(summary.sweep[:2])
     best: dict[tuple[str, str], float | None] = {}
     for row in rated:  # best first
-        best.setdefault(cell_of(summary.configs[row.name]), row.irr)
+        best.setdefault(cell_of(summary.configs[row.name]), rate_of(row))
     cells = [cell_of(settings) for settings in summary.configs.values()]
     xs = list(dict.fromkeys(x for x, _ in cells))
     ys = list(dict.fromkeys(y for _, y in cells))
     rates = [[best.get((x, y)) for x in xs] for y in ys]
     figure = plots.heatmap(
-        xs, ys, rates, Axis(x_key, "category"), Axis(y_key, "category"), Axis("IRR", "percent")
+        xs, ys, rates, Axis(x_key, "category"), Axis(y_key, "category"), Axis(title, "percent")
     )
-    return Chart("The sweep", figure, "IRR; where more keys were swept, the best over those.")
+    return Chart("The sweep", figure, f"{title}; where more keys were swept, the best over those.")
+
+
+def _swept_rate(keys: list[str]) -> tuple[str, Callable[[StrategyRow], float | None]]:
+    """The rate that these keys move: neither debt nor a scenario changes the notes' own."""
+    of_debt = any(key.startswith("financing.") for key in keys)
+    entries = [key.rpartition(".")[0] for key in keys]
+    names = [each.removeprefix("scenarios.") for each in entries if each.startswith("scenarios.")]
+    if names and of_debt:
+        return f"Equity IRR: {names[0]}", partial(ranking.scenario_equity_irr, names[0])
+    if names:
+        return f"IRR: {names[0]}", partial(ranking.scenario_irr, names[0])
+    if of_debt:
+        return "Equity IRR", lambda row: or_none(row.equity_irr)
+    return "IRR", lambda row: row.irr
 
 
 def _differences(configs: list[Settings]) -> list[PageTable]:

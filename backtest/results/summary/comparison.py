@@ -42,6 +42,11 @@ class StrategyRow:
     joint_lift_low: float | Absent | None = ABSENT
     joint_lift_high: float | Absent | None = ABSENT
 
+    # Only with [financing], and for the scenarios that the strategy's config names.
+    equity_irr: float | Absent | None = ABSENT
+    scenario_irrs: dict[str, float | None] | None = None
+    scenario_equity_irrs: dict[str, float | None] | None = None
+
     # Only with a holdout, and the first two only where every strategy has an account.
     holdout_account_irr: float | Absent | None = ABSENT
     holdout_account_active_irr: float | Absent | None = ABSENT

@@ -44,6 +44,7 @@ class AssumedTerms:
     publication_lag: int
     write_downs: tuple[float, ...]  # for each degree of lateness
     valuation: str
+    valuation_curves: dict[str, str] | None = None  # the user's own, by key
     fee_capped_loans: int | None = None  # 0.1.0 knew of no cap
     rebuilt_loans: int
     corrections: list[str] | None = None  # made to the files; 0.1.0 had them among the notes

@@ -1,8 +1,42 @@
 """What a summary says of scenarios."""
 
 from dataclasses import dataclass
+from datetime import date
+
+from backtest.portfolio.financing import Equity
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScenariosSummary:
-    """The figures under the key `scenarios`."""
+class ScenarioReturns:
+    """What some notes would earn in a scenario and, if they are financed, their equity."""
+
+    irr: float | None
+    roi: float | None
+    net_loss: float | None  # over the principal bought
+    financing: Equity | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shock:
+    """The multiples, and when they fell."""
+
+    defaults: float
+    prepayments: float
+    recoveries: float
+    start: date | None  # null: from the beginning
+    months: int | None  # null: to the end
+    start_is_worst: bool  # or else it was given
+    months_hit: int  # in which the picks had principal at risk
+    real_recessions: list[str]  # that it falls on top of
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScenarioSummary(ScenarioReturns):
+    """The strategy's picks in a scenario, and buy-all's under the same shock at the same time."""
+
+    buy_all: ScenarioReturns
+    shock: Shock | None = None
+    curves: dict[str, str] | None = None  # the scenario's own, by key
+
+
+ScenariosSummary = dict[str, ScenarioSummary]  # by name
