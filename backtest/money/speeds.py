@@ -6,6 +6,8 @@ the same compounded over a year. A loan's first month is its month of age 1.
 
 import numpy as np
 
+from backtest.money.amortisation import accumulated
+from backtest.money.terms import Repayment, Terms
 from backtest.months import Array
 
 # The corners of the benchmark curves: months of age, and the yearly rate at each.
@@ -39,3 +41,10 @@ def sda(age_months: Array, multiple: float = 1) -> Array:
     """
     rate: Array = np.minimum(multiple * np.interp(age_months, *SDA_CORNERS), 1)
     return rate
+
+
+def scheduled_balance(terms: Terms, months: Array | int) -> Array:
+    """The share of its balance that each loan is to owe after so many more months."""
+    left = terms.months_left
+    level = 1 - accumulated(terms.annual_rate, months) / accumulated(terms.annual_rate, left)
+    return np.where(months < left, np.where(terms.repayment == Repayment.LEVEL, level, 1), 0)

@@ -3,7 +3,7 @@
 import textwrap
 from collections import defaultdict
 
-from backtest.report import plots, words
+from backtest.report import performance, plots, words
 from backtest.report.blocks import (
     Block,
     Chart,
@@ -15,6 +15,7 @@ from backtest.report.blocks import (
 )
 from backtest.report.formats import Currency, count, percent, share, text
 from backtest.report.plots import Axis
+from backtest.results.performance_tables import Performance
 from backtest.results.summary.inspection import DefaultRate, InspectionSummary
 from backtest.results.summary.research import GroupReturns
 
@@ -33,8 +34,8 @@ RETURNS: list[TableColumn[GroupReturns]] = [
 ]
 
 
-def page(summary: InspectionSummary) -> Page:
-    """The page of an inspection, from its summary alone."""
+def page(summary: InspectionSummary, tables: Performance) -> Page:
+    """The page of an inspection, from its summary and its pool performance."""
     statuses = {
         "paid": summary.paid,
         "defaulted": summary.defaulted,
@@ -52,15 +53,22 @@ def page(summary: InspectionSummary) -> Page:
     if returns:
         figures = {name: _returns_figure(name, groups) for name, groups in returns.items()}
         outcome_charts.append(ChartChoice("Returns by", figures))
+    currency = Currency(summary.currency)
+    speeds = [performance.in_short("The loans", summary.performance)] if summary.performance else []
     return Page(
         title=f"{count(summary.loans)} {words.loans_of(summary.source, summary.synthetic)}",
         subtitle=f"Issued from {words.month(summary.first_issued)} to "
         f"{words.month(summary.last_issued)}; snapshot {summary.snapshot}",
-        answers=[_lent(summary, statuses), _used(summary), *_not_used(summary)],
+        answers=[_lent(summary, statuses), *speeds, _used(summary), *_not_used(summary)],
         figures=[(count(loans), status) for status, loans in statuses.items()],
         tables=[_rate_table(name, groups, returns.get(name)) for name, groups in rates.items()],
         notes=[*set_aside, *summary.notes],
-        sections=[PageSection("Outcomes", outcome_charts), _columns_section(summary)],
+        sections=[
+            PageSection("Outcomes", outcome_charts),
+            *performance.pool_sections("The loans", summary.performance, tables, currency),
+            *performance.drift_sections(tables.drift, performance.AGAINST_EARLIER),
+            _columns_section(summary),
+        ],
     )
 
 

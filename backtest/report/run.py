@@ -21,14 +21,15 @@ from backtest.report.sections import (
     risk,
     scenarios,
 )
+from backtest.results.performance_tables import Performance
 from backtest.results.summary.model import ModelSummary
 from backtest.results.summary.run import RunSummary
 
 TIMING_WORTH_TELLING = 0.001
 
 
-def page(summary: RunSummary, cashflows: pl.DataFrame) -> Page:
-    """The page of a run, from its summary and its monthly cash."""
+def page(summary: RunSummary, cashflows: pl.DataFrame, tables: Performance | None) -> Page:
+    """The page of a run, from its summary, its monthly cash and its pool performance."""
     answers = _strategy_answers(summary)
     if isinstance(summary.model, ModelSummary):
         answers += model.answers(summary)
@@ -39,11 +40,13 @@ def page(summary: RunSummary, cashflows: pl.DataFrame) -> Page:
         figures=_figures(summary),
         tables=[_yardsticks(summary)],
         notes=[*summary.notes, *words.about_old_methods(summary)],
-        sections=_sections(summary, cashflows),
+        sections=_sections(summary, cashflows, tables),
     )
 
 
-def _sections(summary: RunSummary, cashflows: pl.DataFrame) -> list[PageSection]:
+def _sections(
+    summary: RunSummary, cashflows: pl.DataFrame, tables: Performance | None
+) -> list[PageSection]:
     sections = []
     if summary.portfolio.loans:
         sections.append(money.section(summary, cashflows))
@@ -55,7 +58,7 @@ def _sections(summary: RunSummary, cashflows: pl.DataFrame) -> list[PageSection]
         sections.append(risk.section(summary))
         sections += scenarios.sections(summary)
         sections += financing.sections(summary)
-        sections += performance.sections(summary)
+    sections += performance.sections(summary, tables)
     sections += limits.sections(summary)
     if isinstance(summary.model, ModelSummary):
         sections.append(model.section(summary))

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from backtest.disk import check_replaceable, digest, write_atomically
 from backtest.errors import LedgerError
-from backtest.results import recognising
+from backtest.results import performance_tables, recognising
 from backtest.tables.own import (
     CHECKSUMS,
     COMPARISON,
@@ -22,6 +22,8 @@ from backtest.tables.own import (
     LEDGER_FOLDERS,
     LOCK,
     MANIFEST,
+    PERFORMANCE,
+    PICKS_FILES,
     PREDICTIONS,
     REPORT,
     SUMMARY,
@@ -32,8 +34,16 @@ FORMAT_VERSION = 1
 TABLES = ("predictions", "steps", "positions", "cashflows")
 SUMMARY_KEYS = ("format_version", "assumptions", "versions")
 STRATEGY_FILES = ("cashflows.parquet", CONFIG)
+PERFORMANCE_FILES = (PERFORMANCE, *PICKS_FILES.values())  # not every run has them
 FILES = {
-    "run": (*(f"{name}.parquet" for name in TABLES), CONFIG, REPORT, SUMMARY, CHECKSUMS),
+    "run": (
+        *(f"{name}.parquet" for name in TABLES),
+        *PERFORMANCE_FILES,
+        CONFIG,
+        REPORT,
+        SUMMARY,
+        CHECKSUMS,
+    ),
     "comparison": (COMPARISON, REPORT, SUMMARY, CHECKSUMS),
 }
 
@@ -51,9 +61,16 @@ def check_claim(
     # A comparison of finished runs walks nothing, so it has no ledger.
     is_begun = has_ledger or (kind == "comparison" and _has_comparison(folder))
     has_result = is_begun and _has_result(folder)
+    listed = json_object(folder / CHECKSUMS)
+
+    def is_ours(path: Path) -> bool:
+        if has_result and path.name in PERFORMANCE_FILES and path.name not in listed:
+            return performance_tables.is_written_by_us(path)
+        return has_result and path.name != LOCK
+
     check_replaceable(
         [folder / name for name in (*names, LOCK)],
-        lambda path: has_result and path.name != LOCK,
+        is_ours,
         f"part of a {kind}",
         inputs,
         LedgerError,
@@ -159,7 +176,10 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         write_atomically(folder / name, content)
     checksums = {name: digest(content) for name, content in files.items()}
     write_atomically(folder / CHECKSUMS, as_json(checksums))
-    for path in list(folder.glob("strategies/*/*")):
+    for path in [
+        *folder.glob("strategies/*/*"),
+        *filter(Path.exists, map(folder.joinpath, PERFORMANCE_FILES)),
+    ]:
         name = path.relative_to(folder).as_posix()
         if name in files or name not in old or path.is_symlink():
             continue

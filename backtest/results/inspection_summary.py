@@ -20,6 +20,7 @@ from backtest.results.summary.inspection import (
     DefaultRate,
     InspectionSummary,
 )
+from backtest.results.summary.performance import PerformanceSummary
 from backtest.results.summary.research import GroupReturns
 from backtest.tables.base import plain
 from backtest.tape.core import DEFAULTED, OPEN, PAID, REMOVED, Tape
@@ -28,7 +29,9 @@ HEATMAP_COLUMNS = 25
 HEATMAP_ROWS = 20_000  # a larger tape is sampled evenly
 
 
-def summarise_tape(tape: Tape, config: Config, book: Book | None) -> InspectionSummary:
+def summarise_tape(
+    tape: Tape, config: Config, book: Book | None, performance: PerformanceSummary | None
+) -> InspectionSummary:
     """Columns are judged as cleaning would judge the whole tape. A run judges each window.
 
     `book` has the same loans, if they can be priced.
@@ -56,6 +59,7 @@ def summarise_tape(tape: Tape, config: Config, book: Book | None) -> InspectionS
         notes=_notes(tape),
         default_rates={name: _default_rates(tape, each) for name, each in groupings.items()},
         returns=_returns(book, groupings, config) if book else None,
+        performance=performance,
         used=judged.names,
         not_used=_not_used(tape, judged, config),
         missing={column.name: column.null_count() / len(tape) for column in listings},
@@ -107,7 +111,9 @@ def _returns(
     tape = book.tape
     strategy = config.strategy
     rows = on_offer(tape, range(len(tape)), strategy.market, strategy.keeps_unfinished)
-    offer = Offer(tape, pl.DataFrame(), rows, strategy.account.note_size, strategy.market)
+    offer = Offer(
+        tape, pl.DataFrame(), rows, strategy.account.note_size, strategy.market, book.price
+    )
     cents = offer.cents(rows, strategy.selection.weight)
     picks = Picks(rows, cents / 100).take(cents > 0)
     if not len(picks.rows):

@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from backtest.config import Config
 from backtest.portfolio import measures, stress, yardsticks
-from backtest.portfolio.loss_curves import net_loss_curves
+from backtest.portfolio.performance.vintages import net_loss_curves
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced
 from backtest.results import ledger_summary, portfolio_summary
@@ -15,7 +17,8 @@ from backtest.results.financing_summary import summarise_financing
 from backtest.results.ledger import Ledger
 from backtest.results.limits_summary import summarise_limits
 from backtest.results.model_summary import summarise_model
-from backtest.results.performance_summary import summarise_performance
+from backtest.results.performance_summary import measure
+from backtest.results.performance_tables import Performance
 from backtest.results.portfolio_summary import Breakdown
 from backtest.results.provenance_summary import data_notes, provenance, shareable
 from backtest.results.purchase_summary import summarise_purchase
@@ -29,8 +32,13 @@ from backtest.tables.series import read_series
 from backtest.tape.core import Tape
 
 
-def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> RunSummary:
-    """The content of a run's `summary.json`. `tape` has the columns to slice by."""
+def summarise(
+    config: Config, priced: Priced, ledger: Ledger, tape: Tape, drift: pl.DataFrame
+) -> tuple[RunSummary, Performance]:
+    """The content of a run's `summary.json`, and its tables of pool performance.
+
+    `tape` has the columns to slice by.
+    """
     desk = priced.desk
     origin = provenance(config, desk)
     period = _with_unjudged_loans(origin.period, priced)
@@ -40,7 +48,8 @@ def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> Run
         research = aside.submit(summarise_research, config, priced, tape)
         ours = Breakdown(desk.book, priced.picks)
         others = _yardsticks(config, priced)
-        return RunSummary(
+        tables, performance = measure(priced.pool, drift)
+        summary = RunSummary(
             format_version=origin.format_version,
             data=origin.data,
             period=period,
@@ -53,13 +62,13 @@ def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> Run
             uncertainty=portfolio_summary.uncertainty(priced),
             stress=stress.stressed(ours.pool, config.stress),
             by_issue_month=portfolio_summary.by_issue_month(priced),
-            net_loss_curves=net_loss_curves(ours.pool),
+            net_loss_curves=net_loss_curves(tables.vintage_losses),
             research=research.result(),
             purchase=summarise_purchase(config, priced),
             scenarios=summarise_scenarios(config, priced),
             financing=summarise_financing(config, priced),
             limits=summarise_limits(config, priced),
-            performance=summarise_performance(config, priced, tape),
+            performance=performance,
             account=summarise_account(priced),
             model=model.result(),
             ledger=ledger_use,
@@ -67,6 +76,7 @@ def summarise(config: Config, priced: Priced, ledger: Ledger, tape: Tape) -> Run
             config=shareable(config),
             notes=data_notes(config, desk.forecasts, desk) + _notes(period, ledger_use, others),
         )
+    return summary, tables
 
 
 def _with_unjudged_loans(period: Period, priced: Priced) -> RunPeriod:
@@ -88,7 +98,9 @@ def _yardsticks(config: Config, priced: Priced) -> Yardsticks:
         rate = yardsticks.mean_yield(book, priced.picks, read_series(path, keyed=False))
         mean_yield = MeanYield(Path(path).stem, rate)
     return Yardsticks(
-        highest_rate=measures.headline(Pool(book, yardsticks.highest_rates(desk, counts))),
+        highest_rate=measures.headline(
+            Pool(book, yardsticks.highest_rates(desk, counts, config.selection.share))
+        ),
         # It is the mean of all random draws, each of which has as many loans as the strategy.
         random_same_mix=replace(same_mix, loans=len(priced.picks.rows)),
         yield_series=mean_yield,

@@ -15,9 +15,10 @@ from backtest.portfolio.sizing import Size, sizing
 from backtest.report import pages
 from backtest.report.blocks import Page
 from backtest.results import folder as stored
-from backtest.results import ledger_summary
+from backtest.results import ledger_summary, performance_files
 from backtest.results.folder import TABLES
 from backtest.results.ledger import Ledger
+from backtest.results.performance_tables import Performance
 from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.reading import is_from_first_release, read_summary
 from backtest.results.summary.run import RunSummary
@@ -28,7 +29,7 @@ from backtest.study.reported import Reported
 from backtest.study.reworking import StoredRun, rework
 from backtest.study.slicing import check_columns, returns_by
 from backtest.study.workings import Workings
-from backtest.tables.own import CONFIG, REPORT
+from backtest.tables.own import CHECKSUMS, CONFIG, PERFORMANCE, PICKS_FILES, REPORT, json_object
 from backtest.workers import thread_limits
 
 
@@ -44,6 +45,7 @@ class Result(Reported):
     cashflows: pl.DataFrame
     folder: Path | None = None
     workings: Workings | None = None  # None for a run that was opened, or kept no loans
+    performance: Performance | None = None  # None for a run that was stored without it
     _rebuilt: list[Workings] = field(default_factory=list, init=False)  # the last one, if any
 
     @property
@@ -145,11 +147,14 @@ class Result(Reported):
         return explain(workings, self.config, loan_id)
 
     def _page(self) -> Page:
-        return pages.run_page(self.typed_summary, self.cashflows)
+        return pages.run_page(self.typed_summary, self.cashflows, self.performance)
 
     def write_into(self, folder: Path) -> None:
         """Write the tables, the config, the report and the summary to a held folder."""
         files = {f"{name}.parquet": stored.as_parquet(getattr(self, name)) for name in TABLES}
+        if self.performance:
+            files[PERFORMANCE] = performance_files.packed(self.performance)
+            files |= performance_files.csv_files(self.performance, PICKS_FILES)
         files[CONFIG] = self.config.to_toml().encode()
         self._write(folder, files)
 
@@ -162,7 +167,14 @@ class Result(Reported):
         tables = {
             name: pl.read_parquet(stored.read_file(path, f"{name}.parquet")) for name in TABLES
         }
-        return cls(config, summary, folder=path, workings=None, **tables)
+        performance = _stored_performance(path)
+        return cls(config, summary, folder=path, workings=None, performance=performance, **tables)
+
+
+def _stored_performance(folder: Path) -> Performance | None:
+    if PERFORMANCE not in json_object(folder / CHECKSUMS):
+        return None
+    return performance_files.unpacked(stored.read_file(folder, PERFORMANCE))
 
 
 def open_run(folder: Path) -> tuple[RunSummary, Config]:
@@ -185,7 +197,7 @@ def rewrite_report(folder: Path) -> Path:
     ledgers = [Ledger(place) for place in stored.ledgers_in(folder, kind)]
     if isinstance(summary, RunSummary):
         flows = pl.read_parquet(stored.read_file(folder, "cashflows.parquet"))
-        page = pages.run_page(summary, flows)
+        page = pages.run_page(summary, flows, _stored_performance(folder))
     else:
         page = pages.comparison_page(summary)
     if is_from_first_release(summary):

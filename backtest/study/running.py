@@ -10,12 +10,14 @@ from backtest.portfolio.pricing import Priced, price
 from backtest.portfolio.selection import Rule, for_selecting
 from backtest.results.ledger import Ledger
 from backtest.results.loan_tables import positions
+from backtest.results.performance_tables import Performance
 from backtest.results.portfolio_summary import cashflows
 from backtest.results.research_summary import with_usual_columns
 from backtest.results.summarising import summarise
 from backtest.results.summary.run import RunSummary
 from backtest.study.checking import check
 from backtest.study.claiming import Destination
+from backtest.study.drifting import drift_in_run
 from backtest.study.forecasting import forecast
 from backtest.study.loading import ConfigSource, DataSource, Overrides, filled, load_for
 from backtest.study.parts import FeatureFunction, Parts
@@ -58,13 +60,14 @@ def run(
         with destination.held_for_run(settings, tape.fingerprint, parts) as folder:
             ledger = Ledger(folder and folder / "ledger")
             forecasts = forecast(tape, settings.walk_spec, ledger, workers, model)
+            drift = drift_in_run(tape, settings, forecasts, model)
             selectable = for_selecting(tape, settings.features, [settings.strategy], rule)
             if not keep_loans:
                 tape = with_usual_columns(tape)
             priced = price(selectable, forecasts, settings.strategy, rule)
-            summary = summarise(settings, priced, ledger, tape)
+            summary, performance = summarise(settings, priced, ledger, tape, drift)
             workings = Workings(tape, priced, parts) if keep_loans else None
-            result = _result(settings, summary, priced, workings, folder)
+            result = _result(settings, summary, performance, priced, workings, folder)
             if folder:
                 result.write_into(folder)
     return result
@@ -73,6 +76,7 @@ def run(
 def _result(
     config: Config,
     summary: RunSummary,
+    performance: Performance,
     priced: Priced,
     workings: Workings | None,
     folder: Path | None,
@@ -85,6 +89,7 @@ def _result(
         steps=forecasts.steps,
         positions=positions(priced),
         cashflows=cashflows(priced.pool, priced.statement),
+        performance=performance,
         folder=folder,
         workings=workings,
     )

@@ -18,6 +18,11 @@ MANIFEST = "manifest.json"
 LOCK = ".lock"
 PREDICTIONS = "predictions.parquet"
 COMPARISON = "comparison.csv"
+PERFORMANCE = "performance.parquet"
+PERFORMANCE_TABLES = ("vintage_losses", "speeds", "delinquency", "roll_rates", "drift")
+# Each table's CSV file: of a run, and of an inspection, which may share a folder.
+PICKS_FILES = {table: f"picks_{table}.csv" for table in PERFORMANCE_TABLES}
+TAPE_FILES = {table: f"tape_{table}.csv" for table in PERFORMANCE_TABLES}
 LEDGER_FOLDERS = {"run": "ledger", "comparison": "ledgers"}
 RESULTS = (
     SUMMARY,
@@ -26,6 +31,8 @@ RESULTS = (
     CONFIG,
     PREDICTIONS,
     "positions.parquet",
+    PERFORMANCE,
+    *PICKS_FILES.values(),
     COMPARISON,
     "strategies",
 )
@@ -46,7 +53,7 @@ def own_entries(folder: Path) -> set[str]:
     if begun or SUMMARY in listed:
         own |= {*ledgers, *RESULTS, *listed}
     if (folder / INSPECTION_PAGE).exists() and _is_inspected(folder / INSPECTED_LOANS):
-        own |= {INSPECTION_PAGE, INSPECTED_LOANS}
+        own |= {INSPECTION_PAGE, INSPECTED_LOANS, *TAPE_FILES.values()}
     return own
 
 

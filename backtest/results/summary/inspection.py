@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+from backtest.results.summary.performance import PerformanceSummary
 from backtest.results.summary.research import GroupReturns
 
 
@@ -47,6 +48,7 @@ class InspectionSummary:
     notes: list[str]
     default_rates: dict[str, list[DefaultRate]]  # by what the loans are grouped on
     returns: dict[str, list[GroupReturns]] | None = None  # for the same groups, if they have cash
+    performance: PerformanceSummary | None = None  # likewise
     used: list[str]  # the columns that a model would use
     not_used: dict[str, str]  # the reason for each of the others
     missing: dict[str, float]  # each listing column's share of empty cells

@@ -1,0 +1,220 @@
+"""A pool's performing balance month by month, and its CPR, CDR and loss severity."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from backtest.money.amortisation import accumulated
+from backtest.money.speeds import scheduled_balance
+from backtest.months import Array, first_days
+from backtest.portfolio.groups import crossed
+from backtest.portfolio.performance.holdings import Exit, Holdings, Repaid, running_sums
+
+RATE_STEPS = 10_000  # runs are spread over their months together if their rates agree to this
+HALF_CENT = 0.005
+OUTFLOWS = ("scheduled", "prepaid", "defaulted", "forgiven", "removed", "unseen")
+AMOUNTS = ("opening", "bought", *OUTFLOWS, "closing", "settled", "settled_loss")
+
+
+def _share(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:
+    return pl.when(bottom > HALF_CENT).then(top / bottom)
+
+
+def _yearly(monthly_rate: pl.Expr) -> pl.Expr:
+    return 1 - (1 - monthly_rate) ** 12
+
+
+# The standard formulas, of one month's amounts or of their sums over several. A loan that is
+# removed or out of sight in a month could not be seen to prepay or default in it.
+_AT_RISK = pl.col("opening") - pl.col("removed") - pl.col("unseen")
+_SMM = _share(pl.col("prepaid"), _AT_RISK - pl.col("scheduled")).clip(0, 1)
+_MDR = _share(pl.col("defaulted"), _AT_RISK).clip(0, 1)
+RATES = {
+    "smm": _SMM,
+    "cpr": _yearly(_SMM),
+    "mdr": _MDR,
+    "cdr": _yearly(_MDR),
+    "severity": _share(pl.col("settled_loss"), pl.col("settled")),
+}
+
+
+def speeds(holdings: Holdings) -> pl.DataFrame:
+    """A row for each month from the first purchase, with `loans`, AMOUNTS and RATES."""
+    width = holdings.book.width
+    every = np.arange(len(holdings))
+    flows = _outflows(holdings)
+    flows["bought"] = holdings.by_month(every, holdings.bought, holdings.funded)
+    flows["closing"] = np.cumsum(flows["bought"] - sum(flows[name] for name in OUTFLOWS))
+    flows["opening"] = np.append(0, flows["closing"][:-1])
+    flows["settled"], flows["settled_loss"] = _settled_defaults(holdings)
+    joining = np.bincount(holdings.bought + 1, minlength=width)
+    loans = np.cumsum(joining - np.bincount(holdings.left + 1, minlength=width))
+
+    months = np.arange(holdings.bought.min(), min(holdings.left.max(), holdings.last_month) + 1)
+    table = pl.DataFrame(
+        {
+            "month": first_days(months + holdings.book.origin),
+            "loans": loans[months],
+            **{name: flows[name][months] for name in AMOUNTS},
+        }
+    )
+    is_whole = pl.Series((months < holdings.last_month) | _last_month_is_whole(holdings))
+    rates = {name: pl.when(is_whole).then(rate) for name, rate in RATES.items()}
+    return table.with_columns(**rates)
+
+
+def in_cents(table: pl.DataFrame) -> pl.DataFrame:
+    """The table with its amounts rounded to the cent, and no zero negative."""
+    rounded = pl.col(AMOUNTS).round(2)
+    return table.with_columns(pl.when(rounded != 0).then(rounded).otherwise(0))
+
+
+def whole_life(table: pl.DataFrame) -> dict[str, float | None]:
+    """The RATES of all the months that have rates, taken together."""
+    measured = table.filter(pl.col("mdr").is_not_null())
+    sums = pl.DataFrame({name: [measured[name].to_numpy().sum()] for name in AMOUNTS})
+    return sums.select(**RATES).row(0, named=True)
+
+
+def pooled(table: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:
+    """The RATES in each `period`, from the sums of its months that have rates."""
+    measured = table.filter(pl.col("mdr").is_not_null())
+    # Whole cents add up to the same in any order.
+    sums = (pl.col(AMOUNTS) * 100).round().cast(pl.Int64).sum() / 100
+    periods = measured.group_by(period.alias("period"), maintain_order=True)
+    return periods.agg(sums, pl.col("loans").max()).with_columns(**RATES)
+
+
+def _last_month_is_whole(holdings: Holdings) -> bool:
+    """A file of totals is drawn in mid-month, and what it leaves undated is put in that month."""
+    if holdings.book.as_of:
+        return True
+    snapshot = holdings.book.tape.snapshot
+    is_mid_month = 1 not in (snapshot.day, (snapshot + timedelta(1)).day)
+    return not (is_mid_month or holdings.rebuilt.any())
+
+
+def _outflows(holdings: Holdings) -> dict[str, Array]:
+    """Each of OUTFLOWS, in dollars by month."""
+
+    def leaving(exit: Exit) -> Array:
+        pick = np.flatnonzero(holdings.exit == exit)
+        return holdings.by_month(pick, holdings.left[pick], holdings.leftover[pick])
+
+    principal, prepaid, sold = np.zeros((3, holdings.book.width))
+    for runs in holdings.repaid():
+        once = runs.take(runs.months == 1)
+        principal += holdings.by_month(once.pick, once.month, once.cents)
+        principal += _spread(holdings, runs.take(runs.months > 1))
+        last = runs.take(runs.is_last & (runs.months == 1))
+        prepaid += _payoffs(holdings, last) + _curtailments(holdings, runs)
+        sales = last.take(_is_sale(holdings, last))
+        sold += holdings.by_month(sales.pick, sales.month, sales.cents)
+    forgiven = holdings.forgiven
+    written_off = holdings.by_month(forgiven.pick, forgiven.month, forgiven.cents)
+    return {
+        "scheduled": principal - prepaid - sold,
+        "prepaid": prepaid,
+        "defaulted": leaving(Exit.DEFAULTED),
+        "forgiven": written_off + leaving(Exit.PAID),
+        "removed": sold + leaving(Exit.REMOVED),
+        "unseen": leaving(Exit.UNSEEN),
+    }
+
+
+def _spread(holdings: Holdings, runs: Repaid) -> Array:
+    """The principal of runs of equal payments by month, with no row for each loan and month.
+
+    Within a run, principal grows at the loan's rate. So the runs of one rate are switched on in
+    their last months and off before their first, and their sum is discounted back month by month.
+    """
+    flows = np.zeros(holdings.book.width)
+    if not len(runs.pick):
+        return flows
+    steps = np.rint(holdings.terms.annual_rate[runs.pick] * RATE_STEPS).astype(np.int64)
+    examples, group = crossed(steps)
+    annual_rate = steps / RATE_STEPS
+    growth = 1 + annual_rate / 12
+    grown = accumulated(annual_rate, runs.months)
+    before = runs.cents * holdings.per_cent[runs.pick] / grown / growth
+    last = before * (1 + grown * (growth - 1))
+
+    start = int(runs.month.min()) - 1
+    span = int((runs.month + runs.months).max()) - start
+    off = (runs.month - 1 - start) * len(examples) + group
+    on = off + runs.months.astype(np.intp) * len(examples)
+    size = span * len(examples)
+    changes = (np.bincount(on, last, size) - np.bincount(off, before, size)).reshape(span, -1)
+    discount = 1 / growth[examples]
+    principal = np.zeros(len(examples))
+    for month in range(span - 1, 0, -1):
+        principal = principal * discount + changes[month]
+        flows[start + month] = principal.sum()
+    return flows
+
+
+def _is_sale(holdings: Holdings, runs: Repaid) -> Array:
+    """Which runs are what a removed loan was taken off the tape for."""
+    removed = holdings.exit[runs.pick] == Exit.REMOVED
+    return removed & (runs.month >= holdings.left[runs.pick])
+
+
+def _is_cleared(holdings: Holdings, pick: Array) -> Array:
+    """Which loans were repaid in full. The books of some close only in a later month."""
+    exit = holdings.exit[pick]
+    return (exit == Exit.PAID) | ((exit == Exit.UNSEEN) & (holdings.leftover[pick] <= 0))
+
+
+def _payoffs(holdings: Holdings, last_runs: Repaid) -> Array:
+    """What payoffs prepaid: the balance, less the principal that it was due to repay that month.
+
+    Deferred principal is due only at the end of the term.
+    """
+    runs = last_runs.take(_is_cleared(holdings, last_runs.pick))
+    held = runs.month - holdings.bought[runs.pick]
+    terms = holdings.terms.take(runs.pick)
+    terms = terms.after(held - 1, terms.annual_rate)
+    deferred = holdings.book.standing.deferred[holdings.pool.rows[runs.pick]]
+    deferred = np.minimum(deferred, runs.cents) * (terms.months_left > 1)
+    prepaid = (runs.cents - deferred) * scheduled_balance(terms, 1) + deferred
+    return holdings.by_month(runs.pick, runs.month, prepaid)
+
+
+def _curtailments(holdings: Holdings, runs: Repaid) -> Array:
+    """What loans with real records prepaid in part.
+
+    A loan prepays when its balance falls to a lower share of its scheduled balance than it has
+    ever been. So a late loan that catches up prepays nothing, and neither does one whose principal
+    is forgiven or deferred.
+    """
+    is_payoff = runs.is_last & _is_cleared(holdings, runs.pick)
+    runs = runs.take(~(holdings.rebuilt[runs.pick] | is_payoff | _is_sale(holdings, runs)))
+    is_first = runs.is_first
+    funded = holdings.funded[runs.pick]
+    month = runs.month + runs.months - 1
+    held = month - holdings.bought[runs.pick]
+    scheduled = funded * scheduled_balance(holdings.terms.take(runs.pick), held)
+    balance = funded - running_sums(runs.cents, is_first)
+    share = np.clip(balance / np.maximum(scheduled, 1), 0, 1)
+    # Each loan is lowered beneath the one before it, so that one pass finds every running minimum.
+    lowering = 2 * np.cumsum(is_first)
+    lowest = np.minimum.accumulate(share - lowering) + lowering
+    before = np.where(is_first, 1, np.roll(lowest, 1))
+    return holdings.by_month(runs.pick, month, (before - lowest) * scheduled)
+
+
+def _settled_defaults(holdings: Holdings) -> tuple[Array, Array]:
+    """By month of default: the principal whose recoveries have had time to come, and its loss."""
+    book = holdings.book
+    pool = holdings.pool
+    pick = np.flatnonzero((holdings.exit == Exit.DEFAULTED) & ~pool.is_open)
+    closed = book.closed[pool.rows[pick]]
+    was_sold = closed > holdings.left[pick]  # a mortgage's books close only with its sale
+    waited = closed + book.tape.economics.recovery_delay_months <= holdings.seen_to[pick]
+    pick = pick[was_sold | waited]
+    recoveries = pool.each_recovery
+    recovered = np.bincount(recoveries.pick, recoveries.dollars, len(holdings))[pick]
+    month = holdings.left[pick]
+    settled = holdings.by_month(pick, month, holdings.leftover[pick])
+    return settled, settled - np.bincount(month, recovered, book.width)
