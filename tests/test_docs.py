@@ -45,6 +45,12 @@ def test_the_account_recipe():
     assert account["ending_value"] > account["put_in"] > 10_000
 
 
+def test_the_limits_example():
+    result = backtest.run(follow("Limits"), "loans.csv", overrides={"walk.start": "2017-01-01"})
+    shares = [use["last_share"] for use in result.summary["limits"]["each"]]
+    assert shares == pytest.approx([0.5, 0.1], abs=0.005)
+
+
 def test_the_sweep_example():
     assert len(backtest.compare(follow("Comparing"), "loans.csv").table) == 4
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from backtest.config import strategy
+from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.buyer import Buyer
 from backtest.portfolio.picks import Picks
@@ -29,12 +30,15 @@ def simulate(book: Book, buyer: Buyer, months: range, account: strategy.Account)
             batches[book.issued[batch.rows[0]]].append(batch)
     held: list[Picks] = []
     due = np.zeros(book.width)
+    booked_early = np.zeros(book.width)
     cash = 0
     owing = 0
     for month in range(months.start, book.width):
         cash += int(deposited[month])
         first_unseen = max(month - book.tape.lag_months, 0)
         unseen = max(int(received[first_unseen:month].sum()), 0)
+        if first_unseen:
+            unseen += max(_whole_cents(booked_early[first_unseen - 1]), 0)
         new = []
         for batch in batches[month]:
             new.append(buyer.pick(batch, cash - int(bought[month]) - unseen))
@@ -42,6 +46,7 @@ def simulate(book: Book, buyer: Buyer, months: range, account: strategy.Account)
         if bought[month]:
             held.append(Picks.joined(new))
             due += Pool(book, held[-1]).received[0]
+            booked_early += _placed_by_age(book, held[-1])
         cash -= int(bought[month])
         net = _whole_cents(due[month]) - owing
         received[month] = max(net, -cash)  # a loan's costs can exceed its cash: they then wait
@@ -58,6 +63,14 @@ def simulate(book: Book, buyer: Buyer, months: range, account: strategy.Account)
         offer_ends=months.stop,
         last_month=int(np.flatnonzero(deposited | received).max(initial=0)),
     )
+
+
+def _placed_by_age(book: Book, picks: Picks) -> Array | float:
+    """The receipts that may be booked a month before they came, and so must wait a month more."""
+    if "by_age" not in book.tape.outcomes.columns:
+        return 0.0
+    own = book.tape.outcomes["by_age"].to_numpy()[picks.rows]
+    return Pool(book, picks.take(own)).received[0] if own.any() else 0.0
 
 
 def _whole_cents(dollars: float) -> int:

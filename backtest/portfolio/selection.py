@@ -158,7 +158,10 @@ def on_offer(tape: Tape, within: range, market: Market, keep_unfinished: bool) -
 
 
 def shortlist(offer: Offer, selection: Selection, scored_only: bool = False) -> Shortlist:
-    """Apply a config's rule. A share is of the whole batch, rounded down with the rest carried."""
+    """Apply a config's rule. A share is of the whole batch, rounded down with the rest carried.
+
+    A tiny batch has a standing among the recent loans in place of a share of its own.
+    """
     eligible = _eligible(offer, selection, scored_only)
     rank = rank_of(offer, selection)
     if rank is not None:
@@ -177,6 +180,7 @@ def shortlist(offer: Offer, selection: Selection, scored_only: bool = False) -> 
             quota, carried = divmod(carried + share * len(batch), 1)
         quota = min(quota, selection.count or quota)
         rows = batch[eligible[batch]]
+        # Where loans may be passed over, those below the quota may be needed.
         wanted = len(rows) if passes_over or standing else quota
         rows = rows[:wanted] if rank is None else best_first(rows, rank[rows], wanted)
         cents = offer.cents(rows, selection.weight)
