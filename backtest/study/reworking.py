@@ -10,6 +10,7 @@ from backtest import workers as pools
 from backtest.config import Config
 from backtest.errors import ConfigError, DataError
 from backtest.portfolio.picks import Picks
+from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced, desks_for
 from backtest.portfolio.selection import Rule, for_selecting
 from backtest.results import roster
@@ -22,6 +23,7 @@ from backtest.tape.core import Tape
 from backtest.walk.forecasts import BY_LOAN, NO_MODEL, OUTSIDE_SCORES, Forecasts
 from backtest.walk.steps import dated_rows
 
+CENT = 0.01
 POINT_TO_THEM = "Give the files that it was run on as `data` (on the command line, --data)"
 
 
@@ -62,7 +64,20 @@ def rework(run: StoredRun, data: DataSource, parts: Parts) -> Workings:
         by_rule=run.summary.python_rule,
         shuffled_picks=None,
     )
+    _check_prices(run, priced)
     return Workings(tape, priced, parts)
+
+
+def _check_prices(run: StoredRun, priced: Priced) -> None:
+    """A column that only the price reads is no part of the fingerprint, so it is judged here."""
+    stored = run.summary.purchase
+    if stored is None or not run.config.purchase.words:
+        return
+    if abs(Pool(priced.desk.book, priced.picks).principal.sum() - stored.principal) > CENT:
+        raise DataError(
+            f"The loans' prices differ from those that {run.folder} was run on. {POINT_TO_THEM}, "
+            "or run the strategy again on these."
+        )
 
 
 def _loaded(run: StoredRun, data: DataSource, parts: Parts) -> Tape:

@@ -69,8 +69,22 @@ def test_expected_return_is_the_irr_of_the_expected_cash(rate, stop, prepay, ter
     expected = expect(Terms.new(rates, np.array([term])), *hazards, costs)
     flows = np.array([-1, *expected.payments.ravel() * 0.99, *[0] * 10])
     flows[11:] += 0.1 * expected.abandoned.ravel()  # 11 months after the last payment made
-    found = Yields.of(expected, rates, costs).yearly_return[0]
-    assert found == pytest.approx(oracle.irr(flows), abs=1e-5)
+    found = Yields.of(expected, rates, costs)
+    assert found.yearly_return[0] == pytest.approx(oracle.irr(flows), abs=1e-5)
+    for price in (0.95, 1.05):
+        exact = oracle.irr([-price, *flows[1:].tolist()])
+        assert found.return_at(np.array(price))[0] == pytest.approx(exact, abs=1e-4)
+
+
+def test_a_loans_yield_does_not_depend_on_how_long_others_take_to_settle():
+    def yields(stops):
+        rates = np.full(len(stops), 0.1344)
+        stop = np.tile(stops, (360, 1))
+        expected = expect(Terms.new(rates, np.full(len(stops), 360)), stop, 0 * stop, FREE)
+        return np.array(list(vars(Yields.of(expected, rates, FREE)).values())).T.tolist()
+
+    stops = [0.001, 0.06, 0.5, 1.0]
+    assert yields(stops) == [yields([stop])[0] for stop in stops]
 
 
 def test_a_prepayment_bears_no_fee_while_the_fee_is_capped():

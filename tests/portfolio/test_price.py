@@ -184,6 +184,15 @@ def test_a_price_reads_an_unmapped_column_that_is_no_feature_and_no_part_of_the_
     assert backtest.audit("buy-all", merchant_loans(), overrides=MERCHANT).passed
 
 
+def test_a_stored_run_is_not_sliced_at_other_prices_than_its_own(tmp_path):
+    backtest.run("buy-all", merchant_loans(), tmp_path, overrides=MERCHANT)
+    assert backtest.Result.open(tmp_path).by("amount", data=merchant_loans())[
+        "invested"
+    ].to_list() == [1710]
+    with pytest.raises(DataError, match="prices differ"):
+        backtest.Result.open(tmp_path).by("amount", data=merchant_loans(**{"Net Funded": 560}))
+
+
 def test_a_price_column_must_have_one_number_for_each_loan():
     twice = pl.concat([merchant_loans(), merchant_loans(**{"Net Funded": 560})])
     with pytest.raises(DataError, match=r"loan '1' has rows with 570.0 and 560.0"):

@@ -53,7 +53,7 @@ def _bridge(bridge: Bridge) -> Chart:
     base = "principal owed"
     if bridge.price:
         steps["Premium" if bridge.price < 0 else "Discount"] = bridge.price
-        base = "principal owed, at its price"
+        base = "principal at cost"
     steps["Compounding"] = bridge.compounding
     figure = plots.waterfall(steps, "Net", Axis(f"A year, on {base}", "percent"))
     caption = "Realised so far. The net figure is the Net Annualized Return."
