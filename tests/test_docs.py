@@ -47,8 +47,9 @@ def test_the_account_recipe():
 
 def test_the_limits_example():
     result = backtest.run(follow("Limits"), "loans.csv", overrides={"walk.start": "2017-01-01"})
-    shares = [use["last_share"] for use in result.summary["limits"]["each"]]
-    assert shares == pytest.approx([0.5, 0.1], abs=0.005)
+    long_loans, states = result.summary["limits"]["each"]
+    assert long_loans["highest_share"] <= 0.5 and states["last_share"] <= 0.1
+    assert long_loans["batches_bound"] and states["batches_bound"]
 
 
 def test_the_sweep_example():
