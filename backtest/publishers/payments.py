@@ -1,6 +1,6 @@
 """A table of real payments, which replaces the rebuilt cash of the loans that it covers."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
@@ -13,7 +13,9 @@ from backtest.publishers.lending_club import history
 from backtest.publishers.mapping import signed
 from backtest.tables import Table, one_table
 from backtest.tables.base import plain
+from backtest.tables.cells import ROW, Cells
 from backtest.tape.core import OPEN, PAID, Tape
+from backtest.tape.monthly import Histories
 from backtest.tape.part import Part
 from backtest.tape.totals import MAX_DOLLARS
 
@@ -23,11 +25,26 @@ TOLERANCE = 0.02
 MOST_OF_THE_LOAN = 2  # times the amount lent, for any kind of cash but payments
 
 
-def records_of(tape: Tape, data: Data) -> pl.DataFrame:
-    """Cents of each kind of cash, by `loan` and `month`, from the table at `data.payments`."""
+@dataclass(frozen=True)
+class Records:
+    """What the table at `data.payments` says of a tape's loans."""
+
+    months: pl.DataFrame  # cents of each kind of cash, by `loan` and `month`
+    statuses: Histories[history.StatusRows] | None  # in Lending Club's history
+
+
+def records_of(tape: Tape, data: Data) -> Records:
+    """Read the table. Receipts are summed by the month in which they came."""
     table = one_table(str(data.payments))
-    records = _records(tape, table, data.payment_columns or history.columns_of(table), data)
+    columns = data.payment_columns or history.columns_of(table)
+    cells = _read(table, columns, is_history=data.payment_columns is None)
+    loan = cells.ids(plain(columns.id)).replace_strict(
+        tape.listings["loan_id"], np.arange(len(tape), dtype=np.uint32), default=None
+    )
+    records = _records(tape, cells, loan, columns, data)
+    statuses = None
     if data.payment_columns is None:
+        statuses = history.histories(cells, loan)
         records = history.as_whole_loans(records, tape.outcomes["funded"] / 100, CASH)
     if data.mapping and not data.mapping.paid:
         unpaid = np.setdiff1d(np.flatnonzero(tape.status == PAID), records["loan"])
@@ -39,12 +56,12 @@ def records_of(tape: Tape, data: Data) -> pl.DataFrame:
     cents = (pl.col(CASH) * 100).round().cast(pl.Int64)
     months = records.group_by("loan", "month").agg(cents.sum()).sort("loan", "month")
     _check_sums(tape, months, table.name)
-    return months
+    return Records(months, statuses)
 
 
-def with_totals(loans: Part, months: pl.DataFrame) -> Part:
+def with_totals(loans: Part, records: Records) -> Part:
     """Loans that came with no totals get those of their records, which can then be checked."""
-    sums = months.group_by("loan").agg(
+    sums = records.months.group_by("loan").agg(
         total=pl.col("paid").sum(), last=pl.col("month").filter(pl.col("paid") > 0).max()
     )
     facts = loans.facts.with_row_index("loan").join(sums, "loan", "left", maintain_order="left")
@@ -57,8 +74,12 @@ def with_totals(loans: Part, months: pl.DataFrame) -> Part:
     return replace(loans, facts=facts.drop("loan", "total", "last"), headings=headings)
 
 
-def with_payments(tape: Tape, months: pl.DataFrame, data: Data) -> Tape:
+def with_payments(tape: Tape, records: Records, data: Data) -> Tape:
     """The tape with real flows, for each loan whose records add up to its total."""
+    arrears = history.arrears(records.statuses, tape) if records.statuses else None
+    if arrears is not None:
+        tape = replace(tape, arrears=arrears, layout=replace(tape.layout, records_lateness=True))
+    months = records.months
     loans = len(tape)
     gap = np.abs(np.bincount(months["loan"], months["paid"], loans) - tape.cents_paid)
     covered = gap <= TOLERANCE * tape.outcomes["funded"].to_numpy()
@@ -101,23 +122,33 @@ def _check_sums(tape: Tape, months: pl.DataFrame, source: str) -> None:
             )
 
 
-def _records(tape: Tape, table: Table, columns: PaymentColumns, data: Data) -> pl.DataFrame:
+def _read(table: Table, columns: PaymentColumns, is_history: bool) -> Cells:
+    """A history has one row for each period, so a row that is repeated counts once."""
+    kinds: dict[str, type[pl.DataType]] = {
+        plain(columns.id): pl.String,
+        plain(columns.date): pl.Categorical,
+        **{plain(name): pl.Float64 for kind in CASH for name in getattr(columns, kind)},
+    }
+    header = table.header(kinds)
+    table.require(header, kinds)
+    cells = table.read(header, kinds | history.KINDS if is_history else kinds)
+    if not (is_history and history.PERIOD in cells):
+        return cells
+    return cells.filter(cells.frame.drop(ROW).hash_rows().is_first_distinct())
+
+
+def _records(
+    tape: Tape, cells: Cells, loan: pl.Series, columns: PaymentColumns, data: Data
+) -> pl.DataFrame:
     """`loan`, `month` and dollars of each kind of cash, for the loans on the tape."""
     id_name = plain(columns.id)
     date_name = plain(columns.date)
     cash = {kind: [signed(name) for name in getattr(columns, kind)] for kind in CASH}
-    kinds: dict[str, type[pl.DataType]] = {id_name: pl.String, date_name: pl.Categorical}
-    kinds |= {name.removeprefix("-"): pl.Float64 for names in cash.values() for name in names}
-    header = table.header(kinds)
-    table.require(header, kinds)
-    cells = table.read(header, kinds | history.SCALE_KINDS)
     (day,) = cells.dates(
         [date_name], data.date_order or (None if data.payment_columns else "month-first")
     )
     records = pl.DataFrame({kind: cells.total(names) for kind, names in cash.items()}).with_columns(
-        loan=cells.ids(id_name).replace_strict(
-            tape.listings["loan_id"], np.arange(len(tape), dtype=np.uint32), default=None
-        ),
+        loan=loan,
         month=month_number(pl.lit(day)),
         opening=history.opening_balance(cells),
     )

@@ -11,7 +11,7 @@ from backtest.config.data import Data
 from backtest.disk import file_digest
 from backtest.errors import DataError
 from backtest.publishers import cache
-from backtest.publishers.recognising import Recognised, recognise
+from backtest.publishers.recognising import Recognised, pointing_to_history, recognise
 from backtest.tables import FrameTable, Table, find, find_named, tables
 from backtest.tape.core import Tape
 from backtest.tape.sealing import sealed
@@ -59,7 +59,8 @@ def read_offered(source: str | Path | pl.DataFrame, data: Data) -> Tape:
 
 def read_tables(loans: Recognised, workers: Workers) -> Tape:
     """The tape of one publisher's tables. Nothing is cached."""
-    tape = sealed(loans.publisher.read(loans.tables, workers))
+    with pointing_to_history(loans.publisher, loans.tables):
+        tape = sealed(loans.publisher.read(loans.tables, workers))
     return replace(tape, notes=(*tape.notes, *_note(loans.passed_over)))
 
 

@@ -1,6 +1,7 @@
 """Which publisher some tables are from, and which of them hold no loans."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,11 @@ from backtest.publishers.lending_club.loans import LendingClub
 from backtest.publishers.mapped import Mapped
 from backtest.publishers.protocol import Publisher
 from backtest.publishers.servicing import Servicing
+from backtest.publishers.sql_columns import with_sql
+from backtest.publishers.starter.likeness import could_hold_loans, header_of
+from backtest.publishers.starter.monthly import monthly_in
 from backtest.publishers.suggest import suggest_mapping
+from backtest.publishers.suggest_monthly import suggest_monthly_mapping
 from backtest.tables import Table
 
 LEAST_COLUMNS = 5  # a loan needs a date, an amount, a rate, a term and a status
@@ -24,13 +29,18 @@ PUBLISHERS: tuple[Callable[[Data], Publisher], ...] = (LendingClub, FannieMae, F
 class UnknownLayoutError(DataError):
     """A table is in no known layout. `mapping` is TOML to start a config from."""
 
-    def __init__(self, table: Table) -> None:
-        self.mapping = suggest_mapping(table)
+    def __init__(self, table: Table, beside: Sequence[Table] = ()) -> None:
+        """`beside` are all the unknown tables, which may be the months of one tape."""
+        monthly = monthly_in(beside)
+        section = "[data.history]" if monthly else "[data.columns]"
+        self.mapping = (
+            suggest_monthly_mapping(monthly, beside) if monthly else suggest_mapping(table)
+        )
         *others, last = (publisher(Data()).name for publisher in PUBLISHERS)
         known = f"{', '.join(others)} or {last}"
         super().__init__(
             f"{table.name} is not a {known} loan file. For another lender's file, give a config "
-            "with [data.columns]; `backtest inspect` prints one to start from."
+            f"with {section}; `backtest inspect` prints one to start from."
         )
 
 
@@ -46,18 +56,20 @@ class Recognised:
 def recognise(tables: Sequence[Table], data: Data) -> Recognised:
     """A table is passed over only if it is nothing like loans, as a data dictionary is."""
     mapped = _mapped(data)
+    tables = with_sql(tables, data)
     publishers = [mapped] if mapped else [each(data) for each in PUBLISHERS]
     owners = [next((each for each in publishers if each.recognises(t)), None) for t in tables]
     known = [table for table, owner in zip(tables, owners, strict=True) if owner]
     others = [table for table in tables if table not in known]
     widths = set(map(_width, known))
     wide = [table for table in others if _width(table) >= LEAST_COLUMNS]
-    unknown = [table for table in wide if _width(table) in widths or suggest_mapping(table)]
+    unknown = [table for table in wide if _width(table) in widths or _is_like_loans(table)]
     if unknown or not known:
         table = (unknown or others)[0]
         if mapped:
-            mapped.require_columns(table)
-        raise UnknownLayoutError(table)
+            with pointing_to_history(mapped, [table, *known]):
+                mapped.require_columns(table)
+        raise UnknownLayoutError(table, () if known else others)
     found = {owner.name: owner for owner in owners if owner}
     if len(found) > 1:
         raise DataError(
@@ -71,6 +83,26 @@ def recognise(tables: Sequence[Table], data: Data) -> Recognised:
         )
     passed_over = [f"{Path(table.name).name} holds no loans" for table in others]
     return Recognised(publisher, known, passed_over)
+
+
+@contextmanager
+def pointing_to_history(publisher: Publisher, tables: Sequence[Table]) -> Iterator[None]:
+    """Where a mapping of totals fails on a monthly tape, say that this is why."""
+    try:
+        yield
+    except DataError as error:
+        monthly = monthly_in(tables) if isinstance(publisher, Mapped) else None
+        if monthly is None:
+            raise
+        raise DataError(
+            f"{monthly.tables[0].name} has a row for each loan and month, but [data.columns] alone "
+            "maps one row for each loan. Map the monthly columns in [data.history]: `backtest "
+            "inspect` without a config prints a mapping to start from."
+        ) from error
+
+
+def _is_like_loans(table: Table) -> bool:
+    return could_hold_loans(table, header_of(table))
 
 
 def _mapped(data: Data) -> Mapped | Servicing | None:

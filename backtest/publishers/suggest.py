@@ -54,25 +54,25 @@ def suggest_mapping(table: Table) -> str | None:
     header = header_of(table)
     if not could_hold_loans(table, header):
         return None
-    roles = Roles.of(_candidate_cells(table, header))
+    roles = Roles.of(candidate_cells(table, header))
     proposed = _proposed(roles, header)
     sections = [OPENING]
     if roles.needs_date_order:
         sections.append(DATE_ORDER)
-    sections.append(_columns_section(proposed, header))
-    sections.append(_statuses_section(roles))
+    sections.append(columns_section(proposed, header))
+    sections.append(statuses_section(roles))
     sections.append(BUY_ALL)
     used = {name for role, name in roles.columns.items() if role != "interest_paid"}
     others = [name for name in dict.fromkeys(header.names) if name and name not in used]
     if cash := [name for name in others if re.search(r"recover|fees?$|fees?_", name)]:
         heading = "No recovery or fee counts until it is mapped. These columns may hold some:"
-        sections.append(_listed(heading, cash, header))
+        sections.append(listed(heading, cash, header))
     if others:
-        sections.append(_listed("The other columns:", others, header))
+        sections.append(listed("The other columns:", others, header))
     return "\n".join(sections)
 
 
-def _candidate_cells(table: Table, header: Header) -> Cells:
+def candidate_cells(table: Table, header: Header) -> Cells:
     """Every row of the columns whose names suit a role."""
     once = [name for name in header.names if name and header.names.count(name) == 1]
     names = [name for role in PATTERNS for name in candidates(role, once)]
@@ -99,7 +99,8 @@ def _proposed(roles: Roles, header: Header) -> dict[str, str | list[str]]:
     return proposed | optional | {"features": [], "categories": []}
 
 
-def _columns_section(proposed: dict[str, str | list[str]], header: Header) -> str:
+def columns_section(proposed: dict[str, str | list[str]], header: Header) -> str:
+    """`[data.columns]`, with a comment on each line that must be filled in."""
     lines = ["[data.columns]\n"]
     for role, value in proposed.items():
         if value == FILL_IN:
@@ -115,19 +116,20 @@ def _columns_section(proposed: dict[str, str | list[str]], header: Header) -> st
     return "".join(lines)
 
 
-def _statuses_section(roles: Roles) -> str:
+def statuses_section(roles: Roles) -> str:
+    """`[data.statuses]`, with every word of the status column."""
     if "status" not in roles.columns:
         unknown = {"paid": FILL_IN, "defaulted": FILL_IN, "open": FILL_IN}
         return f"[data.statuses]\n# The status column's own words.\n{tomli_w.dumps(unknown)}"
     words = statuses.by_meaning(roles.words(roles.columns["status"]))
     lines = ["[data.statuses]\n"]
-    for meaning, listed in words.items():
+    for meaning, own in words.items():
         if meaning == FILL_IN:
             lines.append(STATUS_ADVICE)
-        lines.append(tomli_w.dumps({meaning: listed}))
+        lines.append(tomli_w.dumps({meaning: own}))
     return "".join(lines)
 
 
-def _listed(heading: str, names: list[str], header: Header) -> str:
+def listed(heading: str, names: list[str], header: Header) -> str:
     """Column names as comments. `repr` keeps a line break in a name from ending the comment."""
     return f"# {heading}\n" + "".join(f"#   {header.spelled[name]!r}\n" for name in names)

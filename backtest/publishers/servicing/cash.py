@@ -155,7 +155,10 @@ def _recorded_lateness(
 def _lateness_by_payments(
     rows: Slice, loans: Contracts, periods: Periods, lives: Lives, cents: Array
 ) -> Array:
-    """Each loan's Late, from the months since it paid. One that is ahead of schedule is current."""
+    """Each loan's Late, from the months since it paid. One that is ahead of schedule is current.
+
+    So is one with a single empty month, which can fall between two timely payments.
+    """
     never = periods.month[rows.starts] - ~periods.bought_after
     paid_in = np.where((cents > 0) & ~lives.later, periods.month, rows.each_row(never))
     last_month = periods.month[lives.last]
@@ -166,4 +169,4 @@ def _lateness_by_payments(
     is_ahead = is_level(loans) & (periods.closing[lives.last] <= scheduled)
     is_bullet = loans.repayment == Repayment.BULLET
     missed = np.where(is_bullet, np.maximum(age - loans.term_months + 1, 0), missed)
-    return lateness(np.where(is_ahead, 0, missed))
+    return lateness(np.where(is_ahead | (missed == 1), 0, missed))

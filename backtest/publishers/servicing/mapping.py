@@ -24,7 +24,14 @@ SINGLE_COLUMNS = ("id", "period", *BALANCES, "days_late", "status")
 # The keys of [data.columns] that say how a loan went. On a monthly tape, its rows do.
 OF_TOTALS = (
     *("status", "closed", "last_payment", "paid", "principal_paid", "balance", "snapshot"),
-    *("recoveries", "recovery_fees", "service_fees", "paid_off", "defaulted", "charged_off"),
+    *(
+        "recoveries",
+        "recovery_fees",
+        "service_fees",
+        "payoff_date",
+        "charge_off_date",
+        "charged_off",
+    ),
 )
 YEAR = r"(?:19|20)\d\d"
 MONTH = r"(?:0[1-9]|1[0-2])"
@@ -50,7 +57,7 @@ class Mapping:
                 "[data.history] also needs [data.columns], to map issued, amount, rate, rate_unit "
                 "and term."
             )
-        if given := [key for key in OF_TOTALS if getattr(columns, key, None)]:
+        if given := [key for key in OF_TOTALS if getattr(columns, key)]:
             raise ConfigError(
                 f"data.columns.{given[0]} is for a tape with one row for each loan. Remove it: "
                 "[data.history] maps how each loan went."

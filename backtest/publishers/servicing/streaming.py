@@ -10,6 +10,7 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import Array, month_of, months_of
+from backtest.publishers import sql_columns
 from backtest.publishers.mapped_statuses import statuses_of
 from backtest.publishers.servicing.mapping import AMOUNTS, BALANCES, Mapping, month_in_name
 from backtest.tables import Table, dates, notes
@@ -132,9 +133,9 @@ class Reader:
             loan = np.repeat(runs[-1]["value"].to_numpy(), runs[-1]["len"].to_numpy())
             kept.append(self._in_full(cells, loan, blocks[-1].month, details, names))
             if sum(map(len, kept)) > 2 * len(self.earliest) + len(frame):  # months run backwards
-                kept = [self._still_wanted(pl.concat(kept))]
+                kept = [self._still_wanted(pl.concat(kept, how="vertical_relaxed"))]
         if blocks:
-            self.kept.append(replace(cells, frame=pl.concat(kept, rechunk=True)))
+            self.kept.append(replace(cells, frame=pl.concat(kept, how="vertical_relaxed")))
             self.files.append(Streamed(table.name, stacked(blocks), pl.concat(runs)))
 
     def _runs(self, cells: Cells) -> pl.DataFrame:
@@ -185,7 +186,8 @@ class Reader:
             cells.refuse(days > MOST_DAYS_LATE, history.days_late, "No loan is that late.")
             fields["days_late"] = days.clip(0).fill_null(UNKNOWN_DAYS).cast(pl.Int16).to_numpy()
         if history.status:
-            words = statuses_of(cells, history.status, self.mapping.data.statuses, offered=True)
+            meanings = sql_columns.statuses(self.mapping.data, history.status)
+            words = statuses_of(cells, history.status, meanings, offered=True)
             fields["status"], fields["late"] = np.ascontiguousarray(words)
         month = months_of(period).astype(np.int16)
         return ServicingRows(month, cells[ROW].to_numpy().astype(np.uint32), **fields)

@@ -33,7 +33,7 @@ PATTERNS = {
     ),
     "rate": (
         rf"(annual|yearly|nominal|borrower|note|contract|{ORIGINAL})*(interest|int)?rate"
-        r"(pct|percent|pa|annual)?|coupon(rate)?|interest(pct|percent)",
+        r"(pct|percent(age)?|pa|annual)?|coupon(rate)?|interest(pct|percent)",
     ),
     "status": (
         r"(current|account|payment|repayment)?status(desc|description|code|cd|name)?",

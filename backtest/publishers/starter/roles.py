@@ -83,13 +83,14 @@ class Roles:
     def _column_for(self, role: str) -> str | None:
         free = [name for name in self.cells.frame.columns if name not in self.columns.values()]
         for names in named_for(role, free):
-            if fitting := [name for name in names if self._fits(role, name)]:
+            if fitting := [name for name in names if self.fits(role, name)]:
                 first = self.cells[fitting[0]]
                 agree = all(self.cells[name].equals(first) for name in fitting)
                 return fitting[0] if agree or role == "id" else None
         return None
 
-    def _fits(self, role: str, name: str) -> bool:
+    def fits(self, role: str, name: str) -> bool:
+        """Whether a column's values suit a role."""
         tests: dict[str, Callable[[str], bool]] = {
             "issued": self._is_issue_date,
             "amount": self._is_amount,
