@@ -131,3 +131,16 @@ def test_a_seasoned_loan_does_not_dilute_the_ages_before_it_was_bought(measured)
     assert curve["cumulative_net_loss"].unique(maintain_order=True).to_list() == [0, 0.25]
     by_purchase = losses.filter(by="year of purchase").group_by("vintage").agg(pl.last("age"))
     assert dict(by_purchase.rows()) == {"2010": 11, "2011": 4}
+
+
+@pytest.mark.parametrize(("others", "curve"), [(19, [0, 0.25 / 20]), (2, [0])])
+def test_a_file_that_ends_early_neither_flatters_a_curve_nor_ends_it_needlessly(
+    others, curve, measured
+):
+    lost = [row(1, MORTGAGE), row(2, 0, "XX", **SOLD)]  # the loss is settled in month 12
+    whole = [each for loan in range(3, others + 3) for each in on_schedule(13, loan)]
+    losses = measured(*lost, *on_schedule(3, loan=2), *whole).vintage_losses.filter(by="year")
+    assert losses["cumulative_net_loss"].unique(maintain_order=True).to_list() == pytest.approx(
+        curve
+    )
+    assert losses["age"][-1] == (12 if others > 2 else 2)

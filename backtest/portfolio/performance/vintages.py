@@ -10,6 +10,7 @@ from backtest.portfolio.performance.holdings import Exit, Holdings
 
 CURVE_DECIMALS = 5
 NO_LIMIT = np.iinfo(np.int32).max
+LEAST_SHARE_IN_SIGHT = 0.9
 BY_PURCHASE = "year of purchase"
 VINTAGE_MONTHS = {"year": 12, "quarter": 3, "month": 1}
 
@@ -20,9 +21,11 @@ class _Cohorts:
 
     months: Array
     entering: Array  # the principal bought
+    ending: Array  # the same, at the first age after each loan closed or went out of sight
+    cut_short: Array  # the part of that whose files end, with the loan open, before the tape does
     lost: Array
     has_open_loans: Array
-    age_reached: Array  # by every loan that was not removed
+    age_reached: Array  # by every loan, at the tape's end
     last_age: Array  # at which anything happened
 
 
@@ -73,23 +76,30 @@ def _cohorts(holdings: Holdings, age_bought: Array) -> _Cohorts:
     pick, month, dollars = _losses(holdings)
     # A seasoned loan counts from the month after its purchase.
     age = np.maximum(month - made[pick], (age_bought + (age_bought > 0))[pick])
-    seen_to = np.maximum(holdings.seen_to - made, age_bought)
-    width = int(max(seen_to.max(), age.max(initial=0))) + 1
+    pool = holdings.pool
+    age_now = np.maximum(holdings.last_month - made, age_bought)
+    last_seen = np.where(pool.is_open, holdings.seen_to, holdings.book.closed[pool.rows])
+    age_ended = np.maximum(last_seen - made, age_bought) + 1
+    width = int(max(age_now.max(), age.max(initial=0))) + 2
 
     def grid(cohort: Array, age: Array, dollars: Array) -> Array:
         return np.bincount(cohort * width + age, dollars, count * width).reshape(count, width)
 
-    stays = holdings.exit != Exit.REMOVED
+    principal = holdings.funded * holdings.per_cent
+    is_open = pool.is_open & (holdings.exit != Exit.REMOVED)
+    cut = np.flatnonzero(is_open & (holdings.seen_to < holdings.last_month))
     age_reached = np.full(count, NO_LIMIT, np.intp)
-    np.minimum.at(age_reached, cohort[stays], seen_to[stays])
+    np.minimum.at(age_reached, cohort, age_now)
     last_age = np.zeros(count, np.intp)
     np.maximum.at(last_age, cohort, age_bought)
     np.maximum.at(last_age, cohort[pick], age)
     return _Cohorts(
         months=first + holdings.book.origin + np.arange(count),
-        entering=grid(cohort, age_bought, holdings.funded * holdings.per_cent),
+        entering=grid(cohort, age_bought, principal),
+        ending=grid(cohort, age_ended, principal),
+        cut_short=grid(cohort[cut], age_ended[cut], principal[cut]),
         lost=grid(cohort[pick], age, dollars),
-        has_open_loans=np.bincount(cohort, holdings.pool.is_open & stays, count) > 0,
+        has_open_loans=np.bincount(cohort, is_open, count) > 0,
         age_reached=age_reached,
         last_age=last_age,
     )
@@ -112,7 +122,9 @@ def _curves(cohorts: _Cohorts, by: str, length: int) -> pl.DataFrame:
     )
     bought = np.cumsum(entering, axis=1)
     bought_before = np.pad(bought[:, :-1], ((0, 0), (1, 0)))
-    in_view = np.where(bought_before > 0, bought_before, bought)
+    in_sight = _share_in_sight(cohorts, firsts, bought_before)
+    in_view = np.where(bought_before > 0, bought_before, bought) * in_sight
+    in_view[in_sight < LEAST_SHARE_IN_SIGHT] = 0
     shares = np.cumsum(lost / np.where(in_view > 0, in_view, np.inf), axis=1)
     vintage, age = np.nonzero((in_view > 0) & (np.arange(lost.shape[1]) <= last_age[:, None]))
     labels = pl.Series([_label(month, length) for month in cohorts.months[firsts].tolist()])
@@ -124,6 +136,18 @@ def _curves(cohorts: _Cohorts, by: str, length: int) -> pl.DataFrame:
         net_loss=lost[vintage, age].round(2) + 0.0,
         cumulative_net_loss=shares[vintage, age],
     )
+
+
+def _share_in_sight(cohorts: _Cohorts, firsts: Array, bought_before: Array) -> Array:
+    """How much of each vintage is still seen at each age, where some loans' files end early.
+
+    The open loans that remain then stand for those that went, as in a Kaplan-Meier estimate.
+    """
+    ending = np.add.reduceat(cohorts.ending, firsts)
+    cut_short = np.add.reduceat(cohorts.cut_short, firsts)
+    still_open = bought_before - np.cumsum(ending, axis=1)
+    going = cut_short / np.where(cut_short > 0, still_open + cut_short, 1)
+    return np.cumprod(1 - going, axis=1)
 
 
 def _label(month: int, length: int) -> str:
