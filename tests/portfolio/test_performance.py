@@ -1,6 +1,6 @@
 """Speeds and vintage curves, on pools whose answers are known by construction or by hand."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -144,3 +144,17 @@ def test_a_file_that_ends_early_neither_flatters_a_curve_nor_ends_it_needlessly(
         curve
     )
     assert losses["age"][-1] == (12 if others > 2 else 2)
+
+
+@pytest.mark.parametrize("weeks", [10, 12, 52])
+def test_a_weekly_loan_prepays_about_what_it_owed_though_two_months_share_the_payoff(weeks):
+    rate = 0.3 / 52
+    level = round(2000 * rate / (1 - (1 + rate) ** -52), 2)
+    owed = 2000 * (1 + rate) ** weeks - level * ((1 + rate) ** weeks - 1) / rate
+    issued = date(2022, 1, 10)
+    loan = {"id": 1, "issued": issued, "amount": 2000, "rate": 30, "term": 52, "status": "Repaid"}
+    loan |= {"closed": issued + timedelta(weeks=weeks), "paid": round(level * weeks + owed, 2)}
+    columns = {name: name for name in loan} | {"rate_unit": "percent", "term_unit": "weeks"}
+    data = {"columns": columns, "statuses": {"paid": "Repaid"}, "snapshot": date(2023, 6, 1)}
+    table = backtest.inspect(pl.DataFrame([loan]), {"data": data}).performance.speeds
+    assert table["prepaid"].sum() == pytest.approx(owed, rel=0.1, abs=1)

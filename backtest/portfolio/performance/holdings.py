@@ -69,6 +69,7 @@ class Holdings:
         self.book = book
         self.per_cent = pool.per_cent
         self.terms = book.tape.terms.take(pool.rows)
+        self.months_left = self.terms.months_left
         self.bought = book.issued[pool.rows]
         self.funded = book.funded[pool.rows]
         self.seen_to = book.seen_to[pool.rows]

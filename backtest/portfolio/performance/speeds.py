@@ -107,9 +107,10 @@ def _outflows(holdings: Holdings) -> dict[str, Array]:
         once = runs.take(runs.months == 1)
         principal += holdings.by_month(once.pick, once.month, once.cents)
         principal += _spread(holdings, runs.take(runs.months > 1))
-        last = runs.take(runs.is_last & (runs.months == 1))
-        prepaid += _payoffs(holdings, last) + _curtailments(holdings, runs)
-        sales = last.take(_is_sale(holdings, last))
+        prepaid += _payoffs(holdings, runs)
+        if not holdings.rebuilt[runs.pick].all():
+            prepaid += _curtailments(holdings, runs)
+        sales = once.take(_is_sale(holdings, once))
         sold += holdings.by_month(sales.pick, sales.month, sales.cents)
     forgiven = holdings.forgiven
     written_off = holdings.by_month(forgiven.pick, forgiven.month, forgiven.cents)
@@ -166,19 +167,28 @@ def _is_cleared(holdings: Holdings, pick: Array) -> Array:
     return (exit == Exit.PAID) | ((exit == Exit.UNSEEN) & (holdings.leftover[pick] <= 0))
 
 
-def _payoffs(holdings: Holdings, last_runs: Repaid) -> Array:
-    """What payoffs prepaid: the balance, less the principal that it was due to repay that month.
+def _payoffs(holdings: Holdings, runs: Repaid) -> Array:
+    """What loans prepaid by being paid off before the last month of their terms."""
+    at = np.flatnonzero(runs.is_last & (runs.months == 1))
+    pick = runs.pick[at]
+    is_early = runs.month[at] - holdings.bought[pick] < holdings.months_left[pick]
+    at = at[is_early & _is_cleared(holdings, pick)]
+    prepaid = _beyond_due(holdings, runs.take(at), runs.cents[at])
+    if "by_age" in holdings.book.tape.outcomes.columns:  # such a payoff is shared by two months
+        by_age = holdings.book.tape.outcomes["by_age"].gather(holdings.pool.rows[runs.pick[at]])
+        at = at[by_age.fill_null(False).to_numpy() & ~runs.is_first[at]]
+        prepaid += _beyond_due(holdings, runs.take(at - 1), runs.cents[at - 1] + runs.cents[at])
+    return prepaid
 
-    Deferred principal is due only at the end of the term.
-    """
-    runs = last_runs.take(_is_cleared(holdings, last_runs.pick))
+
+def _beyond_due(holdings: Holdings, runs: Repaid, owed: Array) -> Array:
+    """Payments less the principal due in their months on what was `owed`, unless it is deferred."""
     held = runs.month - holdings.bought[runs.pick]
     terms = holdings.terms.take(runs.pick)
     terms = terms.after(held - 1, terms.annual_rate)
     deferred = holdings.book.standing.deferred[holdings.pool.rows[runs.pick]]
-    deferred = np.minimum(deferred, runs.cents) * (terms.months_left > 1)
-    prepaid = (runs.cents - deferred) * scheduled_balance(terms, 1) + deferred
-    return holdings.by_month(runs.pick, runs.month, prepaid)
+    due = np.maximum(owed - deferred, 0) * (1 - scheduled_balance(terms, 1))
+    return holdings.by_month(runs.pick, runs.month, np.maximum(runs.cents - due, 0))
 
 
 def _curtailments(holdings: Holdings, runs: Repaid) -> Array:
