@@ -123,7 +123,8 @@ class Config(Section):
     @property
     def reads_forecasts(self) -> bool:
         """Whether the selection or a limit needs a model."""
-        return any(each.reads_forecasts for each in (self.selection, *self.limits))
+        by_a_limit = any(limit.reads_forecasts for limit in self.limits)
+        return self.selection.reads_forecasts or by_a_limit
 
     @property
     def walk_spec(self) -> WalkSpec:
