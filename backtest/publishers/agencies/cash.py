@@ -14,10 +14,10 @@ from backtest.publishers.agencies.performance import (
     UNKNOWN,
     Performance,
 )
+from backtest.tape.core import NEVER
 from backtest.tape.monthly import Slice, carried, slices
 
 ROUNDED_TO_CENTS = 100_000
-NEVER = np.iinfo(np.int16).max
 
 
 @dataclass(frozen=True)

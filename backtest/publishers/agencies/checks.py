@@ -34,7 +34,8 @@ def check_history(history: Performance, loans: Mortgages) -> None:
     _check_lateness(history, loans)
     _check_relief(history, loans)
     endings = history.rows.endings
-    _check_loss_dates(history, loans, endings)
+    lost = loans.credit_event[history.loan_of(endings["at"].to_numpy())]
+    _check_loss_dates(history, loans, endings.filter(lost))
     _check_loss_amounts(history, loans, endings)
 
 

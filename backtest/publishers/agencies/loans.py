@@ -107,7 +107,8 @@ def read_offered(agency: Agency, files: list[File], data: Data) -> Tape:
         )
         totals = Totals(status=zeros, late=zeros)
         parts.append(part_of(cells, listings, totals, layout, _economics(agency, data)))
-    return unchecked_tape(merge(parts), Data())
+    offered = merge(parts)
+    return unchecked_tape(offered, Data(snapshot=offered.listings["issued"][-1]))
 
 
 def _parse(agency: Agency, file: File) -> Streamed[MortgageRows] | Cells | None:
