@@ -1,7 +1,6 @@
 """Freddie Mac's pairs: cash, losses and when they were known, in both layouts."""
 
 from datetime import date
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -183,6 +182,11 @@ def test_a_damaged_first_row_is_not_taken_for_a_header(load):
         load([row(1, 120000, others={2: "2010x1"}), row(2, 120000)])
 
 
+def test_a_file_that_never_says_how_late_a_loan_is_is_refused(load):
+    with pytest.raises(DataError, match="does not say how late"):
+        load([row(at, 120000, "") for at in range(1, 6)])
+
+
 def test_origination_alone_is_on_offer_and_performance_alone_is_refused(load, tmp_path):
     load(foreclosed(SALE))
     offered = backtest.inspect(tmp_path / "a.txt")
@@ -193,13 +197,8 @@ def test_origination_alone_is_on_offer_and_performance_alone_is_refused(load, tm
 
 def test_the_same_loans_give_the_same_cash_in_both_agencies_layouts(tmp_path):
     def cash(format):
-        folder = backtest.synth(tmp_path / format, 150, format=format)
-        for half in ("*[nga]_2*", "*[ef]_2*"):  # one file of each kind is quicker to read
-            files = sorted(folder.glob(half))
-            (tmp_path / f"{format}-{half[2]}.txt").write_bytes(
-                b"".join(map(Path.read_bytes, files))
-            )
-        tape = backtest.load(list(tmp_path.glob(f"{format}-?.txt"))).cut(date(2016, 10, 1))
+        folder = backtest.synth(tmp_path / format, 200, format=format)
+        tape = backtest.load(list(folder.glob("*_2007Q*"))).cut(date(2016, 10, 1))
         return tape.payments.sort("loan", "month").rows(), tape.recoveries.rows()
 
     fannie, *freddie = map(cash, ("fannie-legacy", "freddie-legacy", "freddie"))

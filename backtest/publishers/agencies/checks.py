@@ -9,7 +9,7 @@ import polars as pl
 
 from backtest.months import Array
 from backtest.publishers.agencies.cash import Mortgages
-from backtest.publishers.agencies.performance import RATE_UNITS, Performance
+from backtest.publishers.agencies.performance import RATE_UNITS, UNKNOWN, Performance
 from backtest.tape.monthly import check_no_month_is_missing, spelled
 
 SLACK_MONTHS = 3  # between dates that should be in order
@@ -122,6 +122,12 @@ def _check_rates(history: Performance, loans: Mortgages) -> None:
 
 def _check_lateness(history: Performance, loans: Mortgages) -> None:
     rows = history.rows
+    if (rows.late == UNKNOWN).all() and np.diff(history.starts).max() > SLACK_MONTHS:
+        raise history.error(
+            0,
+            "does not say how late it is, and nor does any other row. Interest is counted from "
+            "that column. Download or export the file again.",
+        )
     at = np.flatnonzero(rows.late > SLACK_MONTHS)
     age = rows.month[at] - loans.originated[history.loan_of(at)]
     history.refuse(
