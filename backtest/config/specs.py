@@ -27,7 +27,7 @@ from backtest.errors import DataError
 
 # Settings that say which loans are read or scored, but change no loan's prediction.
 NOT_OF_THE_LEDGER: dict[str, Any] = {
-    "data": {"paths", "as_of", "snapshot", "unfinished"},
+    "data": {"paths", "as_of", "snapshot", "unfinished", "currency"},
     "model": {"vouched"},
     "walk": {"start", "end"},
     "shuffled_check": True,

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from backtest.months import Array, months_of
+from backtest.months import Array
 from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.economics import FEE_CAP_MONTHS
 
@@ -102,8 +102,10 @@ def _runs_until_resolved(tape: Tape) -> pl.DataFrame:
     """The resolved loans' runs of payments, up to the month in which each resolved."""
     runs = tape.payments.select("loan", "month", "months", "cents")
     runs = runs.filter(tape.resolved[runs["loan"].to_numpy()])
-    day_resolved = (tape.outcomes["known"].to_physical() - 1).cast(pl.Date)
-    last_month = pl.Series(months_of(day_resolved)).gather(runs["loan"])
+    last_month = pl.Series(tape.ending_months)
+    if "by_age" in tape.outcomes.columns:  # cash that had come may be booked a month later
+        last_month += tape.outcomes["by_age"] & tape.outcomes["rebuilt"]
+    last_month = last_month.gather(runs["loan"])
     months = pl.min_horizontal("months", last_month - pl.col("month") + 1)
     return runs.with_columns(months=months).filter(pl.col("months") > 0)
 

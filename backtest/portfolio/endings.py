@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtest.months import Array
-from backtest.portfolio.notes import Notes, months_to_recovery
+from backtest.portfolio.notes import Notes
 
 LEAST = 1e-9  # a smaller balance or chance is rounding
 
@@ -28,7 +28,6 @@ def worth_of_endings(
 
     discount = np.exp(-np.outer(np.arange(months), log_rates))
     paid_until = np.cumsum(discount, axis=0) - discount
-    recovery = economics.recovery_rate * np.exp(-months_to_recovery(notes.book) * log_rates)
     of_all = (expected.payments - expected.fees).T @ discount
     of_defaults = level[:, None] * (stops.T @ paid_until)
     never_stops = np.maximum(1 - stops.sum(axis=0), LEAST)
@@ -38,7 +37,9 @@ def worth_of_endings(
     bad = stops_in < months
     month = stops_in[bad]
     worth[bad] = level[kind[bad], None] * paid_until[month]
-    worth[bad] += balance[month, kind[bad], None] * recovery * discount[month]
+    when = month, kind[bad], None
+    recovered = notes.recovery.rate[when] * np.exp(-notes.recovery.wait[when] * log_rates)
+    worth[bad] += balance[when] * recovered * discount[month]
     return worth
 
 
@@ -46,10 +47,7 @@ def _schedule(notes: Notes, months: int) -> tuple[Array, Array]:
     """For a dollar owed on each kind of loan: its instalment, and its balance as months begin."""
     book = notes.book
     rows, _ = notes.kinds
-    bought = book.tape.terms.take(rows)
-    months_held = book.unseen[rows] - 1 - book.issued[rows]
-    terms = bought.after(months_held, book.standing.annual_rate[rows])
-    schedule = list(terms.schedule(months))
+    schedule = list(book.terms_now(rows).schedule(months))
     owed = np.array([due.owed for due in schedule]).clip(0)
     deferred = book.deferred_share[rows]
     bearing = 1 - deferred

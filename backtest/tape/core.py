@@ -11,9 +11,9 @@ import polars as pl
 
 from backtest.config.data import Data
 from backtest.config.learning import Costs
-from backtest.money.amortisation import accumulated
 from backtest.money.terms import Terms
-from backtest.months import Array, first_day, month_number, month_of, months_of
+from backtest.months import Array, first_day, month_of, months_of
+from backtest.tape import past
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.series import Published
@@ -202,26 +202,19 @@ class Tape:
         """
         count = self.issued_before(day + timedelta(days=1) if offered else day)
         month = month_of(day) - self.lag_months
-        payments = _payments_before(self, count, month)
-        last_paid = self.issue_months[:count].copy()
-        paid = payments.filter(pl.col("cents") != 0)
-        ends = paid["month"] + paid["months"] - 1
-        last_paid[paid["loan"].to_numpy()] = ends.to_numpy()
-        missed = month - 1 - last_paid
+        payments = past.payments_before(self, count, month)
         outcomes = self.outcomes.head(count)
-        if "paid_to" in outcomes.columns:  # still current at the snapshot, so it missed nothing
-            missed[outcomes["paid_to"].is_not_null().to_numpy()] = 0
         earlier = (pl.col("loan") < count) & (pl.col("month") < month)
         arrears = self.arrears.filter(earlier)
         if self.layout.records_lateness:
-            latest = arrears.unique("loan", keep="last")
-            missed = np.zeros(count, np.int8)
-            missed[latest["loan"].to_numpy()] = latest["months_late"].to_numpy()
+            missed = past.recorded_months_late(arrears, count)
+        else:
+            missed = past.payments_missed(self, payments, month)[:count]
         shorter = self.published(outcomes["seen"]) > day
         is_open = (pl.col("closed") >= month).fill_null(True)
         given_up = is_open & pl.col("rebuilt") & pl.Series(missed > 0) & shorter
         seen = day if not self.lag_months else first_day(month)
-        outcomes = _known_on(self, outcomes, day).with_columns(
+        outcomes = past.outcomes_known_on(self, outcomes, day).with_columns(
             seen=pl.when(shorter).then(seen).otherwise("seen"),
             closed=pl.when(~is_open).then("closed"),
             stopped=pl.when(pl.col("stopped") < month)
@@ -258,7 +251,9 @@ class History:
         """`loan_id`, `status`, the date it became `known`, and the months observed."""
         tape = self._tape
         count = tape.issued_before(self.as_of)
-        return public_outcomes(tape, _known_on(tape, tape.outcomes.head(count), self.as_of))
+        return public_outcomes(
+            tape, past.outcomes_known_on(tape, tape.outcomes.head(count), self.as_of)
+        )
 
     @cached_property
     def loans(self) -> pl.DataFrame:
@@ -271,7 +266,7 @@ class History:
         """Real payment records: `loan_id`, `known`, `cents`. Rebuilt cash is left out."""
         tape = self._tape
         month = month_of(self.as_of) - tape.lag_months
-        rows = _payments_before(tape, tape.issued_before(self.as_of), month)
+        rows = past.payments_before(tape, tape.issued_before(self.as_of), month)
         rows = rows.filter(~tape.outcomes["rebuilt"].gather(rows["loan"]), pl.col("cents") != 0)
         known = (rows["month"].to_numpy() + 1 + tape.lag_months).astype("datetime64[M]")
         return rows.select(
@@ -297,27 +292,3 @@ def public_outcomes(tape: Tape, outcomes: pl.DataFrame) -> pl.DataFrame:
     if "foreclosed" in outcomes.columns:
         columns.append(pl.col("foreclosed").is_not_null().alias("foreclosure_status"))
     return outcomes.select(columns)
-
-
-def _known_on(tape: Tape, outcomes: pl.DataFrame, day: date) -> pl.DataFrame:
-    issued = month_number(pl.lit(tape.listings["issued"].head(len(outcomes))))
-    months = (month_of(day) - tape.lag_months - issued).clip(0)
-    dated = [name for name in ("known", "foreclosed") if name in outcomes.columns]
-    return outcomes.with_columns(
-        *(pl.when(tape.published(outcomes[name]) <= day).then(name) for name in dated),
-        performance_count=pl.min_horizontal("performance_count", months),
-    ).with_columns(
-        status=pl.when(pl.col("known").is_null()).then(pl.lit("open", STATUS)).otherwise("status")
-    )
-
-
-def _payments_before(tape: Tape, count: int, month: int) -> pl.DataFrame:
-    runs = tape.payments.filter(pl.col("loan") < count, pl.col("month") < month)
-    whole = runs["months"].to_numpy()
-    months = np.minimum(whole, month - runs["month"].to_numpy())
-    principal = runs["principal"].to_numpy().copy()
-    cut = np.flatnonzero(months < whole)
-    rate = tape.listings["annual_rate"].to_numpy()[runs["loan"].to_numpy()[cut]]
-    share = accumulated(rate, months[cut]) / accumulated(rate, whole[cut])
-    principal[cut] = np.rint(principal[cut] * share)
-    return runs.with_columns(months=months, principal=principal)

@@ -70,6 +70,9 @@ def judge(tape: Tape) -> Verdict:
     ended = outcomes["closed"].is_not_null().to_numpy()
     ending = outcomes.get_column("ending", default=outcomes["status"])
     current = ((ending == "open") & (outcomes["late"] == Late.CURRENT)).to_numpy()
+    if "by_age" in outcomes.columns:  # a short loan may have ended, and still be on the books
+        booked_later = outcomes["closed"] > month_of(tape.snapshot)
+        current = current | booked_later.fill_null(False).to_numpy()
     now = np.where(ended, month_of(tape.snapshot), tape.last_seen_months)
     age = np.maximum(now - tape.issue_months, 0)
     # A loan that misses its last payments is open until it is charged off.

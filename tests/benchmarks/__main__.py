@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 PARTS = (
-    *("headline", "features", "fannie", "monthly", "lateness"),
+    *("headline", "features", "fannie", "monthly", "lateness", "scenarios"),
     *("statistics", "coverage", "durability", "real"),
 )
 
