@@ -147,7 +147,7 @@ class Data(Section):
         description="Loans still within their term, where open loans were removed.",
     )
     default: Literal["credit-event", "foreclosure", "late"] = Field(
-        default="credit-event", description="Fannie Mae: what counts as a default."
+        default="credit-event", description="Fannie Mae and Freddie Mac: what counts as a default."
     )
     late_months: int = Field(
         default=6, ge=1, le=99, description='Months late, for `default = "late"`.'

@@ -30,7 +30,7 @@ EXPECTED = "Expected a term such as '36', '36 months', '26 weeks' or '30 days'."
 
 def read_term(text: str, unit: str = "months") -> tuple[int, int]:
     """A term's length in its own unit, and the days in that unit, which are 0 for months."""
-    found = re.fullmatch(r"([\d.,]+)[ -]?([a-z].*)?", text.lower())
+    found = re.fullmatch(r"([\d.,]+)[ -]?([a-z]\D*)?", text.lower())
     if not found:
         raise ValueError(EXPECTED)
     number = found[1]
@@ -64,7 +64,8 @@ def term_columns(cells: Cells, columns: Columns, data: Data) -> dict[str, pl.Ser
     ):
         return {"term_months": stated["length"].cast(pl.Int16)}
     terms = _terms(stated, interest_free=cells[columns.rate] == 0)
-    return {column.name: column for column in terms if column.count()}
+    unused = [name for name in (TERM_DAYS, PAYMENT_DAYS) if not terms[name].count()]
+    return terms.drop(unused).to_dict()
 
 
 def _terms(stated: pl.DataFrame, interest_free: pl.Series) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -10,9 +11,10 @@ from backtest.config.data import Data, Statuses
 from backtest.errors import ConfigError, DataError, LookAheadError
 from backtest.features.sql import Value, evaluate_with
 from backtest.features.sql.parsing import Instruction, parse
+from backtest.months import Array
 from backtest.tables import Table, dates
 from backtest.tables.base import Details, Header, Kinds, plain
-from backtest.tables.cells import MISSING, NO_LABEL, Cells
+from backtest.tables.cells import MISSING, NO_LABEL, ROW, Cells
 from backtest.tables.numbers import figures
 
 MATCHING = ("=", "<>", "IN", "LIKE", "ILIKE")
@@ -133,7 +135,16 @@ class _WithSql(Table):
 
     def blocks(self, header: Header, kinds: Kinds) -> Iterator[tuple[Cells, Details]]:
         for cells, details in self.table.blocks(*self._own(header, kinds)):
-            yield self._worked_out(cells, kinds), details
+            yield self._worked_out(cells, kinds), partial(self._details, header, cells, details)
+
+    def _details(
+        self, header: Header, block: Cells, details: Details, rows: Array, names: Sequence[str]
+    ) -> pl.DataFrame:
+        """Other columns of a few rows. One that is worked out keeps its type, if it is a number."""
+        kinds = {name: pl.Float64 if name in self.formulas else pl.String for name in names}
+        _, own = self._own(header, kinds)
+        frame = details(rows, list(own)).with_columns(pl.Series(ROW, rows))
+        return self._worked_out(replace(block, frame=frame), kinds).frame.select(names)
 
     def read(self, header: Header, kinds: Kinds) -> Cells:
         cells = self._worked_out(self.table.read(*self._own(header, kinds)), kinds)

@@ -59,6 +59,8 @@ def _periods_paid(accounts: Accounts, seen: pl.Series) -> Array:
     unpaid = np.where(accounts.status == DEFAULTED, delay, MONTHS_UNPAID[facts["late"].to_numpy()])
     last_payment = facts["last_payment"].fill_null(plus_months(seen, -unpaid))
     made = accounts.periods_to_end(last_payment)
+    if accounts.part.headings.get("last_payment"):  # then an empty cell means that none was made
+        made = np.where(accounts.stated("last_payment") | (accounts.status == PAID), made, 0)
     # The last payment of a loan that has not been repaid is still to come.
     most = np.where(accounts.status == PAID, contracts.periods, contracts.periods - 1)
     return np.clip(made, 0, most)
