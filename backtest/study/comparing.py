@@ -252,6 +252,7 @@ def _compared(field: _Field, split: date | None, sweep: list[str], notes: list[s
             *data_notes(lead.config, lead.desk.forecasts, lead.desk),
             *notes,
             *about_idle,
+            *_limits_notes(seats),
             *(note for run in field.runs for note in run.notes(last_start)),
             *ledger_summary.outdated_notes(frozen),
             *_shortened_notes(field, dates),
@@ -260,6 +261,13 @@ def _compared(field: _Field, split: date | None, sweep: list[str], notes: list[s
         sweep=sweep,
     )
     return Comparison(summary, configs, {entry.name: entry.cashflows for entry in entries})
+
+
+def _limits_notes(seats: list[Seat]) -> list[str]:
+    """Buy-all is not quite every loan where there are limits."""
+    if not any(seat.config.limits for seat in seats):
+        return []
+    return ["Each strategy's yardsticks, and so its lift, are under that strategy's own limits."]
 
 
 def _frozen_counts(field: _Field) -> FrozenCounts:

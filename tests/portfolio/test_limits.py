@@ -10,6 +10,7 @@ from backtest.config import Config
 from backtest.errors import ConfigError, LookAheadError
 from backtest.portfolio import ceilings, yardsticks
 from backtest.portfolio.pricing import price
+from backtest.tape.core import STATUS
 from backtest.tape.rewriting import with_another_future, without_future
 from backtest.tape.terms import REPAYMENTS
 from backtest.walk.forecasts import NO_MODEL, Forecasts, no_forecasts
@@ -157,6 +158,17 @@ def test_recorded_balances_are_used_once_they_are_published():
     for lag, expected in [(0, "123"), (1, "124"), (2, "12")]:
         assert ids(tape, priced(replace(recorded, lag_months=lag), settings).picks) == set(expected)
 
+    # Labelled a default at once, loan 1 is held for as long as its books stay open.
+    first = pl.int_range(pl.len()) == 0
+    labelled = recorded.outcomes.with_columns(
+        status=pl.when(first).then(pl.lit("defaulted", STATUS)).otherwise("status"),
+        known=pl.when(first).then(date(2019, 2, 1)),
+    )
+    for closed, expected in [(None, "12"), (february, "123")]:
+        outcomes = labelled.with_columns(closed=pl.when(first).then(pl.lit(closed, pl.Int32)))
+        unpaid = replace(recorded, outcomes=outcomes, payments=recorded.payments.clear())
+        assert ids(tape, priced(unpaid, settings).picks) == set(expected)
+
 
 @pytest.mark.parametrize("change", [without_future, with_another_future])
 def test_picks_do_not_depend_on_their_future(change, daily):
@@ -255,4 +267,17 @@ def test_a_run_or_a_comparison_that_buys_nothing_says_why(market):
     nothing = {"name": "idle", "selection": {}, "limits": [LONG | {"where": "amount > 0"}]}
     words = "9 found no room under limits.long."
     assert words in " ".join(repr(backtest.run(nothing, market)).split())
-    assert words in " ".join(repr(backtest.compare([nothing, "buy-all"], market)).split())
+    compared = " ".join(repr(backtest.compare([nothing, "buy-all"], market)).split())
+    assert words in compared and "under that strategy's own limits" in compared
+
+
+@pytest.mark.parametrize("weight", ["equal", "size"])
+def test_half_the_dollars_at_most_are_in_real_long_loans(weight, real_tape):
+    settings = BY_RATE | {"selection.share": 0.2, "selection.weight": weight, "limits": [LONG]}
+    found = priced(real_tape, settings, start=date(2010, 6, 1))
+    bought = real_tape.listings[found.picks.rows].with_columns(dollars=found.picks.dollars)
+    long = pl.col("dollars").filter(pl.col("term_months") == 60).sum()
+    by_day = bought.group_by("issued").agg(long=long, all=pl.col("dollars").sum()).sort("issued")
+    so_far = by_day["long"].cum_sum() / by_day["all"].cum_sum()
+    assert 0.45 < so_far.max() <= 0.5
+    assert found.record.limits[0].highest_share <= 0.5 + 1e-9

@@ -10,7 +10,8 @@ YARDSTICKS = "Buy-all and the highest rates keep to the same limits."
 HOW_HELD = (
     "Shares are of the principal held just after a purchase, as it was known that day. Nothing is "
     "sold, so a share can pass its limit when other loans repay. No more of its loans are "
-    "then bought."
+    "then bought. Once a portfolio has outgrown a start that was rounded up, the highest share "
+    "leaves that start out."
 )
 COLUMNS: list[TableColumn[LimitUse]] = [
     TableColumn("On", lambda use: use.where or f"each {use.column}", text),
@@ -54,8 +55,8 @@ def _how_it_bound(use: LimitUse, batches: int) -> str:
     )
     if use.batches_rounded_up:
         words += (
-            f" To get started, {count(use.batches_rounded_up)} of the batches rounded it up to a "
-            "whole loan."
+            f" While the portfolio was small, {count(use.batches_rounded_up)} of the batches "
+            "exceeded it, by rounding up to a whole loan."
         )
     return words
 
