@@ -18,6 +18,7 @@ from backtest.portfolio.estimating import estimate
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.purchase import at_price
+from backtest.portfolio.runoff import Runoffs
 from backtest.portfolio.selection import (
     Offer,
     Rule,
@@ -106,6 +107,11 @@ class Desk:
     def buy_all_pool(self) -> Pool:
         """Buy-all's monthly cash, with a row for each month of issue."""
         return Pool.by_issue_month(self.book, self.buy_all)
+
+    @cached_property
+    def buy_all_runoffs(self) -> Runoffs:
+        """How buy-all's principal ran off, for scenarios and debt."""
+        return Runoffs(self.buy_all_pool)
 
     @cached_property
     def buy_all_estimate(self) -> Estimate | None:

@@ -12,6 +12,7 @@ from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.purchase import at_price
 from backtest.portfolio.record import NO_RECORD, Record, record_of
+from backtest.portfolio.runoff import Runoffs
 from backtest.portfolio.selection import Rule
 from backtest.portfolio.statement import Statement
 from backtest.portfolio.uncertainty import Estimate
@@ -36,6 +37,11 @@ class Priced:
         if self.statement:
             return self.statement.pool
         return Pool.by_issue_month(self.desk.book, self.picks)
+
+    @cached_property
+    def runoffs(self) -> Runoffs:
+        """How the picks' principal ran off, for scenarios and debt."""
+        return Runoffs(self.pool)
 
     @cached_property
     def estimate(self) -> Estimate | None:

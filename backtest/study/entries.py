@@ -13,6 +13,7 @@ from backtest.portfolio.pricing import price_at
 from backtest.portfolio.record import in_words
 from backtest.portfolio.selection import Rule
 from backtest.portfolio.uncertainty import Estimate
+from backtest.results.comparison_outlook import Outlook
 from backtest.results.comparison_summary import AccountEnd, Entry
 from backtest.results.portfolio_summary import cashflows
 from backtest.study.claiming import place_of_strategy
@@ -55,6 +56,7 @@ def entries_of(seats: list[Seat]) -> list[Entry]:
             cashflows=cashflows(priced.pool, priced.statement),
             months=months,
             profit=desk.profit_by_month(priced.pool, months),
+            outlook=Outlook.of(seat.config, priced.pool),
         )
 
     return pools.in_threads(entry, seats)
