@@ -124,9 +124,10 @@ def check_function(config: Config, parts: Parts) -> None:
 def prepared(tape: Tape, config: Config, parts: Parts) -> Tape:
     """A tape as it was read, under the config's costs and with its series and function."""
     if not tape.layout.has_outcomes:
-        raise DataError(
+        problem = (
             "This is a file of loans on offer, with no outcomes. `backtest score` reads those."
         )
+        raise DataError(" ".join([problem, *tape.notes]))
     if tape.layout.lacks:
         raise DataError(tape.layout.why_not_priced)
     tape = tape.assuming(config.costs, config.data.publication_lag)
