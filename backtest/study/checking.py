@@ -42,4 +42,6 @@ def checked(tape: Tape, configs: list[Config], estimator: Any) -> Tape:
         check_selection(offer, config.selection)
         if config.report.yield_series:
             read_series(config.report.yield_series, keyed=False)
+        if config.financing and config.financing.series:
+            read_series(config.financing.series, keyed=False)
     return tape
