@@ -28,6 +28,7 @@ BLOCK_CHUNKS = 16
 CHUNKS_AHEAD_PER_CORE = 4
 MOST_MISFITS = 1000
 MOST_CELLS_PER_BYTE = 4
+FEW_OF_THE_ROWS = 0.25  # with more, it is quicker to parse all than to pick them out
 FEW_CELLS = 1_000_000
 ARROW_KINDS = {
     pl.Float32: pa.float32(),
@@ -256,7 +257,8 @@ class Block:
 
     def _parse_again(self, piece: _Piece, rows: Array, kinds: dict[str, Any]) -> Any:
         ends = np.flatnonzero(np.frombuffer(piece.chunk, np.uint8) == ord("\n")) + 1
-        if len(ends) != piece.count:  # rows are not lines here
+        rows_are_lines = len(ends) == piece.count
+        if not rows_are_lines or len(rows) > FEW_OF_THE_ROWS * piece.count:
             table = self.parser.arrow(piece.chunk, kinds, count_lines(piece.chunk)).table
             return table.take(np.searchsorted(piece.rows, rows))
         lines = rows - piece.first_row

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -49,6 +49,7 @@ class Mapping:
     """Which column holds what. `data` has a `history`."""
 
     data: Data
+    _headers: dict[Table, Header] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         columns = self.data.mapping
@@ -110,6 +111,11 @@ class Mapping:
 
     def header(self, table: Table) -> Header:
         """With the config's spelling for the columns that the table lacks."""
+        if table not in self._headers:
+            self._headers[table] = self._header(table)
+        return self._headers[table]
+
+    def _header(self, table: Table) -> Header:
         given = self._given
         names = [getattr(given, key) for key in SINGLE_COLUMNS]
         names += [name for key in AMOUNTS for name in getattr(given, key)]

@@ -1,8 +1,10 @@
 """Streams a lender's monthly tables into compact rows, and keeps the few that listings need."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import ClassVar
 
 import numpy as np
@@ -69,6 +71,14 @@ class Read:
     currency: Cells  # no rows, but the signs that amounts carried
 
 
+@dataclass(frozen=True)
+class _Block:
+    table: Table
+    cells: Cells
+    details: Details
+    rows: ServicingRows
+
+
 class Reader:
     """Reads tables one after another, numbering loans as they appear."""
 
@@ -85,8 +95,9 @@ class Reader:
 
     def read(self, tables: Sequence[Table]) -> Read:
         """Early months come first, so that few rows are taken for a loan's first and then not."""
-        for table in sorted(tables, key=self._first_month):
-            self._read(table)
+        blocks = _one_ahead(self._blocks(sorted(tables, key=self._first_month)))
+        for table, own in groupby(blocks, key=lambda block: block.table):
+            self._add(table, own)
         if not self.files:
             raise DataError(f"{tables[0].name} has a header but no rows.")
         places = pl.Series(np.arange(len(self.earliest), dtype=np.uint32))
@@ -112,31 +123,33 @@ class Reader:
             return month_of(dates.parse(text, self.date_order))
         return 0
 
-    def _read(self, table: Table) -> None:
-        header = self.mapping.header(table)
-        names = [name for name in self.names if name in header.names]
+    def _blocks(self, tables: Sequence[Table]) -> Iterator[_Block]:
         kinds = self.mapping.kinds
         numeric = {name: kind for name, kind in kinds.items() if kind.is_numeric()}
-        blocks, runs, kept = [], [], []
-        first_row: notes.Row = {}
-        for cells, details in table.blocks(header, kinds):
-            if not first_row and len(cells.frame):
-                first_row = cells.frame.drop(numeric).row(0, named=True)
-            frame = _without_totals(cells.frame, first_row, self.mapping.history.id)
-            if frame.is_empty():
-                continue
-            cells = replace(cells, frame=frame, currencies=self.currency.currencies)
-            cells = cells.with_numbers(numeric)
-            self.currency = replace(cells, frame=cells.frame.clear())
-            blocks.append(self._rows(cells))
-            runs.append(self._runs(cells))
+        for table in tables:
+            first_row: notes.Row = {}
+            for cells, details in table.blocks(self.mapping.header(table), kinds):
+                if not first_row and len(cells.frame):
+                    first_row = cells.frame.drop(numeric).row(0, named=True)
+                frame = _without_totals(cells.frame, first_row, self.mapping.history.id)
+                if len(frame):
+                    cells = replace(cells, frame=frame, currencies=self.currency.currencies)
+                    cells = cells.with_numbers(numeric)
+                    self.currency = replace(cells, frame=cells.frame.clear())
+                    yield _Block(table, cells, details, self._rows(cells))
+
+    def _add(self, table: Table, blocks: Iterable[_Block]) -> None:
+        names = [name for name in self.names if name in self.mapping.header(table).names]
+        rows, runs, kept = [], [], []
+        for block in blocks:
+            rows.append(block.rows)
+            runs.append(self._runs(block.cells))
             loan = np.repeat(runs[-1]["value"].to_numpy(), runs[-1]["len"].to_numpy())
-            kept.append(self._in_full(cells, loan, blocks[-1].month, details, names))
-            if sum(map(len, kept)) > 2 * len(self.earliest) + len(frame):  # months run backwards
+            kept.append(self._in_full(block, loan, names))
+            if sum(map(len, kept)) > 2 * len(self.earliest) + len(loan):  # months run backwards
                 kept = [self._still_wanted(pl.concat(kept, how="vertical_relaxed"))]
-        if blocks:
-            self.kept.append(replace(cells, frame=pl.concat(kept, how="vertical_relaxed")))
-            self.files.append(Streamed(table.name, stacked(blocks), pl.concat(runs)))
+        self.kept.append(replace(block.cells, frame=pl.concat(kept, how="vertical_relaxed")))
+        self.files.append(Streamed(table.name, stacked(rows), pl.concat(runs)))
 
     def _runs(self, cells: Cells) -> pl.DataFrame:
         name = self.mapping.history.id
@@ -149,16 +162,15 @@ class Reader:
         self.earliest = np.append(self.earliest, np.full(new_loans, NO_MONTH, np.int16))
         return runs.with_columns(value=numbered)
 
-    def _in_full(
-        self, cells: Cells, loan: Array, month: Array, details: Details, names: list[str]
-    ) -> pl.DataFrame:
+    def _in_full(self, block: _Block, loan: Array, names: list[str]) -> pl.DataFrame:
         """The listing columns of the rows that are watched, or are their loans' earliest so far."""
+        month = block.rows.month
         np.minimum.at(self.earliest, loan, month)
         at = np.flatnonzero(self._wanted(loan, month))
-        rows = cells[ROW].to_numpy()[at]
+        rows = block.rows.line[at]
         frame = pl.DataFrame({ROW: rows, LOAN: loan[at], MONTH: month[at]})
         frame = frame.with_columns(pl.lit(len(self.files)).alias(FILE))
-        return frame.hstack(details(rows, names)) if names else frame
+        return frame.hstack(block.details(rows, names)) if names else frame
 
     def _wanted(self, loan: Array, month: Array) -> Array:
         wanted: Array = (month == self.earliest[loan]) | _watched(loan)
@@ -198,6 +210,15 @@ def periods(cells: Cells, name: str | None, date_order: str | None) -> pl.Series
     if name is None:
         return pl.repeat(month_in_name(cells.source), len(cells.frame), eager=True)
     return cells.each(name, lambda text: dates.parse(text, date_order), pl.Date)
+
+
+def _one_ahead(blocks: Iterator[_Block]) -> Iterator[_Block]:
+    """Each block is parsed while the one before it is used."""
+    with ThreadPoolExecutor(1) as aside:
+        coming = aside.submit(next, blocks, None)
+        while block := coming.result():
+            coming = aside.submit(next, blocks, None)
+            yield block
 
 
 def _watched(loan: Array) -> Array:

@@ -34,37 +34,38 @@ def joined(files: Sequence[Streamed[R]], ids: pl.Series | None = None) -> Histor
     """
     offsets = np.cumsum([0, *(int(file.rows.line.max()) for file in files[:-1])]).tolist()
     sources = {offset: file.source for offset, file in zip(offsets, files, strict=True)}
-    rows = stacked(
-        [
-            replace(file.rows, line=file.rows.line + offset)
-            for file, offset in zip(files, offsets, strict=True)
-        ]
-    )
-    runs = pl.concat(file.runs for file in files)
+    parts = [
+        replace(file.rows, line=file.rows.line + offset)
+        for file, offset in zip(files, offsets, strict=True)
+    ]
+    month = np.concatenate([part.month for part in parts])
+    ids, loan = _numbered(pl.concat(file.runs for file in files), ids)
+    steps_back = (loan[1:] == loan[:-1]) & (month[1:] <= month[:-1])
+    if not ((loan[1:] < loan[:-1]).any() or steps_back.any()):
+        return Histories(ids, _starts(loan), stacked(parts), sources)
+    order = _order_without_repeats(loan, month, len(ids))
+    if order is not None:
+        starts = np.append(0, np.cumsum(np.bincount(loan)))
+        return Histories(ids, starts, stacked(parts, order), sources)
+
+    download = np.concatenate([np.full_like(part.month, part.month.max()) for part in parts])
+    order = np.lexsort((-download, month, loan))
+    loan = loan[order]
+    repeats = (np.diff(loan) == 0) & (np.diff(month[order]) == 0)
+    again = np.flatnonzero(repeats & (np.diff(download[order]) == 0)) + 1
+    if len(again):
+        _check_repeats(Histories(ids, _starts(loan), stacked(parts, order), sources), again)
+    kept = np.flatnonzero(np.append(True, ~repeats))
+    return Histories(ids, _starts(loan[kept]), stacked(parts, order[kept]), sources)
+
+
+def _numbered(runs: pl.DataFrame, ids: pl.Series | None) -> tuple[pl.Series, Array]:
+    """The ids, and each row's place among them."""
     places = runs["value"]
     if ids is None:
         ids = places.unique(maintain_order=True)
         places = places.replace_strict(ids, np.arange(len(ids), dtype=np.int32))
-    number = places.cast(pl.Int32).to_numpy()
-    loan = np.repeat(number, runs["len"].to_numpy())
-    steps_back = (loan[1:] == loan[:-1]) & (rows.month[1:] <= rows.month[:-1])
-    if not ((np.diff(number) < 0).any() or steps_back.any()):
-        return Histories(ids, _starts(loan), rows, sources)
-    order = _order_without_repeats(loan, rows.month, len(ids))
-    if order is not None:
-        starts = np.append(0, np.cumsum(np.bincount(loan)))
-        return Histories(ids, starts, rows.taken(order), sources)
-
-    download = np.concatenate(
-        [np.full_like(file.rows.month, file.rows.month.max()) for file in files]
-    )
-    order = np.lexsort((-download, rows.month, loan))
-    loan = loan[order]
-    repeated = Histories(ids, _starts(loan), rows.taken(order), sources)
-    repeats = (np.diff(loan) == 0) & (np.diff(repeated.rows.month) == 0)
-    _check_repeats(repeated, np.flatnonzero(repeats & (np.diff(download[order]) == 0)) + 1)
-    kept = np.flatnonzero(np.append(True, ~repeats))
-    return Histories(ids, _starts(loan[kept]), repeated.rows.taken(kept), sources)
+    return ids, np.repeat(places.cast(pl.Int32).to_numpy(), runs["len"].to_numpy())
 
 
 def _order_without_repeats(loan: Array, month: Array, loans: int) -> Array | None:
@@ -91,8 +92,6 @@ def _starts(loan: Array) -> Array:
 
 def _check_repeats(history: Histories[Any], again: Array) -> None:
     """Each of the rows `again` has the loan and month of the one before, so must equal it."""
-    if not len(again):
-        return
     rows = history.rows
     for name, what in rows.WORDS.items():
         values = getattr(rows, name)

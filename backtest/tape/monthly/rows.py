@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -42,17 +42,6 @@ class Rows:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, kind)}
 
-    def taken(self, order: Array) -> Self:
-        """The rows at these places, each of which is given once at most."""
-        changed: dict[str, Any] = {name: values[order] for name, values in self.dense.items()}
-        if any(map(len, self.sparse.values())):
-            new_place = np.full(len(self), -1)
-            new_place[order] = np.arange(len(order))
-            for name, frame in self.sparse.items():
-                moved = frame.with_columns(at=new_place[frame["at"].to_numpy()])
-                changed[name] = moved.filter(pl.col("at") >= 0).sort("at")
-        return replace(self, **changed)
-
 
 R = TypeVar("R", bound=Rows)
 
@@ -81,13 +70,15 @@ def streamed(
     return Streamed(source, stacked(blocks), tidy_runs, first_rows)
 
 
-def stacked(parts: Sequence[R]) -> R:
-    """The parts' rows, one part after another."""
-    if len(parts) == 1:
+def stacked(parts: Sequence[R], order: Array | None = None) -> R:
+    """The parts' rows, one part after another; or those at the places in `order`, once each."""
+    if len(parts) == 1 and order is None:
         return parts[0]
+    kept = slice(None) if order is None else order
     starts = np.cumsum([0, *map(len, parts[:-1])]).tolist()
     dense: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].dense
+        name: np.concatenate([getattr(part, name) for part in parts])[kept]
+        for name in parts[0].dense
     }
     sparse: dict[str, Any] = {
         name: pl.concat(
@@ -96,6 +87,12 @@ def stacked(parts: Sequence[R]) -> R:
         )
         for name in parts[0].sparse
     }
+    if order is not None and any(map(len, sparse.values())):
+        new_place = np.full(sum(map(len, parts)), -1)
+        new_place[order] = np.arange(len(order))
+        for name, frame in sparse.items():
+            moved = frame.with_columns(at=new_place[frame["at"].to_numpy()])
+            sparse[name] = moved.filter(pl.col("at") >= 0).sort("at")
     return replace(parts[0], **dense, **sparse)
 
 
