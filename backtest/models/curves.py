@@ -19,6 +19,7 @@ OLDEST_MONTHS = 600
 PRIOR_EVENTS = 5  # a band leans on the one before it as if that gave this many events
 TERM_PRIOR_EVENTS = 50  # likewise a term's own curve, on the curve of all terms
 LEVEL_PRIOR_EVENTS = 20  # likewise the recent level, on that of the whole history
+SPIKE_TIMES = 20  # so many times the events expected owe nothing to the band before
 LEAST_EVENTS = 0.5  # keeps the hazard above zero where no event has been seen
 RECENT_MONTHS = 12
 MAX_HAZARD = 0.9
@@ -103,6 +104,8 @@ def baseline(lives: Lives, risk: Array) -> Array:
     hazard = max(events.sum(), LEAST_EVENTS) / max(at_risk.sum(), 1)
     hazards = []
     for count, months in zip(events, at_risk, strict=True):
+        if count > max(PRIOR_EVENTS, SPIKE_TIMES * hazard * months):  # as when bullets fall due
+            hazard = count / max(months, 1)
         hazard = (count + PRIOR_EVENTS) / (months + PRIOR_EVENTS / hazard)
         hazards.append(hazard)
     return np.tile(hazards, (LONGEST_MONTHS + 1, 1))

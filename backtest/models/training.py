@@ -79,11 +79,8 @@ class TrainingSet:
 
     @property
     def entry(self) -> Array | int:
-        """The age from which each loan is at risk. One past its term is as in its last month."""
-        if AGE not in self.listings.columns:
-            return 0
-        terms = self.terms
-        return terms.term_months - terms.months_left
+        """The age from which each loan is at risk."""
+        return self.terms.entry_months if AGE in self.listings.columns else 0
 
     @property
     def likely_defaults(self) -> Array:

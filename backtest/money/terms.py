@@ -51,6 +51,11 @@ class Terms:
         """A loan past its term has one month left, in which everything is due."""
         return np.maximum(self.term_months - self.age_months, 1)
 
+    @property
+    def entry_months(self) -> Array:
+        """The age that curves count a loan from. One past its term is as in its last month."""
+        return self.term_months - self.months_left
+
     def take(self, which: Array | slice) -> Self:
         """Some of the loans, by their places, a mask or a slice."""
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))

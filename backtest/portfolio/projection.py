@@ -11,7 +11,7 @@ from backtest.models import curves
 from backtest.models.lateness import Spells
 from backtest.models.training import DEFAULT, PREPAYMENT, Labels, TrainingSet
 from backtest.money.expected import Expected, expect
-from backtest.money.terms import Terms
+from backtest.money.terms import Repayment, Terms
 from backtest.months import Array, month_of, month_start
 from backtest.portfolio.groups import crossed
 from backtest.tape.core import STATUS, Tape
@@ -88,15 +88,26 @@ class Projection:
     def defaults_expected(self, rows: Array, months: Array) -> Array:
         """The hazard of default, summed over these loans' first so many months in view."""
         terms = self.tape.terms.take(rows)
-        entry = terms.term_months - terms.months_left
         relative = self.default.by_grade[self.grade[rows]] * self.default.by_term[self.term[rows]]
-        return curves.cumulative(self.default.bands, terms.term_months, months, entry) * relative
+        return (
+            curves.cumulative(self.default.bands, terms.term_months, months, terms.entry_months)
+            * relative
+        )
 
     def hazards(self, rows: Array, terms: Terms) -> tuple[Array, Array]:
         """The chances that these loans stop, and prepay, in each month left, were they current."""
         ages = terms.age_months + np.arange(terms.months_left.max())[:, None]
         place = terms.term_months, ages, self.grade[rows], self.term[rows]
-        return self.default.ahead(*place), self.prepayment.ahead(*place)
+        stop = self.default.ahead(*place)
+        is_bullet = terms.repayment == Repayment.BULLET
+        if not self.learned and is_bullet.any():
+            # Learned curves put a bullet's defaults at its end. The prior spreads them over its
+            # life, and those of the months gone by have had no payment to show in.
+            months_held = np.minimum(terms.age_months, terms.term_months)
+            months_held -= self.tape.terms.entry_months[rows]
+            unseen = -np.expm1(-self.defaults_expected(rows, months_held.clip(0)))
+            stop[0] += np.where(is_bullet, unseen, 0) * (1 - stop[0])
+        return stop, self.prepayment.ahead(*place)
 
     def expect(self, rows: Array, age: Array, annual_rate: Array, deferred: Array) -> Expected:
         """For open loans that were bought so many months ago. A late one may default at once.

@@ -27,3 +27,10 @@ def test_a_seasoned_loan_is_forecast_over_the_months_that_it_has_left():
     offered = training.listings.head(2).with_columns(pl.Series(AGE, [0, 6], pl.Int16))
     p_default = model.predict(offered, training.economics).p_default
     assert p_default == pytest.approx([1 - 0.99**12, 1 - 0.99**6], rel=0.2)
+
+
+def test_defaults_that_all_come_in_the_last_month_are_not_smoothed_away():
+    ones = np.ones(1000)
+    bullets = curves.Lives(np.full(1000, 12), np.full(1000, 12), np.arange(1000) < 100, ones)
+    curve = curves.baseline(bullets, ones)
+    assert curves.monthly(curve, 12, np.array([5, 11])) == pytest.approx([0, 0.1], abs=1e-3)
