@@ -47,6 +47,8 @@ def test_a_run_writes_the_public_files(command, loans_file, tmp_path):
             "p_default",
             "predicted_default",
             "expected_return",
+            "duration_years",
+            "convexity",
         )
     ]
     assert str(loans_file.parent) not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
