@@ -13,7 +13,6 @@ from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.frames import as_frame
 from backtest.config.learning import OBJECT
-from backtest.config.purchase import Purchase
 from backtest.config.strategy import FORECASTS, Account
 from backtest.disk import check_replaceable, write_atomically
 from backtest.errors import ConfigError, DataError
@@ -24,17 +23,17 @@ from backtest.features.identity import identity
 from backtest.models.contributions import Contribution
 from backtest.models.explained import contributions_of
 from backtest.models.identity import declared
-from backtest.models.prepayment import ASSUMED_CPR
 from backtest.models.protocol import Model
 from backtest.months import Array
-from backtest.portfolio.purchase import AT_PAR, at_price, lacking_durations, prices, yields_of
+from backtest.portfolio.purchase import at_price, prices
 from backtest.portfolio.reasons import SOLD_WHOLE, Decision, shown
 from backtest.portfolio.selection import Offer, Rule, on_offer, shortlist, shortlist_by_rule
 from backtest.publishers.reading import read_offered
 from backtest.results import recognising, table_files
 from backtest.results.ledger import Ledger
 from backtest.results.summary.run import RunSummary
-from backtest.study import choosing
+from backtest.study import bidding, choosing
+from backtest.study.bidding import PRICED
 from backtest.study.choosing import Gone
 from backtest.study.claiming import files_named
 from backtest.study.loading import DataSource, check_function, filled
@@ -55,17 +54,8 @@ LEADING_FEATURES = 3
 WITHOUT_MODEL = (*LISTED, *FORECASTS, *DECIDED)
 WITH_MODEL = (*LISTED, *FORECASTS, "model_id", *DECIDED, LEADING)
 REASONS = ("rank", "reason", LEADING)  # 0.1.0 wrote none of these
-PRICED = ("price", "bid")  # the last columns, each only where [purchase] calls for it
 OTHER_RULE = "This rule is not recorded as the run's, so the run's results may not be its own."
 NEW_PORTFOLIO = "Your holdings are not known here, so the limits are kept among these picks alone."
-NO_BIDS = (
-    "A bid needs an expected return, and this run has no model. Its purchase.price_for_target is "
-    "the price for its picks as a whole."
-)
-APPROXIMATE = (
-    "Bids and returns at a price are approximate: this model gives no durations, so they are taken "
-    f"from each contract, with {ASSUMED_CPR:.0%} of loans prepaying each year."
-)
 
 
 @dataclass(frozen=True)
@@ -139,9 +129,9 @@ def score(
     decided = _decided(offer, config, rule, predicts, cash_cents)
     table = tape.listings.select(LISTED).with_columns(forecasts).with_columns(offer.forecasts)
     table = table.with_columns(decided).select(WITH_MODEL if predicts else WITHOUT_MODEL)
-    table = table.with_columns(_priced(forecasts, tape, price, config.purchase))
+    table = table.with_columns(bidding.columns(forecasts, tape, price, config.purchase))
     about_limits = [NEW_PORTFOLIO] if config.limits else []
-    about_price = _price_notes(forecasts, config.purchase, predicts)
+    about_price = bidding.notes(forecasts, config.purchase, predicts)
     if out:
         write_atomically(out, table_files.encoded(table, out))
     notes = (*chosen.notes, *about_rule, *about_cash, *about_limits, *about_price)
@@ -266,27 +256,6 @@ def _cash(account: Account) -> tuple[float, tuple[str, ...]]:
         "account came to hold. To spend another sum, run again with it as account.starting_cash."
     )
     return round(dollars * 100), (note,)
-
-
-def _priced(
-    forecasts: pl.DataFrame, tape: Tape, price: Array, purchase: Purchase
-) -> list[pl.Series]:
-    """Those of `PRICED` that apply."""
-    columns = []
-    if purchase.price != 1:
-        columns.append(pl.Series("price", price))
-    if purchase.target_irr is not None:
-        bid = yields_of(forecasts, tape).price_for(purchase.target_irr)
-        columns.append(pl.Series("bid", bid, nan_to_null=True))
-    return columns
-
-
-def _price_notes(forecasts: pl.DataFrame, purchase: Purchase, predicts: bool) -> list[str]:
-    if purchase.target_irr is not None and not predicts:
-        return [NO_BIDS]
-    if purchase != AT_PAR and lacking_durations(forecasts).any():
-        return [APPROXIMATE]
-    return []
 
 
 def _offer(tape: Tape, forecasts: pl.DataFrame, price: Array, config: Config) -> Offer:
