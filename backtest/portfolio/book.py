@@ -23,6 +23,7 @@ from backtest.tape.core import Tape
 # Open loans are projected together if their rates and deferred shares agree to these many steps.
 RATE_STEPS = 1e8
 SHARE_STEPS = 1e6
+LISTED_RATE_STEPS = 1e6
 SPARE_MONTHS = 2
 CELLS = 300_000  # of loans times months that are projected at once, to stay in the cache
 
@@ -204,8 +205,8 @@ class Book:
     @cached_property
     def rate_steps(self) -> Array:
         """Loans with the same small whole number here were listed at the same rate."""
-        rate = self.tape.listings["annual_rate"]
-        return np.searchsorted(rate.unique().sort().to_numpy(), rate.to_numpy())
+        steps = np.rint(self.tape.terms.annual_rate * LISTED_RATE_STEPS).astype(np.int64)
+        return groups.crossed(steps)[1]
 
     @cached_property
     def alike(self) -> Array:

@@ -148,12 +148,6 @@ class Notes:
             rates[places] = np.array([irr(flows) for flows in pool.net], float)
 
 
-def months_to_recovery(book: Book) -> int:
-    """From a projected default's first missed payment."""
-    economics = book.tape.economics
-    return max(economics.default_delay_months - 1, 0) + economics.recovery_delay_months
-
-
 def in_chunks(book: Book, picks: Picks, find: Callable[[Notes, slice], Found]) -> list[Found]:
     """What `find` gives for each chunk of the picks, which it is told the place of."""
     size = CHUNK_CELLS // book.width

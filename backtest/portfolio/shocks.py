@@ -6,6 +6,8 @@ payoffs follow that share. So an extra default loses its later interest, and can
 """
 
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,44 +26,54 @@ class Course:
 
     net: Array  # all that comes back, less what is paid for the loans
     eligible: Array  # principal at the month's end that has not missed two payments in a row
+    stopped: Array
+    prepaid: Array
     net_losses: float  # in all
     start: int | None  # the shock's first month
 
 
+class _Flows(NamedTuple):
+    """By month. There may be a row for each month of purchase, or for each start tried."""
+
+    cash: Array
+    eligible: Array
+    stopped: Array
+    prepaid: Array
+
+
 def unshocked(runoff: Runoff, invested: Array) -> Course:
     """The course as it was, and is projected."""
-    stopped = runoff.stopped.sum(axis=0)
-    eligible = (runoff.performing - runoff.paused - runoff.written_off).sum(axis=0) + stopped
-    return _course(runoff, invested, runoff.cash.sum(axis=0), eligible, stopped, None)
+    flows = _Flows(*(part.sum(axis=0) for part in _by_purchase(runoff)))
+    return _course(runoff, invested, flows, runoff.recoveries.sum(axis=0), None)
 
 
 def shocked(runoff: Runoff, invested: Array, scenario: Scenario, starts: Array) -> Course:
     """The course under a shock, from whichever of these months gives the lowest IRR."""
     months = np.arange(runoff.cash.shape[1]) - starts[:, None]
     within = (months >= 0) & (months < (scenario.months or np.inf))
-    cash, eligible, stopped = _replayed(
-        runoff, np.where(within, scenario.defaults, 1), np.where(within, scenario.prepayments, 1)
-    )
-    recovered = _recoveries(runoff, stopped) * np.where(within, scenario.recoveries, 1)
-    worst = _lowest_rate(cash + recovered - _widened(invested, runoff))
-    each = cash[worst], eligible[worst], stopped[worst]
-    return _course(runoff, invested, *each, int(starts[worst]), recovered[worst])
+    defaults = np.where(within, scenario.defaults, 1)
+    prepayments = np.where(within, scenario.prepayments, 1)
+    tried = _replayed(runoff, defaults, prepayments)
+    recovered = _recoveries(runoff, tried.stopped) * np.where(within, scenario.recoveries, 1)
+    worst = _lowest_rate(tried.cash + recovered - _widened(invested, runoff))
+    flows = _Flows(*(part[worst] for part in tried))
+    return _course(runoff, invested, flows, recovered[worst], int(starts[worst]))
+
+
+def _by_purchase(runoff: Runoff) -> _Flows:
+    eligible = runoff.performing - runoff.paused + runoff.stopped - runoff.written_off
+    return _Flows(runoff.cash, eligible, runoff.stopped, runoff.prepaid)
 
 
 def _course(
-    runoff: Runoff,
-    invested: Array,
-    cash: Array,
-    eligible: Array,
-    stopped: Array,
-    start: int | None,
-    recovered: Array | None = None,
+    runoff: Runoff, invested: Array, flows: _Flows, recovered: Array, start: int | None
 ) -> Course:
-    recovered = runoff.recoveries.sum(axis=0) if recovered is None else recovered
     return Course(
-        net=cash + recovered - _widened(invested, runoff),
-        eligible=np.where(eligible > DUST, eligible, 0),
-        net_losses=float(stopped.sum() + runoff.other_losses.sum() - recovered.sum()),
+        net=flows.cash + recovered - _widened(invested, runoff),
+        eligible=np.where(flows.eligible > DUST, flows.eligible, 0),
+        stopped=flows.stopped,
+        prepaid=flows.prepaid,
+        net_losses=float(flows.stopped.sum() + runoff.other_losses.sum() - recovered.sum()),
         start=start,
     )
 
@@ -70,38 +82,54 @@ def _widened(flows: Array, runoff: Runoff) -> Array:
     return np.pad(flows, (0, runoff.cash.shape[1] - len(flows)))
 
 
-def _replayed(runoff: Runoff, defaults: Array, prepayments: Array) -> Array:
-    """Cash, eligible principal and defaults, under each row of multiples for each month."""
-    parts = runoff.cash, runoff.performing, runoff.paused, runoff.stopped, runoff.written_off
-    by_month = np.stack([*parts, runoff.prepaid, runoff.prepaid_cash]).transpose(2, 1, 0).copy()
-    opening = np.pad(runoff.performing.T, ((1, 0), (0, 0)))
+def _replayed(runoff: Runoff, defaults: Array, prepayments: Array) -> _Flows:
+    """The pool under each row of multiples. Only the months with a shock are taken one by one."""
+    real = _by_purchase(runoff)
+    found = _Flows(*(np.tile(part.sum(axis=0), (len(defaults), 1)) for part in real))
+    changed = np.flatnonzero(((defaults != 1) | (prepayments != 1)).any(axis=0))
+    if not len(changed):
+        return found
     still_paying = np.ones((len(defaults), len(runoff.cash)))  # as a multiple of what really was
-    found = np.zeros((3, *defaults.shape))
-    for month in np.flatnonzero(by_month.any(axis=(1, 2))):
-        held = still_paying[:, :month]  # a loan runs no risk in the month in which it is bought
-        cash, performing, paused, stopped, written_off, prepaid, prepaid_cash = (
-            held @ by_month[month, :month]
-        ).T
-        at_risk = held @ opening[month, :month]
-        more_defaults, paying = _scaled(stopped, at_risk, defaults[:, month])
-        more_payoffs, staying = _scaled(prepaid, prepaid + performing, prepayments[:, month])
-        # Where every loan defaulted there is none to scale up, so those spared repay at once.
-        spared = np.where(paying == 1, -more_defaults, 0)
-        more_payoffs = np.where(staying == 1, 0, more_payoffs)
-        held *= (paying * staying)[:, None]
-
-        new_cash, new_performing, _, new_stopped, *_ = by_month[month, month : month + 1].sum(
-            axis=0
-        )
-        cash = paying * (cash + prepaid_cash * _share(more_payoffs, prepaid)) + spared
-        just_stopped = (stopped + more_defaults) * (1 - _share(written_off, stopped))
-        eligible = paying * staying * (performing - paused) + just_stopped
-        found[:, :, month] = (
-            cash + new_cash,
-            eligible + new_performing,
-            stopped + more_defaults + new_stopped,
-        )
+    after = changed[-1] + 1
+    for month in range(max(changed[0], 1), after):
+        held = still_paying[:, :month]  # no shock reaches a loan in the month of its purchase
+        own, survival = _month(runoff, held, month, defaults[:, month], prepayments[:, month])
+        held *= survival[:, None]
+        for flows, of_held, part in zip(found, own, real, strict=True):
+            flows[:, month] = of_held + part[month:, month].sum()
+    for flows, part in zip(found, real, strict=True):
+        flows[:, after:] = still_paying @ part[:, after:]
     return found
+
+
+def _month(
+    runoff: Runoff, held: Array, month: int, defaults: Array, prepayments: Array
+) -> tuple[_Flows, Array]:
+    """A month's flows from the loans held, and what its shock multiplies their number by."""
+    pooled = partial(_pooled, held, month)
+    stopped = pooled(runoff.stopped)
+    prepaid = pooled(runoff.prepaid)
+    performing = pooled(runoff.performing)
+    more_defaults, paying = _scaled(stopped, _pooled(held, month - 1, runoff.performing), defaults)
+    more_payoffs, staying = _scaled(prepaid, prepaid + performing, prepayments)
+    # Where every loan ended there is none to scale up, so those spared repay at once.
+    spared = np.where(paying == 1, -more_defaults, 0)
+    more_payoffs = np.where(staying == 1, 0, more_payoffs)
+
+    early_cash = pooled(runoff.prepaid_cash) * _share(more_payoffs, prepaid)
+    just_stopped = (stopped + more_defaults) * (1 - _share(pooled(runoff.written_off), stopped))
+    flows = _Flows(
+        cash=paying * (pooled(runoff.cash) + early_cash) + spared,
+        eligible=paying * staying * (performing - pooled(runoff.paused)) + just_stopped,
+        stopped=stopped + more_defaults,
+        prepaid=paying * (prepaid + more_payoffs) + spared,
+    )
+    return flows, paying * staying
+
+
+def _pooled(held: Array, month: int, by_purchase: Array) -> Array:
+    total: Array = held @ by_purchase[: held.shape[1], month]
+    return total
 
 
 def _scaled(ended: Array, at_risk: Array, multiple: Array) -> tuple[Array, Array]:

@@ -3,7 +3,6 @@
 from backtest.config import Config
 from backtest.months import first_day
 from backtest.portfolio.financing import Equity, Facility
-from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced
 from backtest.portfolio.runoff import Runoffs
 from backtest.portfolio.scenarios import course_of
@@ -18,12 +17,12 @@ def summarise_financing(config: Config, priced: Priced) -> FinancingSummary | No
     book = priced.desk.book
     facility = Facility.of(terms, book)
 
-    def equity(pool: Pool) -> Equity:
-        return facility.equity(pool, course_of(Runoffs(pool)))
+    def equity(runoffs: Runoffs) -> Equity:
+        return facility.equity(runoffs.pool, course_of(runoffs))
 
     return FinancingSummary(
-        **vars(equity(priced.pool)),
-        buy_all=equity(priced.desk.buy_all_pool),
+        **vars(equity(priced.runoffs)),
+        buy_all=equity(priced.desk.buy_all_runoffs),
         advance_rate=terms.advance_rate,
         rate=facility.spread if terms.rate is None else terms.rate,
         base_rate=_base_rate(facility, book.origin),

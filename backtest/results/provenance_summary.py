@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from backtest.config import Config, reading
+from backtest.config.scenarios import Valuation
 from backtest.portfolio.desk import Desk
 from backtest.results.folder import FORMAT_VERSION
 from backtest.results.summary.provenance import (
@@ -94,11 +95,7 @@ def data_notes(config: Config, forecasts: Forecasts, desk: Desk) -> list[str]:
         notes.append(_unfinished_note(unfinished, kept=config.data.unfinished == "keep"))
     valuation = config.valuation
     if valuation.curves and desk.book.is_open.any():
-        notes.append(
-            f"Open loans are valued by the config's own curves ({', '.join(valuation.curves)}), "
-            "and late ones may still default at once. Every figure rests on those curves: an "
-            "interval allows for defaults to drift from them, not for their being wrong."
-        )
+        notes.append(_own_curves_note(valuation))
     if valuation.method == "projected" and desk.book.too_young and not valuation.gives_defaults:
         notes.append(
             "The tape is too young to give curves, or has too few defaults. So open loans are "
@@ -108,6 +105,17 @@ def data_notes(config: Config, forecasts: Forecasts, desk: Desk) -> list[str]:
     if forecasts.learned and config.features.text and not tape.layout.description:
         notes.append("Text features are off: this tape has no descriptions.")
     return [*notes, *tape.notes]
+
+
+def _own_curves_note(valuation: Valuation) -> str:
+    note = (
+        f"Open loans are valued by the config's own curves ({', '.join(valuation.curves)}), and "
+        "late ones may still default at once. Every figure rests on those curves: an interval "
+        "allows for defaults to drift from them, not for their being wrong."
+    )
+    if valuation.gives_defaults:
+        note += " They give every grade the same defaults, which flatters picks with high rates."
+    return note
 
 
 def _unfinished_note(loans: int, kept: bool) -> str:

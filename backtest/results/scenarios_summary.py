@@ -24,27 +24,30 @@ def summarise_scenarios(config: Config, priced: Priced) -> ScenariosSummary | No
     if not len(priced.picks.rows):
         return None
     facility = Facility.of(config.financing, priced.desk.book) if config.financing else None
-    ours = Runoffs(priced.pool)
-    theirs = Runoffs(priced.desk.buy_all_pool)
+    ours = priced.runoffs
+    theirs = priced.desk.buy_all_runoffs
     found = {}
     for scenario in with_recession(config.scenarios):
         course = scenarios.course_of(ours, scenario)
         buy_all = scenarios.course_of(theirs, scenario, course.start)
         found[scenario.name] = ScenarioSummary(
-            **vars(returns_of(ours.pool, course, facility)),
-            buy_all=returns_of(theirs.pool, buy_all, facility),
+            **vars(_returns(ours.pool, course, facility)),
+            buy_all=_returns(theirs.pool, buy_all, facility),
             shock=_shock(ours, scenario, course),
             curves=scenario.curves_as_text,
         )
     return found
 
 
-def returns_of(pool: Pool, course: Course, facility: Facility | None) -> ScenarioReturns:
+def _returns(pool: Pool, course: Course, facility: Facility | None) -> ScenarioReturns:
     """What a pool earns on a course."""
+    principal = pool.principal.sum()
     return ScenarioReturns(
         irr=irr(course.net),
         roi=ratio(course.net.sum(), pool.dollars.sum()),
-        net_loss=ratio(course.net_losses, pool.principal.sum()),
+        net_loss=ratio(course.net_losses, principal),
+        defaulted=ratio(course.stopped.sum(), principal),
+        prepaid=ratio(course.prepaid.sum(), principal),
         financing=facility.equity(pool, course) if facility else None,
     )
 

@@ -6,8 +6,10 @@
 import os
 import sys
 import time
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -20,13 +22,14 @@ from backtest.portfolio.pricing import price
 from backtest.results.financing_summary import summarise_financing
 from backtest.results.purchase_summary import summarise_purchase
 from backtest.results.scenarios_summary import summarise_scenarios
-from backtest.synthetic import lending_club
+from backtest.synthetic import borrowers, lending_club
 from tests.benchmarks.harness import LARGE, SEED, row, synthetic
 
 PERIODS = [(2008, 2009), (2008, 2008), (2009, 2009), (2010, 2010)]
 LATER_YEARS = (2011, 2014)
 AGE_BAND_MONTHS = 6
 SHOCKED_LOANS = 300_000
+EQUAL_LOG_RISK = 0.6
 LONG_AFTER = lending_club.SNAPSHOT + 72  # every loan has ended, and every recovery has come
 SHOCKS = [
     {"defaults": 2, "start": date(2016, 1, 1), "months": 24},
@@ -104,20 +107,28 @@ def generated(loans, shock=None, seed=SEED):
 
 
 def accuracy():
-    named = [{"name": str(place), **shock} for place, shock in enumerate(SHOCKS)]
+    _compare(SHOCKS)
+    print("With every borrower as risky as the next:")
+    draw = borrowers.draw
+
+    def alike(rng, month, seed):
+        return replace(draw(rng, month, seed), log_risk=np.full(len(month), EQUAL_LOG_RISK))
+
+    with patch.object(borrowers, "draw", alike):
+        _compare([SHOCKS[1], SHOCKS[6]])
+
+
+def _compare(shocks):
+    named = [{"name": str(place), **shock} for place, shock in enumerate(shocks)]
     steady = backtest.run("highest-rate", generated(SHOCKED_LOANS), overrides={"scenarios": named})
     row("Shock", "Picks: priced", "generated", "Buy-all: priced", "generated")
     row("none", *(f"{steady.summary[part]['irr']:.2%}" for part in ("portfolio", "buy_all")))
-    for shock, priced in zip(SHOCKS, named, strict=True):
-        ours = steady.summary["scenarios"][priced["name"]]
+    for place, shock in enumerate(shocks):
+        ours = steady.summary["scenarios"][str(place)]
         real = backtest.run("highest-rate", generated(SHOCKED_LOANS, shock)).summary
-        rates = (
-            ours["irr"],
-            real["portfolio"]["irr"],
-            ours["buy_all"]["irr"],
-            real["buy_all"]["irr"],
-        )
-        row(", ".join(f"{k} {v}" for k, v in shock.items()), *(f"{rate:.2%}" for rate in rates))
+        figures = ours, real["portfolio"], ours["buy_all"], real["buy_all"]
+        name = ", ".join(f"{key} {value}" for key, value in shock.items())
+        row(name, *(f"{each['irr']:.2%}" for each in figures))
 
 
 def speed():

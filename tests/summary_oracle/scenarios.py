@@ -106,12 +106,13 @@ class History:
         return when < MONTHS and self.at_risk[:, when].sum() > NOTHING
 
     def shocked(self, start):
-        """The net flows and the net loss."""
+        """The net flows, and the principal that was lost, that defaulted and that was prepaid."""
         window = range(start, min(start + LENGTH, MONTHS))
         share = np.ones(MONTHS)  # of each issue month's loans, against those that really paid
         cash = self.cash.sum(axis=0)
         real = self.stopped.sum(axis=0)
         stopped = real.copy()
+        paid_early = self.prepaid[:, :start].sum()
         for when in window:
             at_risk = share @ self.at_risk[:, when]
             rate = _rate(share @ self.stopped[:, when], at_risk)
@@ -123,21 +124,26 @@ class History:
             left = share[:when] @ self.left[:when, when]
             spared = (1 - PREPAYMENTS) * prepaid if left > NOTHING_LEFT * prepaid else 0
             cash[when] = paying * (share @ self.cash[:, when] - spared * (1 - SERVICE_FEE))
+            paid_early += paying * (prepaid - spared)
             share[:when] *= paying * (1 + _rate(spared, left))
         cash[window.stop :] = share @ self.cash[:, window.stop :]
         stopped[window.stop :] = share @ self.stopped[:, window.stop :]
 
+        paid_early += (share @ self.prepaid[:, window.stop :]).sum()
         defaulted_in, when = np.array(list(self.recoveries)).T
         dollars = np.array(list(self.recoveries.values()))
         dollars *= stopped[defaulted_in] / np.maximum(real[defaulted_in], NOTHING)
         recovered = np.bincount(when, dollars, MONTHS)
         recovered[window] *= RECOVERIES
-        return cash + recovered - self.outlay, stopped.sum() - recovered.sum()
+        net_loss = stopped.sum() - recovered.sum()
+        principal = {"net_loss": net_loss, "defaulted": stopped.sum(), "prepaid": paid_early}
+        return cash + recovered - self.outlay, principal
 
     def returns(self, start):
-        flows, net_loss = self.shocked(start)
+        flows, principal = self.shocked(start)
         money = invested(self.notes)
-        return {"irr": irr(flows), "roi": flows.sum() / money, "net_loss": net_loss / money}
+        shares = {name: dollars / money for name, dollars in principal.items()}
+        return {"irr": irr(flows), "roi": flows.sum() / money, **shares}
 
 
 def _rate(part, whole):

@@ -1,6 +1,6 @@
 """A run's report on scenarios."""
 
-from backtest.config.scenarios import RECESSION
+from backtest.config.scenarios import DEFAULT_KEYS, RECESSION
 from backtest.report import curves, words
 from backtest.report.blocks import PageSection, PageTable, TableColumn
 from backtest.report.formats import percent, share
@@ -17,6 +17,9 @@ EVIDENCE = (
     "The default recession is Lending Club's 2008 and 2009 against its 2011 to 2014, at the same "
     "grade and age. Other loans may fare much worse, and mortgages did."
 )
+MORTGAGE_SOURCES = ("Fannie Mae", "Freddie Mac")
+FOR_MORTGAGES = "That is sized from consumer loans, and is mild for mortgages: set your own."
+ONE_CURVE = "Those curves give every grade the same defaults, which flatters high rates."
 WITH_ACCOUNT = "These are the notes' returns. The account is not run again with the changed cash."
 NOT_PROJECTED = (
     "Open loans are valued as if sold on the day, so a shock reaches only the months before that."
@@ -39,7 +42,7 @@ def sections(summary: RunSummary) -> list[PageSection]:
         return []
     sentences = [_in_full(name, scenario, summary) for name, scenario in summary.scenarios.items()]
     sentences.append(METHOD)
-    if _has_default_recession(summary):
+    if any(map(_is_default_recession, summary.scenarios.values())):
         sentences.append(EVIDENCE)
     if summary.account:
         sentences.append(WITH_ACCOUNT)
@@ -65,11 +68,9 @@ def _base_case(summary: RunSummary) -> ScenarioSummary:
     return ScenarioSummary(irr=ours.irr, roi=ours.roi, net_loss=ours.net_loss, buy_all=buy_all)
 
 
-def _has_default_recession(summary: RunSummary) -> bool:
-    scenario = (summary.scenarios or {}).get(str(RECESSION["name"]))
-    shock = scenario and scenario.shock
+def _is_default_recession(scenario: ScenarioSummary) -> bool:
     keys = RECESSION.keys() - {"name"}
-    return bool(shock) and all(getattr(shock, key) == RECESSION[key] for key in keys)
+    return all(getattr(scenario.shock, key, None) == RECESSION[key] for key in keys)
 
 
 def _in_full(name: str, scenario: ScenarioSummary, summary: RunSummary) -> str:
@@ -80,14 +81,26 @@ def _in_full(name: str, scenario: ScenarioSummary, summary: RunSummary) -> str:
         f'In "{name}" ({"; ".join(changes) or "which changes nothing"}) the notes would earn '
         f"{percent(scenario.irr)} a year, and buy-all {percent(scenario.buy_all.irr)}."
     ]
-    if scenario.shock and not scenario.shock.months_hit:
-        sentences.append("The strategy held no loans in those months.")
-    if scenario.shock and scenario.shock.real_recessions:
-        real = " and of ".join(scenario.shock.real_recessions)
-        sentences.append(f"That is on top of the real US recession of {real}.")
+    return " ".join(sentences + _cautions(scenario, summary))
+
+
+def _cautions(scenario: ScenarioSummary, summary: RunSummary) -> list[str]:
+    sentences = []
+    if shock := scenario.shock:
+        if not shock.months_hit:
+            sentences.append("The strategy held no loans in those months.")
+        elif shock.defaults > 1 and not scenario.defaulted:
+            sentences.append("No pick defaulted, so there were no defaults to scale.")
+        if shock.real_recessions:
+            real = " and of ".join(shock.real_recessions)
+            sentences.append(f"That is on top of the real US recession of {real}.")
+    if _is_default_recession(scenario) and summary.data.source in MORTGAGE_SOURCES:
+        sentences.append(FOR_MORTGAGES)
     if scenario.curves and not summary.portfolio.open_loans:
         sentences.append("No pick is open, so those curves change nothing for the strategy.")
-    return " ".join(sentences)
+    elif any(key in DEFAULT_KEYS for key in scenario.curves or ()):
+        sentences.append(ONE_CURVE)
+    return sentences
 
 
 def _shock_in_words(shock: Shock) -> str:

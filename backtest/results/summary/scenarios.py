@@ -12,7 +12,9 @@ class ScenarioReturns:
 
     irr: float | None
     roi: float | None
-    net_loss: float | None  # over the principal bought
+    net_loss: float | None  # this and the next two are shares of the principal bought
+    defaulted: float | None = None
+    prepaid: float | None = None
     financing: Equity | None = None
 
 
