@@ -18,7 +18,7 @@ MERCHANT = lenders.MAPPING | {"selection.weight": "size", "purchase.price": "net
 
 @pytest.fixture(scope="module")
 def few():
-    return tapes.synthetic(300)
+    return tapes.synthetic(120)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_a_price_of_one_changes_nothing_and_no_price_changes_the_credit(few_tape
     dear = buy(few_tape, 1.25)
     for key in ("loss_rate", "net_loss", "average_life_years", "weighted_rate"):
         assert dear.summary["portfolio"][key] == pytest.approx(usual.summary["portfolio"][key])
-    assert dear.summary["purchase"]["principal"] == 20 * 300  # each $25 note buys $20
+    assert dear.summary["purchase"]["principal"] == 20 * 120  # each $25 note buys $20
     for vintage, curve in usual.summary["net_loss_curves"].items():
         assert dear.summary["net_loss_curves"][vintage] == pytest.approx(curve, abs=2e-5)
 

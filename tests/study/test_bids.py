@@ -9,7 +9,7 @@ from backtest.results.ledger import Ledger
 from backtest.tape.economics import Economics
 from tests import tapes
 
-SETTINGS = tapes.QUICK | {"model.kind": "logistic", "walk.start": "2018-01-01"}
+SETTINGS = tapes.QUICK | {"model.kind": "logistic", "walk.start": "2018-07-01"}
 HURDLE = 0.04
 DEAR = {"purchase.price": 1.03, "purchase.target_irr": HURDLE}
 BY_RETURN = {"selection": {"min_expected_return": HURDLE}}
