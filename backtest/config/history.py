@@ -50,7 +50,9 @@ class HistoryColumns(Section):
         description="Features that change later, but whose first row has no news of its period.",
     )
     optional: Words = Field(
-        default=(), description="Features, `days_late` or `status` columns that a tape may lack."
+        default=(),
+        description="Features, `days_late` or `status` columns that a tape may lack. In such a "
+        "feature, a word in place of a number is missing.",
     )
 
     @model_validator(mode="after")

@@ -6,8 +6,12 @@ import polars as pl
 import pytest
 
 import backtest
+from backtest.config.learning import Costs
+from backtest.config.scenarios import Valuation
 from backtest.errors import ConfigError, DataError, LookAheadError
+from backtest.portfolio.book import Book
 from backtest.portfolio.cash import Payments
+from backtest.publishers.reading import read_offered
 from backtest.synthetic import servicing
 
 NAMES = "id made month open close paid principal lost back days state"
@@ -104,9 +108,7 @@ def test_loans_are_bought_at_their_first_balance_and_end_when_their_rows_say(sma
 def test_what_is_owed_is_valued_and_every_month_held_bears_the_fee(small):
     result = backtest.run(config(), small)
     assert result.positions["valued"].to_list() == [600, 0, 0, 600]
-    costly = backtest.load(ROWS, config()).assuming(
-        backtest.Config.load({"costs": {"annual_fee": 0.12}}).costs, 0
-    )
+    costly = small.assuming(Costs(annual_fee=0.12), 0)
     (runs,) = Payments(costly).runs_of(pl.Series([2]).to_numpy())
     assert runs.fee.tolist() == pytest.approx([800, 700, 700])
 
@@ -163,6 +165,14 @@ def test_the_wrong_kind_of_amount_is_refused(without):
         load(ROWS, without, running_totals=[key for key in AMOUNTS if key != without])
 
 
+def test_recoveries_that_never_fall_are_refused_as_totals():
+    kept_on = pl.concat([ROWS.filter(id="C"), ROWS[9].with_columns(month=pl.lit("2020-05"))])
+    many = pl.concat(kept_on.with_columns(id=pl.lit(str(at))) for at in range(8))
+    with pytest.raises(DataError, match=r"recovers 50\.00, no less than in the row before"):
+        load(many)
+    assert by_loan(load(many, running_totals="recoveries"))["0"] == RIGHT["C"]
+
+
 def test_files_in_any_order_give_the_same_tape(small, tmp_path):
     for (month,), rows in ROWS.group_by("month"):
         rows.drop("month").reverse().write_csv(tmp_path / f"tape {month}.csv")
@@ -211,13 +221,14 @@ def test_a_refreshed_field_is_a_feature_only_after_its_period(small):
         ({"close": 0, "paid": 702, "principal": 695}, ("paid", 800, 810, 0), 0),
         ({"close": 400, "lost": 200}, ("removed", 800, 215, 0), 400),
         ({"close": 620}, ("removed", 800, 215, 0), 620),
+        ({"state": "Sold"}, ("removed", 800, 215, 0), 600),
     ],
-    ids=["zeroed", "sold", "waived", "partly charged off", "adjusted"],
+    ids=["zeroed", "sold", "waived", "partly charged off", "adjusted", "transferred"],
 )
 def test_a_balance_that_goes_without_cash_is_never_taken_as_repaid(changes, expected, valued):
     tape = load(edited("D", 2, **changes))
     assert by_loan(tape)["D"] == expected
-    assert backtest.run(config(), tape).positions["valued"][3] == valued
+    assert Book.of(tape, None, Valuation()).owed[3] == valued * 100
 
 
 def test_small_adjustments_are_counted():
@@ -240,6 +251,7 @@ def test_small_adjustments_are_counted():
         (edited("A", 1, month="2019-01"), "before the loan was made"),
         (edited("B", 1, lent=-1), "row 6: lent is"),
         (ROWS.filter(pl.col("month") != "2020-02"), "no loan has a row for 2020-02"),
+        (ROWS.with_columns(paid="principal"), "pays principal and no interest"),
         (ROWS.rename({"close": "closed"}), "no column 'close'. Did you mean 'closed'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -249,6 +261,15 @@ def test_rows_that_cannot_be_right_are_refused(rows, message):
         load(rows)
 
 
+def test_sql_columns_and_a_loan_shape_apply_to_monthly_rows():
+    settings = config(paid="cash", features=["tenth"])
+    sql = {"cash": "paid * 1", "tenth": "score / 10"}
+    settings["data"] |= {"sql": sql, "repayment": "interest-only", "currency": "EUR"}
+    tape = backtest.load(ROWS, settings)
+    assert by_loan(tape) == RIGHT and tape.layout.currency == "€"
+    assert set(tape.listings.select("tenth", "repayment_kind").rows()) == {(70, "interest-only")}
+
+
 def test_a_mapping_says_what_it_lacks():
     with pytest.raises(ConfigError, match="map charged_off or status"):
         load(without="status charged_off")
@@ -256,23 +277,34 @@ def test_a_mapping_says_what_it_lacks():
         load(without="closing_balance principal_paid status")
 
 
-def test_a_last_file_that_is_cut_short_is_refused():
+@pytest.mark.parametrize(
+    ("period", "kept", "message"),
+    [("03-31-2017", 3, "have no row after 2017-02"), ("02-28-2017", 22, "no row for 2017-02")],
+)
+def test_a_month_that_is_cut_short_is_refused(period, kept, message):
     rows = servicing.rows(30, pool=servicing.Pool(months=3, buying_months=1))
-    last = pl.col(servicing.PERIOD) == "03-31-2017"
-    cut = rows.filter(~last | (pl.col(servicing.ID) < servicing.FIRST_ID + 3))
-    with pytest.raises(DataError, match="open loans have no row after 2017-02"):
-        backtest.load(cut, "auto-loans")
+    lost = (pl.col(servicing.PERIOD) == period) & (
+        pl.col(servicing.ID) >= servicing.FIRST_ID + kept
+    )
+    with pytest.raises(DataError, match=message):
+        backtest.load(rows.filter(~lost), "auto-loans")
+
+
+def test_a_filing_may_have_no_score_and_codes_that_went_through_floats():
+    rows = servicing.rows(9, pool=servicing.Pool(months=1, buying_months=1, cpr=1, cdr=0))
+    rows = rows.with_columns(obligorCreditScore=pl.lit("NONE"), zeroBalanceCode=1.0)
+    tape = backtest.load(rows, "auto-loans")
+    assert tape.listings["obligorcreditscore"].null_count() == 9
+    assert set(tape.outcomes["status"]) == {"paid"}
 
 
 def test_loans_on_offer_get_the_listings_that_a_backtest_would(small):
-    from backtest.publishers.reading import read_offered
-
     offered = read_offered(ROWS.drop("paid", "state"), small.read_with)
     assert offered.listings.equals(small.listings)
 
 
 def test_inspect_proposes_a_mapping_that_reads_the_tape(command, tmp_path):
-    pool = servicing.Pool(months=12, buying_months=3, cdr=0.3, months_to_charge_off=2)
+    pool = servicing.Pool(months=5, buying_months=2, cdr=0.6, months_to_charge_off=2)
     servicing.write(tmp_path / "months", 40, 0, pool)
     status, printed, _ = command("inspect", tmp_path / "months")
     (tmp_path / "map.toml").write_text(printed)

@@ -85,7 +85,7 @@ def cash_of(
         "last": periods.month[lives.last].astype(np.int32),
         "status": lives.status.astype(np.uint8),
         "late": np.where(lives.closed, 0, late).astype(np.int8),
-        "owed": np.where(ended, periods.owed[lives.last], periods.closing[lives.last]),
+        "owed": (periods.owed - principal - periods.charged_off)[lives.last],
         "closed": lives.closed,
         "unbroken": periods.month[unbroken].astype(np.int32),
     }

@@ -1,14 +1,13 @@
 """Balances must roll forward. A few small breaks are counted; a large one, or many, are refused."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
 from backtest.money.terms import Repayment
 from backtest.months import Array
+from backtest.publishers.servicing import oddities
 from backtest.publishers.servicing.balances import ROUNDING_CENTS, Contracts, Periods
 from backtest.publishers.servicing.endings import Lives
+from backtest.publishers.servicing.oddities import WHICH_ARE_TOTALS, Found, Oddity, money
 from backtest.publishers.servicing.streaming import BLANK, ServicingRows
 from backtest.tape.core import DEFAULTED, OPEN, PAID, REMOVED
 from backtest.tape.monthly import Histories, Slice
@@ -19,78 +18,9 @@ MOST_OWED = 1.25  # a payment that is taken back restores a balance, but not bey
 MOST_CASH = 3  # in one row
 ORDINARY_FEES = 0.01
 MOST_INTEREST = 2  # times what the rate gives
-WHICH_ARE_TOTALS = "list in data.history.running_totals just the amounts that are totals to date."
 
 
-@dataclass(frozen=True)
-class Oddity:
-    """Something that a few rows may do. It is refused beyond a `most_share` of those that could."""
-
-    counted: str | None  # what the tape's corrections call them
-    refused: str = ""
-    most_share: float = 1
-    fewest: int = 3
-
-
-ADJUSTED = Oddity(
-    "Balances that moved by other than their principal and charge-offs",
-    "does not roll forward: its balance moves by {} more or less than its principal and "
-    f"charge-offs. Check the columns that are mapped, and {WHICH_ARE_TOTALS}",
-    most_share=0.2,
-)
-RISEN = Oddity("Balances that rose")
-UNDERPAID = Oddity(
-    "Payments that are less than their principal",
-    f"pays {{}} less than its principal. Check data.history.paid, and {WHICH_ARE_TOTALS}",
-    most_share=0.2,
-)
-OVERPAID = Oddity(
-    None,
-    "pays {} beyond its principal, far more than its rate gives. Check data.history.paid and "
-    f"data.columns.rate, and {WHICH_ARE_TOTALS}",
-    most_share=0.5,
-)
-RECOVERED_AGAIN = Oddity(
-    None,
-    f"recovers {{}}, no less than in the row before. That looks like a total: {WHICH_ARE_TOTALS}",
-    most_share=0.98,
-    fewest=20,
-)
-TAKEN_BACK = Oddity(
-    "Recoveries below zero",
-    f"has a recovery of {{}} below zero. Check its sign, and {WHICH_ARE_TOTALS}",
-    most_share=0.4,
-    fewest=10,
-)
-UNPAID_END = Oddity(
-    None,
-    "ends with {} that is neither paid nor charged off. Map the columns that show where it went, "
-    "or give such loans a status that data.statuses.removed lists.",
-    most_share=0.25,
-    fewest=5,
-)
-REVIVED = Oddity(
-    "Loans that owe again after their end, whose later cash is counted with recoveries",
-    "owes {} after it ended. If ids are used again, give each loan its own.",
-    most_share=0.25,
-    fewest=5,
-)
-NEGATIVE = Oddity("Balances below zero, taken as repaid")
-NOT_LOST = Oddity("Recoveries on loans that had not been charged off")
-SKIPPED = Oddity("Rows after a gap in an open loan's months, in which no cash is counted")
-
-
-@dataclass(frozen=True)
-class Found:
-    """The rows of a slice that have an oddity, their cents, and how many could have had it."""
-
-    oddity: Oddity
-    at: Array
-    cents: Array
-    among: int
-
-
-def oddities(
+def check(
     history: Histories[ServicingRows], rows: Slice, loans: Contracts, periods: Periods, lives: Lives
 ) -> list[Found]:
     """What is odd in a slice. A row that no loan could have is refused at once."""
@@ -108,33 +38,62 @@ def oddities(
     size = np.maximum(loans.amount, periods.owed[rows.starts])
     _refuse_large_breaks(history, rows, periods, np.where(going, off, 0), size)
     _refuse_large_amounts(history, rows, loans, periods, lives, size)
-    note(ADJUSTED, np.abs(off) > ROUNDING_CENTS, off, going)
+    note(oddities.ADJUSTED, np.abs(off) > ROUNDING_CENTS, off, going)
     if periods.principal is None:
-        note(RISEN, fall < 0, fall, going)
+        note(oddities.RISEN, fall < 0, fall, going)
     if periods.paid is not None:
         interest = periods.paid - (fall if periods.principal is None else periods.principal)
-        note(UNDERPAID, interest < -ROUNDING_CENTS, interest, going)
+        note(oddities.UNDERPAID, interest < -ROUNDING_CENTS, interest, going)
         usual = size * (MOST_INTEREST * loans.annual_rate / 12 + ORDINARY_FEES)
         usual[loans.repayment == Repayment.BULLET] = np.inf
-        note(OVERPAID, interest > rows.each_row(usual), interest, going & (periods.paid > 0))
+        note(
+            oddities.OVERPAID, interest > rows.each_row(usual), interest, going & (periods.paid > 0)
+        )
+        due = going & (periods.paid > 0) & rows.each_row(loans.annual_rate > 0)
+        note(oddities.NO_INTEREST, np.abs(interest) <= 1, interest, due)
+    charged_off = periods.charged_off
+    note(oddities.WRITTEN_BACK, charged_off < 0, charged_off, lives.held & (charged_off != 0))
+    if history.rows.days_late is not None:
+        days = history.rows.days_late[rows.span]
+        more = days - rows.before(days)
+        note(oddities.LATE_IN_MONTHS, more == 1, more, going & (more > 0) & (days > more))
 
     owned = lives.held | lives.later
     recovered = periods.recovered
-    earlier = rows.before(recovered)
-    earlier[rows.starts] = 0
-    note(RECOVERED_AGAIN, recovered >= earlier, recovered, owned & (earlier > 0))
-    note(TAKEN_BACK, recovered < 0, recovered, owned & (recovered != 0))
-    note(NOT_LOST, rows.each_row(lives.status != DEFAULTED), recovered, owned & (recovered != 0))
-    note(NEGATIVE, periods.closing < 0, periods.closing, lives.held)
-    note(SKIPPED, periods.months > 1, np.zeros_like(periods.months), lives.held)
+    found.append(_never_falling(rows, recovered))
+    note(oddities.TAKEN_BACK, recovered < 0, recovered, owned & (recovered != 0))
+    note(
+        oddities.NOT_LOST,
+        rows.each_row(lives.status != DEFAULTED),
+        recovered,
+        owned & (recovered != 0),
+    )
+    note(oddities.NEGATIVE, periods.closing < 0, periods.closing, lives.held)
+    note(oddities.SKIPPED, periods.months > 1, np.zeros_like(periods.months), lives.held)
+    note(oddities.PAID_UNSEEN, (periods.months > 1) & (off > ROUNDING_CENTS), off, going)
 
     last = lives.last + rows.span.start
     unpaid = ended & ~lives.closed & (periods.status[lives.last] != REMOVED)
-    found.append(Found(UNPAID_END, last[unpaid], periods.owed[lives.last[unpaid]], ended.sum()))
+    found.append(
+        Found(oddities.UNPAID_END, last[unpaid], periods.owed[lives.last[unpaid]], ended.sum())
+    )
     owes = periods.closing[rows.last]
     revived = ended & (lives.status == PAID) & (owes > 0) & (periods.status[rows.last] == OPEN)
-    found.append(Found(REVIVED, rows.last[revived] + rows.span.start, owes[revived], ended.sum()))
+    found.append(
+        Found(oddities.REVIVED, rows.last[revived] + rows.span.start, owes[revived], ended.sum())
+    )
     return found
+
+
+def _never_falling(rows: Slice, recovered: Array) -> Found:
+    """The loans whose recoveries never fall, among those with a row after their first one."""
+    earlier = rows.before(recovered)
+    earlier[rows.starts] = 0
+    at = np.flatnonzero(earlier > 0)
+    loans, first = np.unique(rows.loan[at], return_index=True)
+    falling = rows.loan[at[recovered[at] < earlier[at]]]
+    odd = at[first[~np.isin(loans, falling)]]
+    return Found(oddities.RECOVERED_AGAIN, odd + rows.span.start, recovered[odd], len(loans))
 
 
 def _unexplained(
@@ -209,25 +168,3 @@ def _refuse_large_amounts(
                 f"has {what} of {money(cents[at[row]])}, on {money(size[loan[row]])} lent. It is "
                 "mistyped, or in another unit. Correct it.",
             )
-
-
-def corrections(history: Histories[ServicingRows], found: Sequence[Found]) -> list[str]:
-    """A sentence for each oddity that the tape has. One that too many rows have is refused."""
-    sentences = []
-    for oddity in dict.fromkeys(each.oddity for each in found):
-        parts = [each for each in found if each.oddity is oddity]
-        at = np.concatenate([part.at for part in parts])
-        cents = np.abs(np.concatenate([part.cents for part in parts]).astype(np.int64))
-        among = sum(part.among for part in parts)
-        if len(at) >= oddity.fewest and len(at) > oddity.most_share * among:
-            problem = oddity.refused.format(money(cents[0]))
-            raise history.error(at[0], f"(like {len(at):,} of {among:,}) {problem}")
-        if len(at) and oddity.counted:
-            total = f", of {money(cents.sum())} in all" if cents.any() else ""
-            sentences.append(f"{oddity.counted}: {len(at):,}{total}.")
-    return sentences
-
-
-def money(cents: float) -> str:
-    """Cents as a message shows them."""
-    return f"{cents / 100:,.2f}"

@@ -59,6 +59,7 @@ def lives_of(
     repaid = np.minimum(_principal_shown(periods, last, defaulted), due)
     still_owing = ended & ~defaulted & (due - repaid > small)
     _check_closing_is_given(history, rows.span.start + last, bought & still_owing & (word == OPEN))
+    repaid = np.where(still_owing, _principal_before_leaving(periods, last, repaid), repaid)
     removed = still_owing | (word == REMOVED) | (word == NEVER_FUNDED)
     return Lives(
         never_funded=never_funded,
@@ -89,19 +90,33 @@ def _principal_shown(periods: Periods, last: Array, defaulted: Array) -> Array:
     return np.minimum(periods.paid[last], np.where(defaulted, by_balance, owed))
 
 
+def _principal_before_leaving(periods: Periods, last: Array, most: Array) -> Array:
+    """For a loan that leaves with a balance: without the interest that `most` may include."""
+    closing = periods.closing[last]
+    by_balance = periods.owed[last] - closing - periods.charged_off[last]
+    stated = most if periods.principal is None else periods.principal[last]
+    return np.where(closing > 0, by_balance, stated)
+
+
 def _ended_earlier(
     history: Histories[ServicingRows], rows: Slice, loans: Contracts, periods: Periods
 ) -> Array:
-    """Some tapes go on showing the balance of a loan that ended before they began."""
+    """A first row in which nothing moves may be that of a loan that is over, or was never lent.
+
+    Some tapes go on showing the balance of a loan that ended before they began.
+    """
     first = rows.starts
+    idle = periods.charged_off[first] == 0
+    for cents in (periods.paid, periods.principal):
+        if cents is not None:
+            idle &= cents[first] == 0
+    opening = history.rows.opening_balance
+    opens_at_zero = opening is not None and opening[rows.span.start + first] == 0
     is_seasoned = loans.originated < periods.month[first] - 1
     has_ended = is_seasoned & (periods.status[first] != OPEN) & ~periods.bought_after
     stale = has_ended & (periods.closing[first] >= periods.owed[first])
-    if history.rows.charged_off is not None:
-        earlier: Array = stale & (periods.charged_off[first] == 0)
-        return earlier
     history.refuse(
-        stale & (periods.status[first] == DEFAULTED),
+        stale & (periods.status[first] == DEFAULTED) & (history.rows.charged_off is None),
         rows.span.start + first,
         lambda _: (
             "is charged off in its first row, which does not show whether that was before the "
@@ -109,7 +124,8 @@ def _ended_earlier(
             "true."
         ),
     )
-    return stale
+    earlier: Array = idle & (stale | opens_at_zero)
+    return earlier
 
 
 def _check_closing_is_given(history: Histories[ServicingRows], at: Array, unpaid: Array) -> None:

@@ -39,7 +39,7 @@ def first_rows(read: Read, mapping: Mapping, tables: Sequence[Table]) -> tuple[C
     own = replace(own, frame=own.frame.sort(LOAN).with_columns(read.histories.ids.alias(id_name)))
     if not tables:
         return own, 0
-    kinds = mapping.listed.kinds
+    kinds = mapping.listing_kinds
     listed = _gathered([table.read(mapping.header(table), kinds) for table in tables], mapping)
     listed = _once_each(listed, id_name)
     frame = own.frame.drop(ROW, SOURCE).join(listed.frame, id_name, "left", maintain_order="left")
@@ -56,16 +56,24 @@ def first_rows(read: Read, mapping: Mapping, tables: Sequence[Table]) -> tuple[C
 
 
 def _gathered(parts: Sequence[Cells], mapping: Mapping) -> Cells:
-    numeric = {name: kind for name, kind in mapping.listed.kinds.items() if kind.is_numeric()}
     frames = []
     currencies: dict[str, str] = {}
     for cells in parts:
         parsed = replace(cells, currencies=currencies | dict(cells.currencies))
-        parsed = parsed.with_numbers(numeric)
+        parsed = with_listed_numbers(parsed, mapping)
         currencies = dict(parsed.currencies)
         frames.append(parsed.frame.with_columns(pl.lit(cells.source).alias(SOURCE)))
     frame = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
     return _Gathered(parts[0].source, frame, spelled=parts[0].spelled, currencies=currencies)
+
+
+def with_listed_numbers(cells: Cells, mapping: Mapping) -> Cells:
+    """In an optional feature, a word such as NONE is a missing number."""
+    numeric = {name: kind for name, kind in mapping.listed.kinds.items() if kind.is_numeric()}
+    optional = (name for name in mapping.history.optional if name in numeric and name in cells)
+    texts = (pl.col(name) for name in optional if cells[name].dtype == pl.String)
+    frame = cells.frame.with_columns(pl.when(text.str.contains(r"\d")).then(text) for text in texts)
+    return replace(cells, frame=frame).with_numbers(numeric)
 
 
 def _once_each(listed: Cells, id_name: str) -> Cells:

@@ -8,7 +8,7 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.months import first_day, month_of, months_of
-from backtest.publishers.servicing import checks, listings, outcomes
+from backtest.publishers.servicing import checks, listings, oddities, outcomes
 from backtest.publishers.servicing.balances import Contracts, is_level, periods_of
 from backtest.publishers.servicing.cash import Cash, cash_of
 from backtest.publishers.servicing.endings import lives_of
@@ -129,15 +129,15 @@ def _cash(
 ) -> tuple[Cash, list[str]]:
     """All the loans' cash, and what was odd in their rows. `is_recorded` is of their lateness."""
 
-    def part(rows: Slice) -> tuple[Cash, list[checks.Found]]:
+    def part(rows: Slice) -> tuple[Cash, list[oddities.Found]]:
         loans = contracts.take(rows.own)
         periods = periods_of(history, rows, loans, mapping.history)
         lives = lives_of(history, rows, loans, periods)
-        odd = checks.oddities(history, rows, loans, periods, lives)
+        odd = checks.check(history, rows, loans, periods, lives)
         return cash_of(history, rows, loans, periods, lives, is_recorded), odd
 
     parts, found = zip(*in_threads(part, slices(history)), strict=True)
-    corrections = checks.corrections(history, [each for odd in found for each in odd])
+    corrections = oddities.corrections(history, [each for odd in found for each in odd])
     tables = {
         name: pl.concat([vars(part)[name] for part in parts], rechunk=name != "payments")
         for name in vars(parts[0])
@@ -151,8 +151,8 @@ def _notes(loans: pl.DataFrame, mapping: Mapping) -> tuple[str, ...]:
     if len(vanished):
         notes.append(
             f"Loans that left the tape with a balance: {len(vanished):,}, owing "
-            f"{checks.money(int(vanished['owed'].sum()))}. They are counted as removed, and valued "
-            "as open loans from their last row."
+            f"{oddities.money(int(vanished['owed'].sum()))}. They are counted as removed, and "
+            "valued as open loans from their last row."
         )
     if loans["after"].any() and not mapping.history.buy_after_first_period:
         notes.append(

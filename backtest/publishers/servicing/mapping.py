@@ -109,6 +109,12 @@ class Mapping:
             **dict.fromkeys(filter(None, (*self.figures, history.days_late)), pl.Float64),
         }
 
+    @property
+    def listing_kinds(self) -> dict[str, type[pl.DataType]]:
+        """The listing columns, of which the optional ones are read as text."""
+        optional = self.history.optional
+        return {n: pl.String if n in optional else kind for n, kind in self.listed.kinds.items()}
+
     def header(self, table: Table) -> Header:
         """With the config's spelling for the columns that the table lacks."""
         if table not in self._headers:

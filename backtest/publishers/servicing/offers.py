@@ -9,6 +9,7 @@ from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.months import months_of
 from backtest.publishers.by_loan import unchecked_tape
+from backtest.publishers.servicing.listings import with_listed_numbers
 from backtest.publishers.servicing.loans import layout_of
 from backtest.publishers.servicing.mapping import Mapping
 from backtest.publishers.servicing.outcomes import PURCHASE_BALANCE, as_bought
@@ -30,8 +31,9 @@ def read(table: Table, mapping: Mapping) -> Tape:
         header = replace(header, names=[_renamed(name, mapping) for name in header.names])
     table.require(header, listed.contract)
     balances = filter(None, (history.opening_balance, history.closing_balance))
-    kinds = dict.fromkeys(balances, pl.Float64) | listed.kinds
+    kinds = dict.fromkeys(balances, pl.Float64) | mapping.listing_kinds
     cells = table.read(header, kinds | ({history.period: pl.String} if history.period else {}))
+    cells = with_listed_numbers(cells, mapping)
     issued, period = cells.dates([listed.columns.issued, history.period], mapping.data.date_order)
     has_balances = history.opening_balance in cells or history.closing_balance in cells
     if has_balances and history.period is None:

@@ -199,7 +199,8 @@ class Reader:
             fields["days_late"] = days.clip(0).fill_null(UNKNOWN_DAYS).cast(pl.Int16).to_numpy()
         if history.status:
             meanings = sql_columns.statuses(self.mapping.data, history.status)
-            words = statuses_of(cells, history.status, meanings, offered=True)
+            labelled = replace(cells, frame=cells.frame.with_columns(cells.labels(history.status)))
+            words = statuses_of(labelled, history.status, meanings, offered=True)
             fields["status"], fields["late"] = np.ascontiguousarray(words)
         month = months_of(period).astype(np.int16)
         return ServicingRows(month, cells[ROW].to_numpy().astype(np.uint32), **fields)
