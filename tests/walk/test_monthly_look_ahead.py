@@ -24,7 +24,7 @@ WALK = {
 def months():
     pool = servicing.Pool(months=30, buying_months=24, cdr=0.2, months_to_charge_off=3)
     rows = servicing.rows(300, pool=pool)
-    in_gap = ENDS.is_between(date(2018, 5, 1), date(2018, 9, 1)) & (pl.col(ID) % 9 == 0)
+    in_gap = ENDS.is_between(date(2018, 5, 1), date(2018, 9, 1)) & (pl.col(ID) % 40 == 0)
     in_gap &= ENDS.min().over(ID) < date(2018, 5, 1)
     return rows.filter(~in_gap).with_columns(pl.format("Loan-{}", ID).alias(ID))
 
