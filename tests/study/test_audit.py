@@ -9,6 +9,7 @@ import backtest
 from backtest.config.reading import shipped
 from backtest.features import derived, series
 from backtest.portfolio.selection import Offer
+from backtest.synthetic import servicing
 from tests import tapes
 
 SETTINGS = tapes.QUICK | {"walk.step": "1y"}
@@ -26,6 +27,7 @@ def audit(data, more=(), **options):
 @pytest.mark.parametrize("name", shipped())
 def test_every_shipped_config_passes(name, tape, mortgages):
     data = {
+        "auto-loans": servicing.rows(60, pool=servicing.Pool(months=24, buying_months=18)),
         "fannie-mae": mortgages,
         "prosper": tapes.as_prosper(tapes.synthetic(2500, daily=True)),
     }.get(name, tape)
