@@ -23,7 +23,6 @@ from backtest.tape.core import Tape
 # Open loans are projected together if their rates and deferred shares agree to these many steps.
 RATE_STEPS = 1e8
 SHARE_STEPS = 1e6
-LISTED_RATE_STEPS = 1e6
 SPARE_MONTHS = 2
 CELLS = 300_000  # of loans times months that are projected at once, to stay in the cache
 
@@ -201,12 +200,6 @@ class Book:
     def deferred_share(self) -> Array:
         """The share of what each open loan owes that bears no interest."""
         return np.minimum(self.standing.deferred / np.maximum(self.owed, 1), 1)
-
-    @cached_property
-    def rate_steps(self) -> Array:
-        """Loans with the same small whole number here were listed at the same rate."""
-        steps = np.rint(self.tape.terms.annual_rate * LISTED_RATE_STEPS).astype(np.int64)
-        return groups.crossed(steps)[1]
 
     @cached_property
     def alike(self) -> Array:

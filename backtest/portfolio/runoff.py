@@ -17,6 +17,8 @@ from backtest.portfolio.cash import Repaid
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.pool import ROUNDING_NOISE, Pool, Recoveries
 
+RATE_STEPS = 1e5  # loans' principal is timed together if their rates agree to these many steps
+
 
 @dataclass(frozen=True)
 class Runoff:
@@ -162,12 +164,11 @@ class Runoffs:
         """
         book = self.book
         bought = self.pool.group[runs.owner]
-        examples, cell = crossed(bought, book.rate_steps[runs.loan])
+        rate = book.tape.terms.annual_rate[runs.loan]
+        examples, cell = crossed(bought, np.rint(rate * RATE_STEPS).astype(np.int64))
         age = runs.month - book.origin - bought
-        end = age + runs.months
-        ages = np.arange(end.max() + 1)
-        rate = book.tape.terms.annual_rate[runs.loan[examples]]
-        growth = (1 + rate[:, None] / 12) ** ages
+        ages = np.arange((age + runs.months).max() + 1)
+        growth = (1 + rate[examples, None] / 12) ** ages
         grown_before = (np.cumsum(growth, axis=1) - growth).ravel()
         on = cell * len(ages) + age
         off = on + runs.months

@@ -1,5 +1,6 @@
 """The table of a comparison's strategies, in short for the first screen and in full."""
 
+from dataclasses import replace
 from functools import partial
 
 from backtest.report.blocks import PageTable, TableColumn
@@ -15,9 +16,10 @@ def best(summary: ComparisonSummary) -> list[PageTable]:
     title = "Ranking, with 95% intervals; lift is in points over buying every loan"
     rows = [(row.name, row) for row in summary.strategies[:SHOWN]]
     tables = [PageTable.of(title, "Strategy", rows, _return_columns(summary))]
-    if columns := _outlook_columns(summary):
-        title = "After debt and in each scenario; the ranking goes by neither"
-        tables.append(PageTable.of(title, "Strategy", rows, columns))
+    for whose, columns in _outlook_columns(summary).items():
+        tables.append(
+            PageTable.of(f"{whose}, which the ranking ignores", "Strategy", rows, columns)
+        )
     if summary.holdout:
         tables.append(PageTable.of("On the holdout", "Strategy", rows, _later_columns(summary)))
     return tables
@@ -28,7 +30,11 @@ def everything(summary: ComparisonSummary) -> PageTable:
     rows = [(row.name, row) for row in summary.strategies]
     columns: list[TableColumn[StrategyRow]] = [
         *_return_columns(summary),
-        *_outlook_columns(summary),
+        *(
+            replace(column, heading=f"{whose}: {column.heading}")
+            for whose, own in _outlook_columns(summary).items()
+            for column in own
+        ),
         *_later_columns(summary),
         TableColumn("ROI", lambda row: row.roi, percent),
         TableColumn("Loans", lambda row: row.loans, count),
@@ -80,18 +86,26 @@ def _return_columns(summary: ComparisonSummary) -> list[TableColumn[StrategyRow]
     return columns
 
 
-def _outlook_columns(summary: ComparisonSummary) -> list[TableColumn[StrategyRow]]:
-    """The equity's IRR and each scenario's, where any strategy has them."""
+def _outlook_columns(summary: ComparisonSummary) -> dict[str, list[TableColumn[StrategyRow]]]:
+    """The notes' IRR in each scenario, and the equity's, where any strategy has them."""
     rows = summary.strategies
-    columns: list[TableColumn[StrategyRow]] = []
+    names = dict.fromkeys(name for row in rows for name in row.scenario_irrs or {})
+    found = {}
+    if names:
+        found["IRR in scenarios"] = [
+            TableColumn(name, partial(scenario_irr, name), percent) for name in names
+        ]
     if any(row.equity_irr is not ABSENT for row in rows):
-        columns.append(TableColumn("Equity IRR", lambda row: or_none(row.equity_irr), percent))
-    for name in dict.fromkeys(name for row in rows for name in row.scenario_irrs or {}):
-        columns.append(TableColumn(f"IRR: {name}", partial(scenario_irr, name), percent))
-        if any(name in (row.scenario_equity_irrs or {}) for row in rows):
-            read = partial(scenario_equity_irr, name)
-            columns.append(TableColumn(f"Equity IRR: {name}", read, percent))
-    return columns
+        found["Equity IRR"] = [
+            TableColumn("Base case", equity_irr, percent),
+            *(TableColumn(name, partial(scenario_equity_irr, name), percent) for name in names),
+        ]
+    return found
+
+
+def equity_irr(row: StrategyRow) -> float | None:
+    """After debt, if the strategy has any."""
+    return or_none(row.equity_irr)
 
 
 def scenario_irr(name: str, row: StrategyRow) -> float | None:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from backtest.config import Config, reading
+from backtest.config import Config, named, reading
 from backtest.config.learning import Costs, ModelSettings
 from backtest.disk import digest
 from backtest.tape.economics import Economics
@@ -57,6 +57,10 @@ def _without_defaults(spec: Spec, section: type[BaseModel], prefix: str = "") ->
         if inner and isinstance(chosen.get(key), list):
             items = chosen[key]
             chosen[key] = [_without_defaults(reading.dotted(item), inner) for item in items]
+        elif inner and key in named.LISTS:
+            entries = {each.rpartition(".")[0] for each in chosen if each.startswith(f"{key}.")}
+            for entry in entries:
+                chosen = _without_defaults(chosen, inner, f"{entry}.")
         elif inner:
             if field.default is None and any(each.startswith(f"{key}.") for each in chosen):
                 chosen[key] = "given"  # to have an optional section at all is a choice

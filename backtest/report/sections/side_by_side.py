@@ -9,7 +9,7 @@ from backtest.report.blocks import Block, Chart, PageSection, PageTable
 from backtest.report.formats import text
 from backtest.report.plots import Axis, Estimate
 from backtest.results.summary.comparison import ComparisonSummary, ProfitCurves, StrategyRow
-from backtest.results.summary.plain import ABSENT, or_none
+from backtest.results.summary.plain import ABSENT
 from backtest.results.summary.provenance import Settings
 
 
@@ -98,7 +98,7 @@ def _swept_rate(keys: list[str]) -> tuple[str, Callable[[StrategyRow], float | N
     if names:
         return f"IRR: {names[0]}", partial(ranking.scenario_irr, names[0])
     if of_debt:
-        return "Equity IRR", lambda row: or_none(row.equity_irr)
+        return "Equity IRR", ranking.equity_irr
     return "IRR", lambda row: row.irr
 
 
