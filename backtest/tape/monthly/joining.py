@@ -45,8 +45,7 @@ def joined(files: Sequence[Streamed[R]], ids: pl.Series | None = None) -> Histor
         return Histories(ids, _starts(loan), stacked(parts), sources)
     order = _order_without_repeats(loan, month, len(ids))
     if order is not None:
-        starts = np.append(0, np.cumsum(np.bincount(loan)))
-        return Histories(ids, starts, stacked(parts, order), sources)
+        return Histories(ids, _starts(loan[order]), stacked(parts, order), sources)
 
     download = np.concatenate([np.full_like(part.month, part.month.max()) for part in parts])
     order = np.lexsort((-download, month, loan))
@@ -64,8 +63,9 @@ def _numbered(runs: pl.DataFrame, ids: pl.Series | None) -> tuple[pl.Series, Arr
     places = runs["value"]
     if ids is None:
         ids = places.unique(maintain_order=True)
-        places = places.replace_strict(ids, np.arange(len(ids), dtype=np.int32))
-    return ids, np.repeat(places.cast(pl.Int32).to_numpy(), runs["len"].to_numpy())
+        places = places.replace_strict(ids, np.arange(len(ids), dtype=np.uint32))
+    loan = places.to_numpy()
+    return ids, loan if runs["len"].max() == 1 else np.repeat(loan, runs["len"].to_numpy())
 
 
 def _order_without_repeats(loan: Array, month: Array, loans: int) -> Array | None:
@@ -80,14 +80,16 @@ def _order_without_repeats(loan: Array, month: Array, loans: int) -> Array | Non
     ends = np.cumsum(last.astype(np.int64) - first + 1)
     if ends[-1] > MOST_SLOTS_PER_ROW * len(loan):
         return None
-    slots = np.zeros(ends[-1], np.uint32)
-    slots[(ends - 1 - last)[loan] + month] = np.arange(1, len(loan) + 1, dtype=np.uint32)
-    taken = slots[slots > 0]
-    return taken.astype(np.intp) - 1 if len(taken) == len(loan) else None
+    slot = (ends - 1 - last)[loan]
+    slot += month
+    slots = np.full(ends[-1], -1)
+    slots[slot] = np.arange(len(loan), dtype=np.uint32)
+    taken = slots[slots >= 0]
+    return taken if len(taken) == len(loan) else None
 
 
 def _starts(loan: Array) -> Array:
-    return np.searchsorted(loan, np.arange(loan[-1] + 2, dtype=np.int32))
+    return np.searchsorted(loan, np.arange(loan[-1] + 2, dtype=loan.dtype))
 
 
 def _check_repeats(history: Histories[Any], again: Array) -> None:

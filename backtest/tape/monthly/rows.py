@@ -9,6 +9,7 @@ import polars as pl
 
 from backtest.months import Array
 from backtest.tables.cells import Cells
+from backtest.workers import in_threads
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,12 @@ def stacked(parts: Sequence[R], order: Array | None = None) -> R:
         return parts[0]
     kept = slice(None) if order is None else order
     starts = np.cumsum([0, *map(len, parts[:-1])]).tolist()
-    dense: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts])[kept]
-        for name in parts[0].dense
-    }
+
+    def column(name: str) -> Array:
+        return np.concatenate([getattr(part, name) for part in parts])[kept]
+
+    names = list(parts[0].dense)
+    dense: dict[str, Any] = dict(zip(names, in_threads(column, names), strict=True))
     sparse: dict[str, Any] = {
         name: pl.concat(
             getattr(part, name).with_columns(pl.col("at") + start)
