@@ -268,15 +268,15 @@ class Labels:
         """A loan that defaulted while late, or is late now, was at risk until it fell behind."""
         now = month_of(training.as_of) - self.tape.lag_months
         last_seen = spells.last_seen(now)
-        months_late = last_seen.months_late[training.rows]
+        state = last_seen.state[training.rows]
         is_known = self.known[own] <= np.datetime64(training.as_of)
-        months_late[is_known & (self.tape.status[training.rows] == PAID)] = 0
+        state[is_known & (self.tape.status[training.rows] == PAID)] = 0
         fell_behind = np.maximum(last_seen.late_since[training.rows] - self.issued[own], 1)
         exposure = np.minimum(fell_behind, training.exposure)
-        chance = spells.default_chances(now)[months_late]
+        chance = spells.default_chances(now)[state]
         return replace(
             training,
-            exposure=np.where(months_late > 0, exposure, training.exposure),
+            exposure=np.where(state > 0, exposure, training.exposure),
             stopped=np.where(training.defaulted, 0, chance),
         )
 

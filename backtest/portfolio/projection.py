@@ -8,7 +8,6 @@ import polars as pl
 
 from backtest.config.learning import ModelSettings
 from backtest.models import curves
-from backtest.models.lateness import Spells
 from backtest.models.training import DEFAULT, PREPAYMENT, Labels, TrainingSet
 from backtest.money.expected import Expected, expect
 from backtest.money.terms import Repayment, Terms
@@ -164,9 +163,7 @@ def projection_on(tape: Tape, day: date, grade: Array, term: Array) -> Projectio
 
     The prior's default rate is scaled by the few defaults seen so far.
     """
-    labels = Labels(_by_ending(tape), ModelSettings(), survival=True)
-    loans = labels.at(day)
-    late = _lateness(tape, labels.spells, month_of(day) - tape.lag_months)
+    loans, late = _standing(tape, day)
     enough_defaults = loans.likely_defaults.sum() >= LEAST_DEFAULTS
     enough_age = (loans.exposure >= LEAST_MONTHS).sum() >= LEAST_LOANS
     if enough_defaults and enough_age:
@@ -179,11 +176,22 @@ def projection_on(tape: Tape, day: date, grade: Array, term: Array) -> Projectio
     return prior.scaled((seen + ASSUMED_DEFAULTS) / (expected + ASSUMED_DEFAULTS))
 
 
-def _lateness(tape: Tape, spells: Spells | None, month: int) -> Lateness:
-    """By the tape's own roll rates where it records lateness, or else by the write-downs."""
-    if spells is None:
-        return Lateness(tape.outcomes["late"].to_numpy(), tape.economics.implied_default_chances)
-    return Lateness(spells.last_seen(month).months_late, spells.default_chances(month))
+def _standing(tape: Tape, day: date) -> tuple[TrainingSet, Lateness]:
+    """The lives that show what current loans go on to do, and how late each loan is.
+
+    Late loans go by the tape's own roll rates where it records lateness, or else by the
+    write-downs. One that has been late since before it was bought says nothing of current loans.
+    """
+    labels = Labels(_by_ending(tape), ModelSettings(), survival=True)
+    loans = labels.at(day)
+    if labels.spells is None:
+        states = tape.outcomes["late"].to_numpy()
+        return loans, Lateness(states, tape.economics.implied_default_chances)
+    month = month_of(day) - tape.lag_months
+    last_seen = labels.spells.last_seen(month)
+    never_current = (last_seen.state > 0) & (last_seen.late_since <= tape.issue_months)
+    late = Lateness(last_seen.state, labels.spells.default_chances(month))
+    return loans.take(~never_current[loans.rows]), late
 
 
 def _assumed(tape: Tape, grade: Array, term: Array) -> tuple[Curve, Curve]:

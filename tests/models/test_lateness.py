@@ -46,7 +46,7 @@ def no_prior(monkeypatch):
 
 
 def test_the_chance_of_default_follows_the_roll_rates(no_prior):
-    # From one month late, half roll on. From two, half default, and a quarter stay.
+    # From one month late, half roll on. From two, a third default, and a third do after a stay.
     tape = tape_of(["012D", "0122D", "012000", "010000", "01P", "010000", "000000"])
     chances = lateness.Spells(tape).default_chances(JANUARY + 6)
     assert chances[:3] == pytest.approx([0, 1 / 3, 2 / 3])
@@ -54,7 +54,18 @@ def test_the_chance_of_default_follows_the_roll_rates(no_prior):
 
 def test_with_no_late_loan_so_far_the_write_downs_give_the_chances():
     chances = lateness.Spells(tape_of(["0000"])).default_chances(JANUARY + 4)
-    assert chances * (1 - 0.65) == pytest.approx([0, 0.03, 0.1, 0.1, 0.1, 0.25, 0.25])
+    assert chances * (1 - 0.65) == pytest.approx([0, *[0.03, 0.1, 0.1, 0.1, 0.25, 0.25] * 2])
+
+
+def test_a_loan_that_stays_a_month_behind_is_not_taken_for_one_that_has_just_stopped(no_prior):
+    loans = seen(tape_of(["012D", "011110", "011111", "0111..", "000001"]), months=6)
+    assert loans.likely_defaults == pytest.approx([1, 0, 0, 0, 1 / 4], abs=1e-6)
+
+
+def test_loans_that_were_bought_late_do_not_raise_the_risk_of_current_ones():
+    books = [Book.of(tape_of(["000000", *more]), None, Valuation()) for more in ([], ["345D"])]
+    alone, beside = (book.expect(np.array([0])).p_default for book in books)
+    assert beside == pytest.approx(alone)
 
 
 def test_a_default_dates_from_its_spell_and_a_late_loan_is_part_of_one(no_prior):
