@@ -129,9 +129,9 @@ def _changes_of_state(tape: Tape, gone: Array) -> pl.DataFrame:
     stays = (months_late > 0) & ~missing & (until > month + 1)
     row = np.repeat(np.arange(len(loan)), 1 + stays)
     is_added = np.diff(row, prepend=-1) == 0
-    no_later = ~is_first & (months_late > 0) & (months_late <= np.roll(months_late, 1))
+    no_later = ~is_first & (months_late <= np.roll(months_late, 1))
     is_paying = no_later[row] | is_added
-    is_paying = np.where(missing[row], np.roll(is_paying, 1), is_paying)
+    is_paying = np.where(missing[row], np.roll(is_paying, 1), is_paying) & (months_late[row] > 0)
     state = np.minimum(months_late[row], MOST_MONTHS_LATE) + MOST_MONTHS_LATE * is_paying
     return arrears[row].with_columns(month=month[row] + is_added, state=state.astype(np.int8))
 

@@ -93,6 +93,7 @@ def lives(draw):
 
 @settings(max_examples=15)
 @given(st.lists(lives(), min_size=3, max_size=4), st.integers(3, 9))
+@example(["011111", "0000...0"], 6)
 @example(["01.....2D", "000.11222R", "0101233.P"], 6)
 def test_later_rows_change_nothing_that_was_learned(lives, months):
     lives = ["0" * 12, *lives]
