@@ -81,7 +81,8 @@ class Tape:
     `month`'s end differs from the month before, each loan's together and in order. A loan is
     current until its first row, and has none in or after the month in which it ends. On any
     monthly tape, a live loan that skips months has a `missing` row in the first, and another row
-    when it returns.
+    when it returns. A servicing tape with no such record has the `months_late` that its payments
+    imply, which only value its open loans.
     """
 
     listings: pl.DataFrame
@@ -206,7 +207,7 @@ class Tape:
         outcomes = self.outcomes.head(count)
         earlier = (pl.col("loan") < count) & (pl.col("month") < month)
         arrears = self.arrears.filter(earlier)
-        if self.layout.records_lateness:
+        if self.layout.records_lateness or self.read_with.history:
             missed = past.recorded_months_late(arrears, count)
         else:
             missed = past.payments_missed(self, payments, month)[:count]

@@ -13,6 +13,7 @@ from backtest.portfolio.book import Book
 from backtest.portfolio.cash import Payments
 from backtest.publishers.reading import read_offered
 from backtest.synthetic import servicing
+from backtest.tape.core import Late
 
 NAMES = "id made month open close paid principal lost back days state"
 # Every loan lent 1,000 at 12% for 10 months. A is new; the others were made in October.
@@ -122,6 +123,36 @@ def test_arrears_come_from_days_late_or_from_status_words(without):
         (0, JANUARY + 2, 0),
         (2, JANUARY + 1, 1),
     ]
+
+
+def test_days_late_may_be_left_empty_for_current_loans(small):
+    assert load(ROWS.with_columns(pl.col("days").replace(0, None))).arrears.equals(small.arrears)
+
+
+def test_days_late_that_never_show_a_default_coming_are_refused():
+    copies = [ROWS.with_columns(pl.col("id") + str(n), pl.col("days") // 30) for n in range(10)]
+    with pytest.raises(DataError, match="10 loans defaulted, but days never shows"):
+        load(pl.concat(copies))
+
+
+@pytest.mark.parametrize("without", ["status days_late", "status"])
+def test_loans_that_stop_paying_were_late_then_unless_they_were_ahead(without):
+    idle = [
+        {"id": name, "month": f"2020-0{month}", "open": owed, "close": owed}
+        for name, owed in (("ahead", 200.0), ("behind", 800.0))
+        for month in range(1, 5)
+    ]
+    rows = pl.DataFrame(idle).join(ROWS[7].drop(*idle[0]), how="cross")
+    rows = rows.with_columns(days=pl.lit(None, pl.Float64))
+    april = date(2020, 4, 1)
+    for tape in (rows, rows.filter(pl.col("month") < "2020-04")):
+        late = load(tape, without=without).cut(april).outcomes["late"]
+        assert late.to_list() == [Late.CURRENT, Late.DAYS_31_120]
+
+
+def test_the_months_observed_do_not_tell_which_loans_have_a_row_to_come(small):
+    counts = small.before("2020-03-01").outcomes["performance_count"]
+    assert counts.to_list() == [3, 3, 3, 3]  # B and D have no row for March
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ class Contracts:
     repayment: Array
     originated: Array  # the month
 
-    def take(self, which: slice) -> Self:
+    def take(self, which: slice | Array) -> Self:
         """Some of the loans."""
         return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
 

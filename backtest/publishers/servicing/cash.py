@@ -13,7 +13,13 @@ from backtest.publishers.servicing.endings import Lives
 from backtest.publishers.servicing.streaming import UNKNOWN_DAYS, ServicingRows
 from backtest.tape.core import OPEN, REMOVED, lateness
 from backtest.tape.monthly import Histories, Slice, carried
-from backtest.tape.monthly.lateness import bands_from_days, months_from_bands, months_from_days
+from backtest.tape.monthly.lateness import (
+    DAYS_IN_A_MONTH,
+    MOST_MONTHS_LATE,
+    bands_from_days,
+    months_from_bands,
+    months_from_days,
+)
 
 
 @dataclass(frozen=True)
@@ -66,11 +72,17 @@ def cash_of(
     )
     living = rows.each_row(lives.bought) & ~lives.later
     living[lives.last[ended]] = False
-    if records_lateness:
-        months_late, late = _recorded_lateness(history, rows, lives.last)
+    pays = (cents > 0) & ~lives.later
+    if not records_lateness:
+        months_late = _months_unpaid(rows, loans, periods, pays)
+        late = lateness(months_late[lives.last])
+    elif history.rows.days_late is None:
+        assert history.rows.late is not None
+        bands = history.rows.late[rows.span]
+        months_late, late = months_from_bands(rows, bands), bands[lives.last]
     else:
-        months_late = np.zeros(len(cents), np.int8)
-        late = _lateness_by_payments(rows, loans, periods, lives, cents)
+        days = _days_late(history.rows.days_late[rows.span], rows, loans, periods, pays)
+        months_late, late = months_from_days(days), bands_from_days(days[lives.last])
     first = rows.starts
     resumes = np.flatnonzero(periods.months > 1)
     unbroken = lives.last.copy()
@@ -138,35 +150,33 @@ def _write_downs(rows: Slice, periods: Periods, still_open: Array) -> pl.DataFra
     return pl.DataFrame(parts).select("loan", "month", forgiven=forgiven)
 
 
-def _recorded_lateness(
-    history: Histories[ServicingRows], rows: Slice, last: Array
-) -> tuple[Array, Array]:
-    """Each row's months late, and each loan's Late in its last."""
-    if history.rows.days_late is None:
-        assert history.rows.late is not None
-        bands = history.rows.late[rows.span]
-        return months_from_bands(rows, bands), bands[last]
-    days = history.rows.days_late[rows.span].copy()
+def _days_late(given: Array, rows: Slice, loans: Contracts, periods: Periods, pays: Array) -> Array:
+    """Many lenders leave a current loan's cell empty, so an empty one is read from the payments."""
+    is_empty = given == UNKNOWN_DAYS
+    if not is_empty.any():
+        return given
+    days = np.where(is_empty & pays, 0, given)
     days[rows.starts] = np.maximum(days[rows.starts], 0)
     carried(days, days != UNKNOWN_DAYS)
-    return months_from_days(days), bands_from_days(days[last])
+    unpaid = _months_unpaid(rows, loans, periods, pays).astype(np.int16) * DAYS_IN_A_MONTH
+    return np.where(is_empty, np.maximum(days, unpaid), days)
 
 
-def _lateness_by_payments(
-    rows: Slice, loans: Contracts, periods: Periods, lives: Lives, cents: Array
-) -> Array:
-    """Each loan's Late, from the months since it paid. One that is ahead of schedule is current.
+def _months_unpaid(rows: Slice, loans: Contracts, periods: Periods, pays: Array) -> Array:
+    """Each row's months since its loan paid. One that is ahead of schedule has missed none.
 
-    So is one with a single empty month, which can fall between two timely payments.
+    Nor has one with a single empty month, which can fall between two timely payments.
     """
-    never = periods.month[rows.starts] - ~periods.bought_after
-    paid_in = np.where((cents > 0) & ~lives.later, periods.month, rows.each_row(never))
-    last_month = periods.month[lives.last]
-    missed = last_month - np.maximum(np.maximum.reduceat(paid_in, rows.starts), loans.originated)
-    age = last_month - loans.originated
+    never = np.maximum(periods.month[rows.starts] - ~periods.bought_after, loans.originated)
+    paid_in = rows.running_maximum(np.where(pays, periods.month, rows.each_row(never)))
+    at = np.flatnonzero(periods.month - paid_in > 1)
+    loans = loans.take(rows.loan[at] - rows.own.start)
+    age = periods.month[at] - loans.originated
     level = instalment(loans.amount, loans.annual_rate, loans.term_months)
     scheduled = balance_after(loans.amount, loans.annual_rate, level, age)
-    is_ahead = is_level(loans) & (periods.closing[lives.last] <= scheduled)
+    is_ahead = is_level(loans) & (periods.closing[at] <= scheduled)
     is_bullet = loans.repayment == Repayment.BULLET
-    missed = np.where(is_bullet, np.maximum(age - loans.term_months + 1, 0), missed)
-    return lateness(np.where(is_ahead | (missed == 1), 0, missed))
+    missed = np.where(is_bullet, age - loans.term_months + 1, periods.month[at] - paid_in[at])
+    months = np.zeros(len(pays), np.int8)
+    months[at] = np.where(is_ahead | (missed <= 1), 0, np.minimum(missed, MOST_MONTHS_LATE))
+    return months

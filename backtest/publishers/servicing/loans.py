@@ -16,7 +16,7 @@ from backtest.publishers.servicing.mapping import Mapping
 from backtest.publishers.servicing.outcomes import PURCHASE_BALANCE
 from backtest.publishers.servicing.streaming import Reader, ServicingRows
 from backtest.tables import Table
-from backtest.tape.core import Tape
+from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.monthly import Histories, Slice, slices
@@ -24,6 +24,7 @@ from backtest.tape.terms import AGE, terms_of
 from backtest.tape.totals import cents
 from backtest.workers import in_threads
 
+MANY_DEFAULTS = 10
 ASSUMED_INTEREST = (
     "No payments are mapped, so a loan is taken to pay the interest accrued at its rate whenever "
     "it repays principal. Fees and changes of rate are left out."
@@ -48,6 +49,8 @@ def read(
     contracts = _contracts(originated)
     cash, corrections = _cash(history, contracts, mapping, layout.records_lateness)
     now = outcomes.last_month(history, cash.loans, mapping.data)
+    if layout.records_lateness:
+        _check_some_are_late(monthly[0], cash, mapping)
     if not mapping.history.paid and not is_level(contracts).all():
         layout = replace(layout, lacks=("their interest, in data.history.paid",))
     bought = outcomes.as_bought(originated, cash.loans)
@@ -143,6 +146,23 @@ def _cash(
         for name in vars(parts[0])
     }
     return Cash(**tables), corrections
+
+
+def _check_some_are_late(table: Table, cash: Cash, mapping: Mapping) -> None:
+    """A record that shows no lateness would have loans that stopped paying valued as current."""
+    defaults = (cash.loans["status"] == DEFAULTED).sum()
+    if defaults < MANY_DEFAULTS or (cash.arrears["months_late"] > 0).any():
+        return
+    column = mapping.history.days_late or mapping.history.status
+    remedy = (
+        "If it counts months, give it in days. If it is not kept up, remove data.history.days_late"
+        if mapping.history.days_late
+        else "Remove late_31_120 and late_over_120 from [data.statuses]"
+    )
+    raise DataError(
+        f"{table.name}: {defaults:,} loans defaulted, but {column} never shows an open loan 30 "
+        f"days late. {remedy}, and lateness will be read from the payments."
+    )
 
 
 def _notes(loans: pl.DataFrame, mapping: Mapping) -> tuple[str, ...]:

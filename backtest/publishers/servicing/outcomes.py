@@ -94,7 +94,7 @@ def outcomes(loans: pl.DataFrame, issued: Array, now: int) -> pl.DataFrame:
     return loans.select(
         "funded",
         "late",
-        performance_count=pl.col("unbroken") - pl.lit(issued),
+        performance_count=pl.col("unbroken") - pl.lit(issued) + 1,  # with the month of purchase
         status=status,
         ending=status,
         known=pl.when(ended).then(month_start(last + 1)),
