@@ -22,6 +22,7 @@ from backtest.models.training import DEFAULT, PREPAYMENT, ByClass, TrainingSet
 from backtest.money.expected import Expected, expect
 from backtest.money.terms import Terms
 from backtest.months import Array, months_of
+from backtest.tape.contracts import Contracts
 from backtest.tape.economics import Economics
 from backtest.tape.terms import terms_of
 
@@ -77,6 +78,8 @@ class Hazards(CleanedModel):
     def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """Each listing's chance of default, and the yearly return of its expected cash."""
         relative = self.relative_risks(self.cleaning.matrix(listings))
+        risk_scale = Contracts(listings).risk_scale
+        relative[0] *= risk_scale
         terms = terms_of(listings)
         capped = economics.capped_months(listings["issued"].to_numpy())
         shortest_first = np.argsort(terms.months_left, kind="stable")
@@ -85,7 +88,8 @@ class Hazards(CleanedModel):
         for own in np.array_split(shortest_first, pieces):
             expected = self.expect(relative[:, own], terms.take(own), economics, capped[own])
             parts.append(Forecast.of(expected, terms.take(own), economics))
-        return Forecast.joined(parts, shortest_first)
+        forecast = Forecast.joined(parts, shortest_first)
+        return replace(forecast, p_default=np.minimum(forecast.p_default / risk_scale, 1))
 
     def contributions(self, listings: pl.DataFrame) -> Contributions:
         """Each feature's part in each listing's log multiple of the default curve."""

@@ -9,6 +9,7 @@ from backtest.money.expected import expect
 from backtest.money.terms import Repayment, Terms
 from backtest.money.yields import Yields
 from backtest.months import Array
+from backtest.tape.contracts import Contracts
 from backtest.tape.economics import FEE_CAP_MONTHS, Economics
 from backtest.tape.terms import terms_of
 
@@ -45,7 +46,8 @@ def forecast_from(
     if economics.fee_cap_from:
         capped = economics.capped_months(listings["issued"].to_numpy())
     example, contract_of_loan = _contracts(terms, capped)
-    step_below = np.minimum(p_default * STEPS, STEPS - 1).astype(np.int64)
+    steps = np.minimum(p_default * Contracts(listings).risk_scale, 1) * STEPS
+    step_below = np.minimum(steps, STEPS - 1).astype(np.int64)
     node_below = contract_of_loan * (STEPS + 1) + step_below
     lower_nodes, lower_of_loan = np.unique(node_below, return_inverse=True)
     nodes = np.union1d(lower_nodes, lower_nodes + 1)
@@ -55,7 +57,7 @@ def forecast_from(
     at_nodes = _yields(step / STEPS, terms.take(loan), capped[loan], economics, prepayment)
 
     below = np.searchsorted(nodes, lower_nodes)[lower_of_loan]
-    part_of_step = p_default * STEPS - step_below
+    part_of_step = steps - step_below
     log_growth, *timing = (each[below] + part_of_step * np.diff(each)[below] for each in at_nodes)
     return Forecast(p_default, np.expm1(log_growth), *timing)
 

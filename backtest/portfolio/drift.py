@@ -51,7 +51,8 @@ def _defaults_by_year(projection: Projection) -> tuple[Array, Array]:
     loans = projection.seen
     grades = len(projection.default.by_grade)
     years = -(-int(loans.horizon.max(initial=0)) // 12)
-    kind = projection.grade[loans.rows], loans.term_months, loans.terms.age_months
+    terms = loans.terms
+    kind = projection.grade[loans.rows], terms.term_months, terms.age_months, terms.repayment
     example, cell = crossed(*kind, loans.exposure, loans.horizon)
     cells = loans.take(example)
     counts = np.bincount(cell, minlength=len(example))

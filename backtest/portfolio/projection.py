@@ -12,7 +12,9 @@ from backtest.models.training import DEFAULT, PREPAYMENT, Labels, TrainingSet
 from backtest.money.expected import Expected, expect
 from backtest.money.terms import Repayment, Terms
 from backtest.months import Array, month_of, month_start
+from backtest.portfolio.bullets import FallenDue, chances_from
 from backtest.portfolio.groups import crossed
+from backtest.tape.contracts import Contracts
 from backtest.tape.core import STATUS, Tape
 
 LEAST_DEFAULTS = 30
@@ -55,6 +57,15 @@ class Lateness:
 
 
 @dataclass(frozen=True)
+class Bullets:
+    """For each loan, if it is a bullet: the chance that it is not repaid when it falls due."""
+
+    chances: Array
+    risk_scale: Array  # as in Contracts
+    multiple: float = 1
+
+
+@dataclass(frozen=True)
 class Projection:
     """A tape's curves of default and prepayment, with each loan's grade and term group."""
 
@@ -66,6 +77,7 @@ class Projection:
     seen: TrainingSet  # the loans' lives so far
     learned: bool  # or else the curves are the prior's
     late: Lateness
+    bullets: Bullets | None
 
     @property
     def states(self) -> Array:
@@ -82,30 +94,34 @@ class Projection:
     def scaled(self, default_multiple: float) -> "Projection":
         """The same, with every loan so many times as likely to default in each month."""
         by_grade = self.default.by_grade * default_multiple
-        return replace(self, default=replace(self.default, by_grade=by_grade))
+        bullets = self.bullets
+        if bullets:
+            bullets = replace(bullets, multiple=bullets.multiple * default_multiple)
+        return replace(self, default=replace(self.default, by_grade=by_grade), bullets=bullets)
 
     def defaults_expected(self, rows: Array, months: Array) -> Array:
         """The hazard of default, summed over these loans' first so many months in view."""
         terms = self.tape.terms.take(rows)
         relative = self.default.by_grade[self.grade[rows]] * self.default.by_term[self.term[rows]]
-        return (
-            curves.cumulative(self.default.bands, terms.term_months, months, terms.entry_months)
-            * relative
+        by_curve = curves.cumulative(
+            self.default.bands, terms.term_months, months, terms.entry_months
         )
+        if not self.bullets:
+            return by_curve * relative
+        when_due = self.bullets.chances[rows] * (months >= terms.months_left)
+        is_bullet = terms.repayment == Repayment.BULLET
+        return np.where(is_bullet, when_due * self.bullets.multiple, by_curve * relative)
 
     def hazards(self, rows: Array, terms: Terms) -> tuple[Array, Array]:
         """The chances that these loans stop, and prepay, in each month left, were they current."""
         ages = terms.age_months + np.arange(terms.months_left.max())[:, None]
         place = terms.term_months, ages, self.grade[rows], self.term[rows]
         stop = self.default.ahead(*place)
-        is_bullet = terms.repayment == Repayment.BULLET
-        if not self.learned and is_bullet.any():
-            # Learned curves put a bullet's defaults at its end. The prior spreads them over its
-            # life, and those of the months gone by have had no payment to show in.
-            months_held = np.minimum(terms.age_months, terms.term_months)
-            months_held -= self.tape.terms.entry_months[rows]
-            unseen = -np.expm1(-self.defaults_expected(rows, months_held.clip(0)))
-            stop[0] += np.where(is_bullet, unseen, 0) * (1 - stop[0])
+        if bullets := self.bullets:
+            chance = bullets.chances[rows] * bullets.risk_scale[rows] * bullets.multiple
+            falls_due = ages == terms.age_months + terms.months_left - 1
+            when_due = falls_due * np.minimum(chance, curves.MAX_HAZARD)
+            stop = np.where(terms.repayment == Repayment.BULLET, when_due, stop)
         return stop, self.prepayment.ahead(*place)
 
     def expect(self, rows: Array, age: Array, annual_rate: Array, deferred: Array) -> Expected:
@@ -164,16 +180,47 @@ def projection_on(tape: Tape, day: date, grade: Array, term: Array) -> Projectio
     The prior's default rate is scaled by the few defaults seen so far.
     """
     loans, late = _standing(tape, day)
-    enough_defaults = loans.likely_defaults.sum() >= LEAST_DEFAULTS
-    enough_age = (loans.exposure >= LEAST_MONTHS).sum() >= LEAST_LOANS
-    if enough_defaults and enough_age:
-        default, prepayment = _learned(loans, grade, term)
-        return Projection(tape, grade, term, default, prepayment, loans, learned=True, late=late)
+    _, term = crossed(term, tape.terms.repayment)  # each shape has its own multiples
+    is_bullet = tape.terms.repayment == Repayment.BULLET
+    paying = loans.take(~is_bullet[loans.rows]) if is_bullet.any() else loans
+
     default, prepayment = _assumed(tape, grade, term)
-    prior = Projection(tape, grade, term, default, prepayment, loans, learned=False, late=late)
-    expected = prior.defaults_expected(loans.rows, loans.exposure).sum()
-    seen = loans.likely_defaults.sum()
-    return prior.scaled((seen + ASSUMED_DEFAULTS) / (expected + ASSUMED_DEFAULTS))
+    if _gives_curves(loans):
+        prepayment = _learned(loans, PREPAYMENT, grade, term)
+    if learned := _gives_curves(paying):
+        default = _learned(paying, DEFAULT, grade, term)
+    projection = Projection(tape, grade, term, default, prepayment, loans, learned, late, None)
+    if not learned:
+        expected = projection.defaults_expected(paying.rows, paying.exposure).sum()
+        seen = paying.likely_defaults.sum()
+        projection = projection.scaled((seen + ASSUMED_DEFAULTS) / (expected + ASSUMED_DEFAULTS))
+    return _with_bullets(projection, day) if is_bullet.any() else projection
+
+
+def _gives_curves(loans: TrainingSet) -> bool:
+    enough_defaults = loans.likely_defaults.sum() >= LEAST_DEFAULTS
+    return bool(enough_defaults and (loans.exposure >= LEAST_MONTHS).sum() >= LEAST_LOANS)
+
+
+def _with_bullets(projection: Projection, day: date) -> Projection:
+    """A bullet is as risky as a monthly loan of its grade and term, until bullets fall due."""
+    tape = _by_ending(projection.tape)
+    contracts = Contracts(tape.listings)
+    is_open = tape.outcomes["closed"].is_null().to_numpy()
+    doomed = np.where(is_open, projection.late.default_chances[projection.states], 0)
+    doomed[tape.outcomes["stopped"].is_not_null().to_numpy()] = 1
+    fallen_due = FallenDue.before(month_of(day) - tape.lag_months, tape, doomed)
+
+    hazard = projection.defaults_expected(np.arange(len(tape)), tape.terms.months_left)
+    chances = chances_from(hazard, contracts)
+    chances = fallen_due.fitted(chances, (np.zeros(len(tape), int),), ASSUMED_DEFAULTS)
+    chances = fallen_due.fitted(chances, (projection.grade, projection.term), PRIOR_EVENTS)
+
+    is_taught = np.where(
+        contracts.is_bullet, fallen_due.defaults.sum() >= LEAST_DEFAULTS, projection.learned
+    )
+    bullets = Bullets(chances, contracts.risk_scale)
+    return replace(projection, bullets=bullets, learned=bool(is_taught[is_open].all()))
 
 
 def _standing(tape: Tape, day: date) -> tuple[TrainingSet, Lateness]:
@@ -205,12 +252,12 @@ def _assumed(tape: Tape, grade: Array, term: Array) -> tuple[Curve, Curve]:
     return default, prepayment
 
 
-def _learned(loans: TrainingSet, grade: Array, term: Array) -> tuple[Curve, Curve]:
-    """The curves of default and of prepayment that these loans' lives show."""
+def _learned(loans: TrainingSet, event: int, grade: Array, term: Array) -> Curve:
+    """The curve of DEFAULT or of PREPAYMENT that these loans' lives show."""
     recent = np.minimum(loans.horizon - loans.exposure, curves.RECENT_MONTHS)
     age = loans.terms.age_months
-    traits = grade[loans.rows], loans.term_months, age, loans.exposure, recent, loans.event
-    example, cell = crossed(*traits)
+    groups = grade[loans.rows], term[loans.rows]
+    example, cell = crossed(*groups, loans.term_months, age, loans.exposure, recent, loans.event)
     cells = loans.take(example)
     counts = np.bincount(cell).astype(float)
     if len(loans.stopped):
@@ -224,18 +271,15 @@ def _learned(loans: TrainingSet, grade: Array, term: Array) -> tuple[Curve, Curv
         actual = np.bincount(group, lives.event * counts, len(multiples))
         return (actual + PRIOR_EVENTS) / (expected + PRIOR_EVENTS)
 
-    def curve(kind: int) -> Curve:
-        lives = cells.lives(kind, counts)
-        cell_grade = grade[cells.rows]
-        cell_term = term[cells.rows]
-        by_grade = np.ones(grade.max() + 1)
-        by_term = np.ones(term.max() + 1)
-        for _ in range(FITTING_ROUNDS):
-            risk = by_grade[cell_grade] * by_term[cell_term]
-            by_grade = refitted(by_grade, cell_grade, lives, risk)
-            risk = by_grade[cell_grade] * by_term[cell_term]
-            by_term = refitted(by_term, cell_term, lives, risk)
+    lives = cells.lives(event, counts)
+    cell_grade = grade[cells.rows]
+    cell_term = term[cells.rows]
+    by_grade = np.ones(grade.max() + 1)
+    by_term = np.ones(term.max() + 1)
+    for _ in range(FITTING_ROUNDS):
         risk = by_grade[cell_grade] * by_term[cell_term]
-        return Curve(curves.calibrated(lives, risk, cells.horizon), by_grade, by_term)
-
-    return curve(DEFAULT), curve(PREPAYMENT)
+        by_grade = refitted(by_grade, cell_grade, lives, risk)
+        risk = by_grade[cell_grade] * by_term[cell_term]
+        by_term = refitted(by_term, cell_term, lives, risk)
+    risk = by_grade[cell_grade] * by_term[cell_term]
+    return Curve(curves.calibrated(lives, risk, cells.horizon), by_grade, by_term)

@@ -15,10 +15,9 @@ from backtest.tables import Table
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
 from backtest.tables.numbers import SAME_CURRENCY
-from backtest.tape.contracts import PAYMENT_DAYS, TERM_DAYS
 from backtest.tape.core import FIRST_COLUMNS
 from backtest.tape.layout import Layout
-from backtest.tape.terms import AGE, REPAYMENT
+from backtest.tape.terms import AGE, PAYMENT_DAYS, REPAYMENT, TERM_DAYS
 from backtest.tape.totals import RATE_DECIMALS, check_loan_terms
 
 NEARLY_ALL = 0.9

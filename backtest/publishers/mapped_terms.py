@@ -9,8 +9,8 @@ import polars as pl
 from backtest.config.data import Columns, Data
 from backtest.tables.base import plain
 from backtest.tables.cells import Cells
-from backtest.tape.contracts import MONTH_DAYS, PAYMENT_DAYS, TERM_DAYS, WEEKLY_YEAR_DAYS
-from backtest.tape.terms import REPAYMENT, REPAYMENTS
+from backtest.tape.contracts import MONTH_DAYS, WEEKLY_YEAR_DAYS
+from backtest.tape.terms import PAYMENT_DAYS, REPAYMENT, REPAYMENTS, TERM_DAYS
 from backtest.tape.totals import MAX_TERM_MONTHS, term_in_months
 
 UNIT_DAYS = {"d": 1, "w": 7, "f": 14}  # by the first letter of days, weeks and fortnights

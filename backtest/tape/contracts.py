@@ -9,11 +9,8 @@ import polars as pl
 from backtest.money.amortisation import balance_after, instalment
 from backtest.money.terms import Repayment
 from backtest.months import Array, months_of
-from backtest.tape.terms import TERM_COLUMNS, terms_of
+from backtest.tape.terms import PAYMENT_DAYS, TERM_COLUMNS, TERM_DAYS, terms_of
 
-# Two listing columns that a tape has only if it needs them. Null means months.
-TERM_DAYS = "days_to_maturity"
-PAYMENT_DAYS = "days_between_payments"
 YEAR_DAYS = 365
 WEEKLY_YEAR_DAYS = 364  # a week bears a 52nd of the yearly rate
 MONTH_DAYS = YEAR_DAYS / 12
@@ -37,7 +34,7 @@ class Contracts:
 
     def take(self, rows: Array) -> "Contracts":
         """Some of the loans."""
-        names = ("issued", *TERM_COLUMNS, TERM_DAYS, PAYMENT_DAYS)
+        names = ("issued", *TERM_COLUMNS)
         return Contracts(self.listings.select(pl.selectors.by_name(names, require_all=False))[rows])
 
     @cached_property
@@ -89,6 +86,19 @@ class Contracts:
     def rate(self) -> Array:
         """Twelve periods' interest, with which the monthly formulas hold for any period."""
         return self.listings["annual_rate"].to_numpy() * self.rate_scale
+
+    @cached_property
+    def risk_scale(self) -> Array:
+        """What each loan's chance of default is multiplied by, where its cash is forecast.
+
+        Forecasts go by whole months, so a 14-day bullet earns a month's interest in them. It must
+        then bear a month's risk too. At this multiple it breaks even just where it really does.
+        """
+        by_days = self.is_bullet & self.by_day
+        months_as_days = self.listings["term_months"].to_numpy() * MONTH_DAYS
+        days = np.where(by_days, self.term_days, months_as_days)
+        daily_rate = self.listings["annual_rate"].to_numpy() / YEAR_DAYS
+        return months_as_days / days * (1 + daily_rate * days) / (1 + daily_rate * months_as_days)
 
     @cached_property
     def issue_day(self) -> Array:

@@ -5,10 +5,12 @@ import polars as pl
 
 from backtest.money.terms import Terms
 
-# Two columns that a tape has only if it needs them.
+# Columns that a tape has only if it needs them.
 AGE = "age_at_purchase"  # whole months of the term that had passed on the `issued` date
 REPAYMENT = "repayment_kind"  # of the type REPAYMENTS
-TERM_COLUMNS = ("annual_rate", "term_months", AGE, REPAYMENT)
+TERM_DAYS = "days_to_maturity"  # null where the term is counted in months
+PAYMENT_DAYS = "days_between_payments"  # null where payments are monthly
+TERM_COLUMNS = ("annual_rate", "term_months", AGE, REPAYMENT, TERM_DAYS, PAYMENT_DAYS)
 REPAYMENTS = pl.Enum(["level", "interest-only", "bullet"])  # in the order of Repayment
 
 

@@ -7,12 +7,12 @@ import polars as pl
 
 from backtest.months import Array, first_days, months_of
 from backtest.tables.cells import ROW, Cells
-from backtest.tape.contracts import TERM_DAYS
 from backtest.tape.core import DEFAULTED, OPEN
 from backtest.tape.dating import is_month
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.part import Part
+from backtest.tape.terms import TERM_DAYS
 
 LEAST_DOLLARS = 0.01
 MAX_DOLLARS = 1e11
