@@ -20,45 +20,46 @@ def irr_at(totals: Totals, scale: float, loss_multiple: float) -> float | None:
     return irr(totals.scaled(loss=loss_multiple) - (scale - 1) * totals.invested)
 
 
-def scale_for(totals: Totals, target_irr: float, loss_multiple: float = 1) -> float:
-    """The multiple of every price at which the pool earns the target. 0 if none would."""
+def scale_for(totals: Totals, target_irr: float, loss_multiple: float) -> float:
+    """The multiple of every price at which the same principal earns the target. 0 if none would."""
     returned = totals.scaled(loss=loss_multiple) + totals.invested
     return max(_worth(returned, target_irr) / _worth(totals.invested, target_irr), 0.0)
 
 
-def one_price_for(priced: Priced, target_irr: float) -> float:
-    """The single share of principal at which the same loans earn the target. 0 if none would.
+def multiple_for(priced: Priced, prices: Array, target_irr: float) -> float:
+    """The multiple of these `prices`, one for each of the tape's loans, that earns the target.
 
-    A note is a sum of money, so the principal that it buys depends on the price. Where that
-    changes the mix, as when one price replaces a grid, the notes are sized again.
+    It is 0 if none would. A note is a sum of money, so the principal that it buys depends on the
+    price. Where that changes the mix, as when one price replaces a grid, the notes are sized again.
     """
     pool = priced.pool
-    price = _one_price_for(pool, target_irr)
+    multiple = _multiple_for(pool, prices, target_irr)
     for _ in range(MOST_RESIZINGS):
-        if not price:
+        if not multiple:
             break
-        principal = _principal_at(priced, price)
+        principal = _principal_at(priced, multiple * prices)
         mix = pool.principal / pool.principal.sum()
         if np.allclose(principal / principal.sum(), mix, rtol=SAME_MIX_WITHIN, atol=0):
             break
         pool = Pool(pool.book, Picks(pool.rows, pool.dollars * principal / pool.principal))
-        price = _one_price_for(pool, target_irr)
-    return price
+        multiple = _multiple_for(pool, prices, target_irr)
+    return multiple
 
 
-def _one_price_for(pool: Pool, target_irr: float) -> float:
+def _multiple_for(pool: Pool, prices: Array, target_irr: float) -> float:
     book = pool.book
-    bought = np.bincount(book.issued[pool.rows], pool.principal, book.width)
+    paid = np.bincount(book.issued[pool.rows], pool.principal * prices[pool.rows], book.width)
     returned = (pool.net + pool.invested).sum(axis=0)
-    return max(_worth(returned, target_irr) / _worth(bought, target_irr), 0.0)
+    return max(_worth(returned, target_irr) / _worth(paid, target_irr), 0.0)
 
 
-def _principal_at(priced: Priced, price: float) -> Array:
-    """What each pick's note would buy at one price. It is never quite nothing."""
+def _principal_at(priced: Priced, prices: Array) -> Array:
+    """What each pick's note would buy at these prices. It is never quite nothing."""
     desk = priced.desk
-    offer = replace(desk.offer, price=np.full(len(desk.book.tape), price))
-    cents = offer.cents(priced.pool.rows, desk.market.selection.weight)
-    return np.maximum(cents, 1) / 100 / price
+    rows = priced.pool.rows
+    cents = replace(desk.offer, price=prices).cents(rows, desk.market.selection.weight)
+    principal: Array = np.maximum(cents, 1) / 100 / prices[rows]
+    return principal
 
 
 def _worth(flows: Array, yearly_rate: float) -> float:

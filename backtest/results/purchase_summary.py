@@ -45,8 +45,8 @@ def summarise_purchase(config: Config, priced: Priced) -> PurchaseSummary | None
     return replace(
         summary,
         target_irr=target,
-        price_for_target=bids.one_price_for(priced, target),
-        scale_for_target=bids.scale_for(totals, target),
+        price_for_target=bids.multiple_for(priced, np.ones(len(pool.book.tape)), target),
+        scale_for_target=bids.multiple_for(priced, pool.book.price, target),
         price_for_target_by_loss=by_loss,
     )
 
@@ -56,8 +56,14 @@ def _picks_depend_on_price(config: Config, priced: Priced) -> bool:
     reads_return = "expected_return" in {word.lower() for word in config.strategy.words}
     by_return = reads_return or selection.min_expected_return is not None
     by_money = selection.budget or priced.statement
-    by_principal = config.limits and isinstance(config.purchase.price, str)
+    by_principal = config.limits and _mix_depends_on_price(config, priced.desk)
     return bool(by_return or by_money or by_principal or priced.by_rule)
+
+
+def _mix_depends_on_price(config: Config, desk: Desk) -> bool:
+    """A note buys less principal as the price rises, but a loan that is smaller stays whole."""
+    some_are_whole = config.selection.weight != "size" and np.ptp(desk.every_loan.dollars) > 0
+    return bool(isinstance(config.purchase.price, str) or some_are_whole)
 
 
 def _approximated(desk: Desk) -> int:

@@ -114,8 +114,23 @@ def test_buying_at_the_solved_price_earns_the_target(few_tape, price, weight):
     solved = buy(few_tape, price, purchase__target_irr=0.11, **notes).summary["purchase"]
     again = buy(few_tape, solved["price_for_target"], **notes)
     assert again.irr == pytest.approx(0.11, abs=1e-5)
+    scaled = buy(few_tape, f"({price}) * {solved['scale_for_target']}", **notes)
+    assert scaled.irr == pytest.approx(0.11, abs=1e-5)
     if weight == "size":
         assert 1.02 * solved["scale_for_target"] == pytest.approx(solved["price_for_target"])
+
+
+def test_limits_tie_the_picks_to_the_price_where_a_note_is_more_than_some_loans(few_tape):
+    limits = [{"name": "long", "where": "term_months = 60", "share": 0.1}]
+    result = buy(few_tape, 1.02, limits=limits, account__note_size=8000)
+    assert result.summary["purchase"]["picks_depend_on_price"]
+
+
+def test_a_discount_that_is_booked_at_once_is_set_beside_the_projected_return(few_tape):
+    at_par = buy(few_tape, 0.9, valuation__method="par")
+    projected = at_par.summary["portfolio"]["by_valuation"]["projected"]["irr"]
+    assert projected < at_par.irr - 0.01
+    assert f"projected, the notes earn {projected:.2%}" in " ".join(repr(at_par).split())
 
 
 def test_the_table_agrees_with_a_run_at_that_price_and_its_stress_test(few_tape):

@@ -22,6 +22,8 @@ def answers(summary: RunSummary) -> list[str]:
         sentences.append(_paid(purchase, Currency.of(summary.data)))
     if purchase.target_irr is not None:
         sentences += _for_target(purchase)
+    if sentences and summary.portfolio.valued and summary.assumptions.valuation != "projected":
+        sentences.append(_at_principal(summary))
     if purchase.approximated_loans:
         sentences.append(
             f"The expected returns of {count(purchase.approximated_loans)} loans at this price are "
@@ -57,6 +59,15 @@ def _paid(purchase: PurchaseSummary, currency: Currency) -> str:
     return (
         f"The price was {percent(purchase.price)} of principal{on_average}, for "
         f"{currency.whole(purchase.principal)} of principal."
+    )
+
+
+def _at_principal(summary: RunSummary) -> str:
+    projected = summary.portfolio.by_valuation["projected"].irr
+    return (
+        "Open loans are valued by their principal, whatever was paid, so all of a premium or "
+        "discount counts already. With their cash projected, the notes earn "
+        f'{percent(projected)} a year. To find a price to bid, use valuation.method = "projected".'
     )
 
 
