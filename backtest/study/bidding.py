@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from backtest.config import Config
 from backtest.config.purchase import Purchase
 from backtest.models.prepayment import ASSUMED_CPR
 from backtest.months import Array
@@ -12,6 +13,11 @@ PRICED = ("price", "bid")  # the last columns, each only where [purchase] calls 
 NO_BIDS = (
     "A bid needs an expected return, and this run has no model. Its purchase.price_for_target is "
     "the price for its picks as a whole."
+)
+LOW_BIDS = (
+    "These bids may be several points too low. This model learns from resolved loans, and while "
+    "others are still open, too many of those are early defaults. To bid, run with "
+    'model.kind = "hazard", or with model.labels = "seasoned".'
 )
 APPROXIMATE = (
     "Bids and returns at a price are approximate: this model gives no durations, so they are taken "
@@ -32,10 +38,14 @@ def columns(
     return found
 
 
-def notes(forecasts: pl.DataFrame, purchase: Purchase, predicts: bool) -> list[str]:
-    """Why bids are missing or approximate, if they are."""
-    if purchase.target_irr is not None and not predicts:
+def notes(forecasts: pl.DataFrame, config: Config, predicts: bool) -> list[str]:
+    """Why bids are missing, low or approximate, if they are."""
+    bids = config.purchase.target_irr is not None
+    if bids and not predicts:
         return [NO_BIDS]
-    if purchase != AT_PAR and lacking_durations(forecasts).any():
-        return [APPROXIMATE]
-    return []
+    found = []
+    if bids and config.model.kind != "hazard" and config.model.labels_in_force == "resolved":
+        found.append(LOW_BIDS)
+    if config.purchase != AT_PAR and lacking_durations(forecasts).any():
+        found.append(APPROXIMATE)
+    return found

@@ -131,7 +131,7 @@ def score(
     table = table.with_columns(decided).select(WITH_MODEL if predicts else WITHOUT_MODEL)
     table = table.with_columns(bidding.columns(forecasts, tape, price, config.purchase))
     about_limits = [NEW_PORTFOLIO] if config.limits else []
-    about_price = bidding.notes(forecasts, config.purchase, predicts)
+    about_price = bidding.notes(forecasts, config, predicts)
     if out:
         write_atomically(out, table_files.encoded(table, out))
     notes = (*chosen.notes, *about_rule, *about_cash, *about_limits, *about_price)
