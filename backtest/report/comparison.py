@@ -3,12 +3,10 @@
 from backtest.portfolio.uncertainty import NO_GAP
 from backtest.report import ranking, words
 from backtest.report.blocks import Page
-from backtest.report.formats import count, percent, share
+from backtest.report.formats import count, percent, points, share
 from backtest.report.sections import assumptions, side_by_side
 from backtest.results.summary.comparison import ComparisonSummary, Holdout
 from backtest.results.summary.plain import ABSENT, or_none
-
-EVERY_LOAN = "buying every loan"  # a strategy may be named buy-all, and have an account
 
 
 def page(summary: ComparisonSummary) -> Page:
@@ -28,18 +26,25 @@ def page(summary: ComparisonSummary) -> Page:
     )
 
 
+def _every_loan(summary: ComparisonSummary) -> str:
+    """The winner's yardstick. It is not called buy-all: a strategy may have that name."""
+    winner = summary.strategies[0]
+    loans = words.every_loan(summary.configs[winner.name])
+    return f"{loans} at the winner's price" if ranking.prices_differ(summary) else loans
+
+
 def _rates(summary: ComparisonSummary) -> list[tuple[str, str]]:
     winner = summary.strategies[0]
     if summary.ranked_by == "irr":
         return [
             (percent(winner.irr), "a year for the winner"),
-            (percent(summary.buy_all.irr), "buying every loan"),
+            (percent(summary.buy_all.irr), f"buying {_every_loan(summary)}"),
             (percent(summary.highest_rate.irr), "the highest rates, no model"),
         ]
     return [
         (percent(ranking.account_rate(winner)), "a year in the winner's account"),
         (percent(winner.irr), "on the winner's notes"),
-        (percent(summary.buy_all.irr), "on a note of every loan"),
+        (percent(summary.buy_all.irr), f"on a note of {_every_loan(summary)}"),
     ]
 
 
@@ -67,7 +72,7 @@ def _verdicts(summary: ComparisonSummary) -> str:
     """
     against = summary.winner_against
     gaps = {
-        EVERY_LOAN: against.buy_all,
+        f"buying {_every_loan(summary)}": against.buy_all,
         "the no-model rule (as many loans, by highest rate)": against.highest_rate,
     }
     if against.runner_up:
@@ -83,7 +88,19 @@ def _verdicts(summary: ComparisonSummary) -> str:
     if any(verdict.endswith(words.TOO_FEW) for verdict in verdicts):  # give the reason only once
         verdicts = [verdict.removesuffix(f" {words.TOO_FEW}") for verdict in verdicts]
         verdicts.append(words.TOO_FEW)
-    return " ".join(verdicts)
+    return " ".join([*verdicts, *_about_runner_ups_price(summary)])
+
+
+def _about_runner_ups_price(summary: ComparisonSummary) -> list[str]:
+    """The same picks always win at a lower price, which shows no skill."""
+    leaders = summary.strategies[:2]
+    if not ranking.prices_differ(summary, leaders):
+        return []
+    ours, theirs = (points(row.lift) for row in leaders)
+    return [
+        "The runner-up pays another price, so the gap between them is no measure of their picking. "
+        f"Each at its own price, the winner's lift is {ours} points and the runner-up's {theirs}."
+    ]
 
 
 def _method(summary: ComparisonSummary) -> str:
@@ -107,4 +124,5 @@ def _holdout(summary: ComparisonSummary, holdout: Holdout) -> str:
     )
     if holdout.lift is not None and abs(holdout.lift) < NO_GAP:  # it is buy-all
         return answer
-    return f"{answer} {words.told_apart(holdout.lift, holdout.p_value, EVERY_LOAN)}"
+    verdict = words.told_apart(holdout.lift, holdout.p_value, f"buying {_every_loan(summary)}")
+    return f"{answer} {verdict}"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from backtest.report import words
 from backtest.report.blocks import PageTable, TableColumn
 from backtest.report.formats import Currency, count, percent, points, share
 from backtest.results.summary.comparison import ComparisonSummary, StrategyRow
@@ -13,7 +14,10 @@ SHOWN = 15  # strategies on the first screen and in the interval chart
 
 def best(summary: ComparisonSummary) -> list[PageTable]:
     """The leading strategies' returns with their intervals, and then on any holdout."""
-    title = "Ranking, with 95% intervals; lift is in points over buying every loan"
+    yardstick = "buying every loan"
+    if prices_differ(summary) or any(map(words.has_limits, summary.configs.values())):
+        yardstick = "buy-all at each one's price and limits"
+    title = f"Ranking, with 95% intervals; lift is in points over {yardstick}"
     rows = [(row.name, row) for row in summary.strategies[:SHOWN]]
     tables = [PageTable.of(title, "Strategy", rows, _return_columns(summary))]
     for whose, columns in _outlook_columns(summary).items():
@@ -23,6 +27,12 @@ def best(summary: ComparisonSummary) -> list[PageTable]:
     if summary.holdout:
         tables.append(PageTable.of("On the holdout", "Strategy", rows, _later_columns(summary)))
     return tables
+
+
+def prices_differ(summary: ComparisonSummary, among: list[StrategyRow] | None = None) -> bool:
+    """Whether these strategies, by default all, pay different prices."""
+    configs = [summary.configs[row.name] for row in among or summary.strategies]
+    return len({config.get("purchase.price", 1) for config in configs}) > 1
 
 
 def everything(summary: ComparisonSummary) -> PageTable:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from backtest.portfolio.measures import less
-from backtest.portfolio.uncertainty import LEAST_MONTHS
+from backtest.portfolio.uncertainty import LEAST_MONTHS, NO_GAP
 from backtest.report import words
 from backtest.report.blocks import Page, PageSection, PageTable
 from backtest.report.formats import Currency, count, percent, points, share, text
@@ -73,7 +73,7 @@ def _figures(summary: RunSummary) -> list[tuple[str, str]]:
     valued = "valued, not yet received"
     gap = "points of lift"
     meaning = "a year, after fees and losses"
-    yardstick = "buying every loan"
+    yardstick = f"buying {words.every_loan(summary.config)}"
     if summary.account:
         theirs = summary.account.buy_all.headline_irr
         meaning = "a year in the account, after fees and losses"
@@ -125,13 +125,15 @@ def _earnings(summary: RunSummary, currency: Currency) -> str:
     if _is_buy_all(summary):
         return earnings
     return (
-        f"{earnings} Buying every loan over the same period earned "
+        f"{earnings} Buying {words.every_loan(summary.config)} over the same period earned "
         f"{percent(summary.buy_all.irr)} a year."
     )
 
 
 def _is_buy_all(summary: RunSummary) -> bool:
-    return summary.portfolio.loans == summary.buy_all.loans
+    """Under limits, as many loans as buy-all's may still be other loans."""
+    ours, theirs = summary.portfolio, summary.buy_all
+    return ours.loans == theirs.loans and abs(less(ours.irr, theirs.irr) or 0) < NO_GAP
 
 
 def _luck(summary: RunSummary) -> str:

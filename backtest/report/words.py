@@ -5,7 +5,7 @@ from datetime import date
 from backtest.portfolio.uncertainty import LEAST_MONTHS, LEVEL, NO_GAP
 from backtest.report.formats import Format
 from backtest.results.summary.comparison import ComparisonSummary
-from backtest.results.summary.provenance import Provenance
+from backtest.results.summary.provenance import Provenance, Settings
 from backtest.results.summary.reading import is_from_first_release
 from backtest.results.summary.run import RunSummary
 
@@ -46,6 +46,16 @@ def about_old_methods(summary: RunSummary | ComparisonSummary) -> list[str]:
         "These figures were stored by 0.1.0. Its intervals were too narrow, and its yardsticks not "
         "like for like. Run the same command again to bring them up to date."
     ]
+
+
+def has_limits(settings: Settings) -> bool:
+    """Whether a config has any [[limits]]."""
+    return any(key.partition(".")[0] == "limits" for key in settings)
+
+
+def every_loan(settings: Settings) -> str:
+    """What buy-all takes, beside a strategy with these settings."""
+    return "every loan that the limits allow" if has_limits(settings) else "every loan"
 
 
 def between(interval: tuple[float, float], show: Format) -> str:

@@ -214,6 +214,7 @@ def test_a_run_says_how_its_limit_bound_and_which_loans_it_stopped(market, tmp_p
     (use,) = backtest.Result.open(tmp_path).summary["limits"]["each"]
     assert (use["batches_bound"], use["loans_passed_over"], use["highest_share"]) == (2, 3, 0.5)
     assert "bound in 2 of 2 batches" in " ".join(repr(result).split())
+    assert "Buying every loan that the limits allow" in " ".join(repr(result).split())
     assert "Loans passed over" in (tmp_path / "report.html").read_text()
     why = result.explain("3")
     assert why.limit == "limits"

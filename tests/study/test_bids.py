@@ -42,7 +42,9 @@ def test_a_listing_is_picked_where_its_bid_reaches_its_price(dear, rows, tape, t
     result, _ = dear
     listings = rows.filter(issue_d="Jul-2018")
     for _ in range(2):  # its own file may be replaced
-        table = backtest.score(result, listings, tmp_path / "bids.csv", data=tape).table
+        scored = backtest.score(result, listings, tmp_path / "bids.csv", data=tape)
+    table = scored.table
+    assert "too low" in " ".join(scored.notes)  # a classifier's, from resolved loans
     assert table["picked"].equals(table["bid"] >= table["price"], check_names=False)
     assert 0 < table["picked"].sum() < len(table)
 
@@ -77,3 +79,6 @@ def test_a_sweep_of_prices_shares_one_walk(tape):
     assert compared.table["ledger"].n_unique() == 1
     assert "0.98" in compared.table["name"][0]
     assert "purchase.price is 0.98" in " ".join(compared.summary["notes"])
+    page = " ".join(repr(compared).split())
+    assert "buying every loan at the winner's price" in page
+    assert f"the runner-up's {100 * compared.table['lift'][1]:+.2f}" in page
