@@ -93,8 +93,7 @@ def _replayed(runoff: Runoff, defaults: Array, prepayments: Array) -> _Flows:
     after = changed[-1] + 1
     for month in range(max(changed[0], 1), after):
         held = still_paying[:, :month]  # no shock reaches a loan in the month of its purchase
-        own, survival = _month(runoff, held, month, defaults[:, month], prepayments[:, month])
-        held *= survival[:, None]
+        own, held[:] = _month(runoff, held, month, defaults[:, month], prepayments[:, month])
         for flows, of_held, part in zip(found, own, real, strict=True):
             flows[:, month] = of_held + part[month:, month].sum()
     for flows, part in zip(found, real, strict=True):
@@ -105,26 +104,45 @@ def _replayed(runoff: Runoff, defaults: Array, prepayments: Array) -> _Flows:
 def _month(
     runoff: Runoff, held: Array, month: int, defaults: Array, prepayments: Array
 ) -> tuple[_Flows, Array]:
-    """A month's flows from the loans held, and what its shock multiplies their number by."""
+    """A month's flows from the loans held, and how many of them are held after its shock."""
+    stopped = _pooled(held, month, runoff.stopped)
+    written_off = _pooled(held, month, runoff.written_off)
+    more_defaults, spared, held = _defaulting(runoff, held, month, defaults)
     pooled = partial(_pooled, held, month)
-    stopped = pooled(runoff.stopped)
     prepaid = pooled(runoff.prepaid)
     performing = pooled(runoff.performing)
-    more_defaults, paying = _scaled(stopped, _pooled(held, month - 1, runoff.performing), defaults)
     more_payoffs, staying = _scaled(prepaid, prepaid + performing, prepayments)
-    # Where every loan ended there is none to scale up, so those spared repay at once.
-    spared = np.where(paying == 1, -more_defaults, 0)
     more_payoffs = np.where(staying == 1, 0, more_payoffs)
 
     early_cash = pooled(runoff.prepaid_cash) * _share(more_payoffs, prepaid)
-    just_stopped = (stopped + more_defaults) * (1 - _share(pooled(runoff.written_off), stopped))
+    just_stopped = (stopped + more_defaults) * (1 - _share(written_off, stopped))
     flows = _Flows(
-        cash=paying * (pooled(runoff.cash) + early_cash) + spared,
-        eligible=paying * staying * (performing - pooled(runoff.paused)) + just_stopped,
+        cash=pooled(runoff.cash) + early_cash + spared,
+        eligible=staying * (performing - pooled(runoff.paused)) + just_stopped,
         stopped=stopped + more_defaults,
-        prepaid=paying * (prepaid + more_payoffs) + spared,
+        prepaid=prepaid + more_payoffs + spared,
     )
-    return flows, paying * staying
+    return flows, held * staying[:, None]
+
+
+def _defaulting(
+    runoff: Runoff, held: Array, month: int, multiple: Array
+) -> tuple[Array, Array, Array]:
+    """The further principal that stops, that which repays at once instead, and the loans left.
+
+    More defaults fall on the vintages that had the real ones, since a bullet can default only when
+    it is due. Those that a vintage has too few loans for are shared among all.
+    """
+    stopped = runoff.stopped[:month, month]
+    at_risk = runoff.performing[:month, month - 1]
+    rest = np.maximum(at_risk - stopped, 0)
+    left = held * _scaled(stopped, at_risk, multiple[:, None])[1]
+    more, _ = _scaled(held @ stopped, held @ (stopped + rest), multiple)
+    unplaced = more - (held - left) @ rest
+    has_rest = left @ rest > LEAST_LEFT * (held @ at_risk)
+    left *= 1 - np.where(has_rest, _share(unplaced, left @ rest), 0)[:, None]
+    # Where every loan ended there is none to scale up, so those spared repay at once.
+    return more, np.where(has_rest, 0, -unplaced), left
 
 
 def _pooled(held: Array, month: int, by_purchase: Array) -> Array:
@@ -137,7 +155,7 @@ def _scaled(ended: Array, at_risk: Array, multiple: Array) -> tuple[Array, Array
     rest = np.maximum(at_risk - ended, 0)
     more = np.minimum((multiple - 1) * np.maximum(ended, 0), rest)
     has_rest = rest > LEAST_LEFT * np.abs(at_risk)
-    return more, 1 - np.divide(more, rest, out=np.zeros(len(more)), where=has_rest)
+    return more, 1 - np.divide(more, rest, out=np.zeros(more.shape), where=has_rest)
 
 
 def _share(part: Array, whole: Array) -> Array:

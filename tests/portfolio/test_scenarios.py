@@ -48,6 +48,25 @@ def test_a_shock_gives_the_cash_of_a_tape_on_which_it_happened(name, defaults, p
     assert priced.eligible == pytest.approx(happened.eligible, abs=5)
 
 
+def bullets(in_ten):
+    """Ten a month. So many of each ten are not repaid when they fall due."""
+    fates = [("Default", 11, 0)] * in_ten + [("Repaid", 6, 1060)] * (10 - in_ten)
+    rows = [
+        {"id": f"{month}-{place}", "issued": date(2020, month, 5), "amount": 1000, "rate": 12}
+        | {"term": 6, "status": status, "paid": paid}
+        | {"closed": lenders.months_after(date(2020, month, 5), ends)}
+        for month in range(1, 5)
+        for place, (status, ends, paid) in enumerate(fates)
+    ]
+    settings = lenders.MAPPING | {"data.snapshot": "2024-01-01", "data.repayment": "bullet"}
+    return runoffs_of(backtest.load(tapes.frame(*rows), overrides=settings))
+
+
+def test_more_defaults_fall_on_the_bullets_that_are_due():
+    priced = course_of(bullets(1), Scenario(name="x", defaults=3))
+    assert priced.net == pytest.approx(course_of(bullets(3)).net, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("as_of", "method"),
     [(None, "projected"), (date(2017, 7, 1), "projected"), (None, "write-down")],

@@ -114,18 +114,14 @@ class History:
         stopped = real.copy()
         paid_early = self.prepaid[:, :start].sum()
         for when in window:
-            at_risk = share @ self.at_risk[:, when]
-            rate = _rate(share @ self.stopped[:, when], at_risk)
-            shocked_rate = min(DEFAULTS * rate, 1)
-            paying = (1 - shocked_rate) / (1 - rate) if rate < 1 - NOTHING_LEFT else 1
-            stopped[when] = shocked_rate * at_risk
+            stopped[when] = self._default(share, when)
 
             prepaid = share @ self.prepaid[:, when]
             left = share[:when] @ self.left[:when, when]
             spared = (1 - PREPAYMENTS) * prepaid if left > NOTHING_LEFT * prepaid else 0
-            cash[when] = paying * (share @ self.cash[:, when] - spared * (1 - SERVICE_FEE))
-            paid_early += paying * (prepaid - spared)
-            share[:when] *= paying * (1 + _rate(spared, left))
+            cash[when] = share @ self.cash[:, when] - spared * (1 - SERVICE_FEE)
+            paid_early += prepaid - spared
+            share[:when] *= 1 + _rate(spared, left)
         cash[window.stop :] = share @ self.cash[:, window.stop :]
         stopped[window.stop :] = share @ self.stopped[:, window.stop :]
 
@@ -138,6 +134,20 @@ class History:
         net_loss = stopped.sum() - recovered.sum()
         principal = {"net_loss": net_loss, "defaulted": stopped.sum(), "prepaid": paid_early}
         return cash + recovered - self.outlay, principal
+
+    def _default(self, share, when):
+        """Each issue month's loans default at their own rate scaled. Any excess falls on all."""
+        wanted = min(DEFAULTS * share @ self.stopped[:, when], share @ self.at_risk[:, when])
+        excess = wanted
+        rest = self.at_risk[:, when] - self.stopped[:, when]
+        for row in np.flatnonzero(self.stopped[:, when]):
+            real = self.stopped[row, when]
+            has_rest = rest[row] > NOTHING_LEFT * self.at_risk[row, when]
+            more = min((DEFAULTS - 1) * real, rest[row]) if has_rest else 0
+            excess -= share[row] * (real + more)
+            share[row] *= 1 - _rate(more, rest[row])
+        share[:when] *= 1 - _rate(excess, share @ rest)
+        return wanted
 
     def returns(self, start):
         flows, principal = self.shocked(start)
