@@ -82,6 +82,14 @@ def test_unknown_proceeds_are_not_taken_for_none(actual_loss, load):
     assert "proceeds are unknown: 1" in tape.notes[0]
 
 
+def test_a_loss_of_zero_beside_missing_figures_is_taken_as_not_given(load):
+    no_figures = foreclosed(SALE | NO_FIGURES | {22: 0})
+    no_expenses = foreclosed(SALE | {17: "", 22: 0}, loan=2)
+    tape = load(no_figures + no_expenses, snapshot="2012-01-01")
+    assert tape.outcomes.sort("net_loss")["net_loss"].to_list() == [None, 33390]
+    assert "proceeds are unknown: 1" in tape.notes[0]
+
+
 @pytest.mark.parametrize(
     ("sales", "width", "message"),
     [

@@ -21,7 +21,8 @@ def figures(cells: Cells, file: File) -> pl.DataFrame:
     """The figures of rows that end a loan, with proceeds, costs and a loss all above zero.
 
     The zero-balance month is the month of the sale. Where the seller bought the loan back later
-    still, the figures were rewritten then, so that month stands as the disposition.
+    still, the figures were rewritten then, so that month stands as the disposition. An actual loss
+    of 0 beside no proceeds, or blank expenses, stands for one that was never worked out.
     """
     release_47 = "servicer" in file.header.names  # a workbook may lose the empty field after it
     inflow = -1 if release_47 else 1
@@ -33,19 +34,23 @@ def figures(cells: Cells, file: File) -> pl.DataFrame:
     repurchase = cells.each("repurchase", _repurchase, pl.String)
     defect_settled = repurchase.str.to_date("%Y-%m-%d", strict=False)
     sold = pl.max_horizontal(months_in(cells, "period"), months_in(cells, "code_month"))
+    expenses = cells.number("expenses")
+    proceeds = cells.total(PROCEEDS)
+    actual = cells.number("actual_loss")
+    not_worked_out = (actual == 0) & ((proceeds == 0) | expenses.is_null())
     return pl.select(
         last_paid=months_in(cells, "last_paid"),
         foreclosure=pl.lit(None, pl.Date),
         disposition=pl.max_horizontal(sold, defect_settled),
         removal_balance=cells.number("removal_balance").fill_null(0),
-        costs=-inflow * cells.number("expenses").fill_null(0),
-        proceeds=inflow * cells.total(PROCEEDS),
+        costs=-inflow * expenses.fill_null(0),
+        proceeds=inflow * proceeds,
         sale=cells.number("proceeds_sale"),
         in_words=in_words,
         covered=repurchase.is_not_null() | word.eq_missing(COVERED),
         interest=cells.number("delinquent_interest"),
         cramdown=cells.number("cramdown").fill_null(0),
-        actual_loss=-inflow * cells.number("actual_loss"),
+        actual_loss=pl.when(~not_worked_out).then(-inflow * actual),
         release_47=pl.repeat(release_47, len(cells.frame), eager=True),
     )
 
