@@ -94,11 +94,19 @@ def _terms(stated: pl.DataFrame, interest_free: pl.Series) -> pl.DataFrame:
 def _words(
     cells: Cells, columns: Columns, data: Data, key: str, words: Mapping[str, tuple[str, ...]]
 ) -> pl.Series:
-    """Our word for each cell, or the default where it is empty. Any other word is refused."""
+    """Our word for each cell, or the default where it is empty."""
     name = getattr(columns, key)
     default = getattr(data, key)
     if name is None:
         return pl.repeat(default, len(cells.frame), dtype=pl.String, eager=True)
+    found = shape_words(cells, name, words)
+    if default is None:
+        cells.refuse(found.is_null(), name, f"Fill it in, or set data.{key} for empty cells.")
+    return found.fill_null(pl.lit(default, pl.String))
+
+
+def shape_words(cells: Cells, name: str, words: Mapping[str, tuple[str, ...]]) -> pl.Series:
+    """Our word for each cell that is filled. Any other word is refused."""
     ours = {spelling: word for word, spellings in words.items() for spelling in spellings}
     expected = f"Expected one of {', '.join(words)}. [data.sql] can turn other words into these."
 
@@ -107,7 +115,4 @@ def _words(
             raise ValueError(expected)
         return word
 
-    found = cells.each(name, read, pl.String)
-    if default is None:
-        cells.refuse(found.is_null(), name, f"Fill it in, or set data.{key} for empty cells.")
-    return found.fill_null(pl.lit(default, pl.String))
+    return cells.each(name, read, pl.String)

@@ -20,12 +20,15 @@ NEEDED = {
     "amount": "The amount lent.",
     "rate": "The yearly interest rate. An APR includes fees, so is not it.",
     "rate_unit": 'Whether 9% is 9 ("percent") or 0.09 ("fraction").',
-    "term": "The term in months.",
+    "term": 'The term in months. If it is not, add term_unit = "days" or "weeks".',
     "status": "The loan's status.",
     "closed": "The date of the payoff or charge-off. Or give last_payment in its place.",
     "paid": "All that the borrower paid, without recoveries.",
 }
-OPTIONAL = ("last_payment", "instalment", "principal_paid", "balance", "recoveries")
+OPTIONAL = (
+    *("repayment", "payment_frequency"),
+    *("last_payment", "instalment", "principal_paid", "balance", "recoveries"),
+)
 OPENING = f"""\
 # A mapping to start from. Check every line. It will not run while any says {FILL_IN}.
 # List as features or categories only the columns that were visible when the loan was offered.

@@ -46,6 +46,13 @@ def test_the_unedited_mapping_buys_every_loan_whole(command, tmp_path):
     assert result.roi == pytest.approx((1066.19 + 2132.37 + 710.8) / 7000 - 1, abs=1e-6)
 
 
+def test_a_column_of_shapes_is_proposed_only_if_all_its_words_are_known():
+    shapes = {"Repayment Type": ["Amortizing", "Bullet", "Interest Only"]}
+    columns = mapping(**shapes, Frequency=["Monthly", "Weekly", "Quarterly"])["columns"]
+    assert columns["repayment"] == "Repayment Type"
+    assert "payment_frequency" not in columns
+
+
 def test_a_config_with_anything_left_to_fill_is_refused_with_the_list(tmp_path):
     columns = {name.replace("Interest Rate", "APR"): cells for name, cells in LOANS.items()}
     (tmp_path / "mine.toml").write_text(suggested(columns | {"Status": ["0", "0", "1"]}))

@@ -43,6 +43,8 @@ PATTERNS = {
     "closed": (_dated(r"closed?|closure|resolved|resolution|ended|terminat(ed|ion)"),),
     "last_payment": (_dated(rf"(last|latest)({PAYMENT}|pay|paid)(received)?"),),
     "term": (rf"{ORIGINAL}?(term|tenor|tenure|duration)(in)?(months|mths|mos?|m)?|loanmonths",),
+    "repayment": (r"(repayment|amorti[sz]ation)(type|method|kind|profile)?",),
+    "payment_frequency": (rf"({PAYMENT}|pay)?freq(uency)?",),
     "paid": (
         rf"{TOTAL}{AMOUNT}?({RECEIVED}|{PAYMENT}s?|collections)({AMOUNT}|received|todate)?",
         rf"({AMOUNT}|cash|{PAYMENT}s)?{RECEIVED}(todate|{AMOUNT}|total)?",

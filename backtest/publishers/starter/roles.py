@@ -1,13 +1,15 @@
 """Which column plays which role, where both its name and its values say so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from backtest.errors import DataError
 from backtest.money.amortisation import instalment
 from backtest.months import months_of
+from backtest.publishers.mapped_terms import FREQUENCY_WORDS, REPAYMENT_WORDS, shape_words
 from backtest.publishers.starter import statuses
 from backtest.publishers.starter.names import PATTERNS, named_for, squashed
 from backtest.tables.cells import Cells
@@ -96,6 +98,8 @@ class Roles:
             "amount": self._is_amount,
             "rate": self._is_rate,
             "term": self._is_term,
+            "repayment": partial(self._has_only, REPAYMENT_WORDS),
+            "payment_frequency": partial(self._has_only, FREQUENCY_WORDS),
             "status": self._is_status,
             "id": self._is_id,
             "closed": self._is_later_date,
@@ -152,6 +156,9 @@ class Roles:
         terms = set(months.drop_nulls().unique())
         usual = bool(terms & MONTHS_ONLY) or terms <= MONTHS_OR_DAYS
         return unit_in_name or unit_in_cells or usual or self._loans_end_after(months)
+
+    def _has_only(self, words: Mapping[str, tuple[str, ...]], name: str) -> bool:
+        return not shape_words(self.cells, name, words).has_nulls()
 
     def _loans_end_after(self, months: pl.Series) -> bool:
         """Whether many repaid loans lasted just this many months."""
