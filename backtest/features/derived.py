@@ -13,6 +13,7 @@ from backtest.money.amortisation import instalment
 from backtest.months import YEAR_OF_MONTH_0, months_of
 from backtest.tables.base import plain
 from backtest.tape.core import Tape
+from backtest.tape.terms import RESERVED
 
 ISSUE_DAY = "issue_day"
 
@@ -51,7 +52,7 @@ def check_features(tape: Tape, features: Features) -> None:
 
 def with_column(tape: Tape, column: pl.Series, order: tuple[str, ...] = ()) -> Tape:
     """The tape with one more feature. `order` ranks a category's values."""
-    if column.name in (*tape.listings.columns, *FORECASTS):
+    if column.name in (*tape.listings.columns, *FORECASTS, *RESERVED):
         raise ConfigError(f"The feature '{column.name}' has the name of another column. Rename it.")
     layout = replace(tape.layout, features=(*tape.layout.features, column.name))
     if order:

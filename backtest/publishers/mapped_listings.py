@@ -17,12 +17,11 @@ from backtest.tables.cells import Cells
 from backtest.tables.numbers import SAME_CURRENCY
 from backtest.tape.core import FIRST_COLUMNS
 from backtest.tape.layout import Layout
-from backtest.tape.terms import AGE, PAYMENT_DAYS, REPAYMENT, TERM_DAYS
+from backtest.tape.terms import RESERVED, TERM_DAYS
 from backtest.tape.totals import RATE_DECIMALS, check_loan_terms
 
 NEARLY_ALL = 0.9
 ONE_PERCENT = 0.01
-RESERVED = (AGE, REPAYMENT, TERM_DAYS, PAYMENT_DAYS)
 SIGNS_OF_ONE_CURRENCY = {"€", "£"}
 
 
@@ -90,7 +89,10 @@ class MappedListings:
                     f"data.columns: '{given}' is an outcome, so it cannot be a feature."
                 )
             if name in taken:
-                raise ConfigError(f"data.columns: '{name}' cannot be a feature under that name.")
+                raise ConfigError(
+                    f"data.columns: '{name}' cannot be a feature under that name. Give it another "
+                    f"in [data.sql], as in my_{name} = '\"{self.spelled[name]}\"'."
+                )
         others = [name for name in own if name not in roles]
         features = ("annual_rate", "term_months", "amount", *others)
         term = {columns.term: "term_months"}

@@ -10,7 +10,8 @@ AGE = "age_at_purchase"  # whole months of the term that had passed on the `issu
 REPAYMENT = "repayment_kind"  # of the type REPAYMENTS
 TERM_DAYS = "days_to_maturity"  # null where the term is counted in months
 PAYMENT_DAYS = "days_between_payments"  # null where payments are monthly
-TERM_COLUMNS = ("annual_rate", "term_months", AGE, REPAYMENT, TERM_DAYS, PAYMENT_DAYS)
+RESERVED = (AGE, REPAYMENT, TERM_DAYS, PAYMENT_DAYS)  # a feature so named would change the loan
+TERM_COLUMNS = ("annual_rate", "term_months", *RESERVED)
 REPAYMENTS = pl.Enum(["level", "interest-only", "bullet"])  # in the order of Repayment
 
 

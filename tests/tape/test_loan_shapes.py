@@ -261,3 +261,11 @@ def test_a_currency_names_amounts_and_converts_nothing():
 def test_a_setting_that_cannot_apply_is_refused(settings, message):
     with pytest.raises(ConfigError, match=message):
         backtest.load(mapped(row(1, START, repayment_kind=1)), overrides=settings)
+
+
+@pytest.mark.parametrize("name", ["age_at_purchase", "repayment_kind"])
+def test_a_feature_cannot_take_the_name_of_a_loans_terms(name):
+    rows = rows_of(lend(SHAPES["level"], LONG_AFTER, 5))
+    settings = {f"features.sql.{name}": "'bullet'", "selection.filter": f"{name} = 'bullet'"}
+    with pytest.raises(ConfigError, match=f"'{name}' has the name of another column"):
+        run(rows, MAPPING | settings)
