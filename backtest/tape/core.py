@@ -209,6 +209,8 @@ class Tape:
         arrears = self.arrears.filter(earlier)
         if self.layout.records_lateness or self.read_with.history:
             missed = past.recorded_months_late(arrears, count)
+            if self.layout.records_lateness and self.read_with.history:
+                missed += missed > 0  # a loan that is 30 to 59 days late has missed two payments
         else:
             missed = past.payments_missed(self, payments, month)[:count]
         shorter = self.published(outcomes["seen"]) > day
