@@ -129,10 +129,16 @@ def test_days_late_may_be_left_empty_for_current_loans(small):
     assert load(ROWS.with_columns(pl.col("days").replace(0, None))).arrears.equals(small.arrears)
 
 
+def test_a_past_day_has_the_write_down_band_that_its_days_late_gave(small):
+    late = small.cut(date(2020, 3, 1)).outcomes["late"]
+    assert late.filter(small.listings["loan_id"] == "A").item() == Late.DAYS_31_120
+
+
 def test_days_late_that_never_show_a_default_coming_are_refused():
-    copies = [ROWS.with_columns(pl.col("id") + str(n), pl.col("days") // 30) for n in range(10)]
-    with pytest.raises(DataError, match="10 loans defaulted, but days never shows"):
-        load(pl.concat(copies))
+    rows = servicing.rows(200, 0, servicing.Pool(months=9, buying_months=2, cdr=0.6))
+    zeros = rows.with_columns(currentDelinquencyStatus=0)
+    with pytest.raises(DataError, match="never shows an open loan 30 days late"):
+        backtest.load(zeros, "auto-loans")
 
 
 @pytest.mark.parametrize("without", ["status days_late", "status"])

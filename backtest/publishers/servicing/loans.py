@@ -25,6 +25,7 @@ from backtest.tape.totals import cents
 from backtest.workers import in_threads
 
 MANY_DEFAULTS = 10
+SURELY_LATE_MONTHS = 3  # from the last payment to a default
 ASSUMED_INTEREST = (
     "No payments are mapped, so a loan is taken to pay the interest accrued at its rate whenever "
     "it repays principal. Fees and changes of rate are left out."
@@ -150,18 +151,24 @@ def _cash(
 
 def _check_some_are_late(table: Table, cash: Cash, mapping: Mapping) -> None:
     """A record that shows no lateness would have loans that stopped paying valued as current."""
-    defaults = (cash.loans["status"] == DEFAULTED).sum()
-    if defaults < MANY_DEFAULTS or (cash.arrears["months_late"] > 0).any():
+    if (cash.arrears["months_late"] > 0).any():
+        return
+    paid = cash.payments.filter(pl.col("cents") > 0).group_by("loan").agg(pl.col("month").max())
+    loans = cash.loans[paid["loan"]]
+    was_unpaid = loans["last"] - paid["month"] >= SURELY_LATE_MONTHS
+    defaults = (was_unpaid & (loans["status"] == DEFAULTED)).sum()
+    if defaults < MANY_DEFAULTS:
         return
     column = mapping.history.days_late or mapping.history.status
     remedy = (
-        "If it counts months, give it in days. If it is not kept up, remove data.history.days_late"
+        "Remove data.history.days_late"
         if mapping.history.days_late
         else "Remove late_31_120 and late_over_120 from [data.statuses]"
     )
     raise DataError(
-        f"{table.name}: {defaults:,} loans defaulted, but {column} never shows an open loan 30 "
-        f"days late. {remedy}, and lateness will be read from the payments."
+        f"{table.name}: {defaults:,} loans defaulted months after their last payment, but {column} "
+        f"never shows an open loan 30 days late. {remedy}, and lateness will be read from the "
+        "payments."
     )
 
 
