@@ -28,6 +28,8 @@ NEEDED = {
     "paid": "All that the borrower paid. Without this line, interest is worked out from the rate.",
     "charged_off": "The principal written off. Or map status, with [data.statuses].",
 }
+NO_RECOVERIES = "# No recovery counts until its column is mapped here, as `recoveries`.\n"
+RECOVERY_COSTS = '# Subtract any costs of collection, as in ["Recovered", "-Costs"].\n'
 PARTS_OF_A_PAYMENT = ("principal_paid", "interest_paid", "fees_paid")
 
 
@@ -116,7 +118,7 @@ def _history_section(monthly: Monthly, status: Roles, header: Header) -> str:
     if "paid" not in found and found.keys() >= {"principal_paid", "interest_paid"}:
         proposed["paid"] = [found[role] for role in PARTS_OF_A_PAYMENT if role in found]
     proposed.setdefault("paid", FILL_IN)
-    if "principal_paid" not in found:
+    if "principal_paid" not in found and not found.keys() >= {"opening_balance", "paid", "status"}:
         proposed.setdefault("closing_balance", FILL_IN)
     if "status" not in found:
         proposed.setdefault("charged_off", FILL_IN)
@@ -134,5 +136,9 @@ def _history_section(monthly: Monthly, status: Roles, header: Header) -> str:
             if suiting := candidates(role, header.names):
                 spelled = ", ".join(repr(header.spelled[name]) for name in suiting)
                 lines.append(f"# The name suits, but the values do not settle it: {spelled}\n")
+        if role == "recoveries":
+            lines.append(RECOVERY_COSTS)
         lines.append(tomli_w.dumps({role: proposed[role]}))
+    if "recoveries" not in found:
+        lines.append(NO_RECOVERIES)
     return "".join(lines)

@@ -6,7 +6,7 @@ from backtest.money.terms import Repayment
 from backtest.months import Array
 from backtest.publishers.servicing import oddities
 from backtest.publishers.servicing.balances import ROUNDING_CENTS, Contracts, Periods
-from backtest.publishers.servicing.endings import Lives
+from backtest.publishers.servicing.endings import SMALL_SHARE, Lives
 from backtest.publishers.servicing.oddities import WHICH_ARE_TOTALS, Found, Oddity, money
 from backtest.publishers.servicing.streaming import BLANK, ServicingRows
 from backtest.tape.core import DEFAULTED, OPEN, PAID, REMOVED
@@ -60,7 +60,7 @@ def check(
 
     owned = lives.held | lives.later
     recovered = periods.recovered
-    found.append(_never_falling(rows, recovered))
+    found += [_never_falling(rows, recovered), _all_taken_back(rows, recovered)]
     note(oddities.TAKEN_BACK, recovered < 0, recovered, owned & (recovered != 0))
     note(
         oddities.NOT_LOST,
@@ -72,16 +72,36 @@ def check(
     note(oddities.SKIPPED, periods.months > 1, np.zeros_like(periods.months), lives.held)
     note(oddities.PAID_UNSEEN, (periods.months > 1) & (off > ROUNDING_CENTS), off, going)
 
-    last = lives.last + rows.span.start
-    unpaid = ended & ~lives.closed & (periods.status[lives.last] != REMOVED)
-    found.append(
-        Found(oddities.UNPAID_END, last[unpaid], periods.owed[lives.last[unpaid]], ended.sum())
-    )
+    return [*found, *_odd_endings(history, rows, loans, periods, lives)]
+
+
+def _odd_endings(
+    history: Histories[ServicingRows], rows: Slice, loans: Contracts, periods: Periods, lives: Lives
+) -> list[Found]:
+    """The row that ends a loan has the largest sums, so its cash must fit how the loan ended."""
+    found = []
+
+    def note(oddity: Oddity, odd: Array, cents: Array, among: Array, at: Array) -> None:
+        odd = odd & among
+        found.append(Found(oddity, at[odd] + rows.span.start, cents[odd], among.sum()))
+
+    last = lives.last
+    ended = lives.bought & (lives.status != OPEN)
+    owed = periods.owed[last]
+    small = SMALL_SHARE * loans.amount
+    unpaid = ~lives.closed & (periods.status[last] != REMOVED)
+    note(oddities.UNPAID_END, unpaid, owed, ended, last)
     owes = periods.closing[rows.last]
-    revived = ended & (lives.status == PAID) & (owes > 0) & (periods.status[rows.last] == OPEN)
-    found.append(
-        Found(oddities.REVIVED, rows.last[revived] + rows.span.start, owes[revived], ended.sum())
-    )
+    revived = (lives.status == PAID) & (owes > 0) & (periods.status[rows.last] == OPEN)
+    note(oddities.REVIVED, revived, owes, ended, rows.last)
+    if periods.paid is not None:
+        short = lives.last_principal - periods.paid[last]
+        note(oddities.UNDERPAID_END, short > small, short, ended & (lives.status == PAID), last)
+    cash = periods.principal if periods.paid is None else periods.paid
+    if cash is not None:
+        is_loss = (periods.charged_off[last] > small) | (history.rows.charged_off is None)
+        defaults = ended & (lives.status == DEFAULTED) & (owed > small) & is_loss
+        note(oddities.LOSS_AS_CASH, cash[last] >= owed - ROUNDING_CENTS, owed, defaults, last)
     return found
 
 
@@ -94,6 +114,19 @@ def _never_falling(rows: Slice, recovered: Array) -> Found:
     falling = rows.loan[at[recovered[at] < earlier[at]]]
     odd = at[first[~np.isin(loans, falling)]]
     return Found(oddities.RECOVERED_AGAIN, odd + rows.span.start, recovered[odd], len(loans))
+
+
+def _all_taken_back(rows: Slice, recovered: Array) -> Found:
+    """The loans whose recoveries add up to 0 or less, among those that have any.
+
+    Real tapes take back part of many recoveries, so the count of such rows says little.
+    """
+    at = np.flatnonzero(recovered)
+    totals = np.add.reduceat(recovered, rows.starts, dtype=np.int64)
+    lost = at[(recovered[at] < 0) & (totals[rows.loan[at] - rows.own.start] <= 0)]
+    odd = lost[np.unique(rows.loan[lost], return_index=True)[1]]
+    among = len(np.unique(rows.loan[at]))
+    return Found(oddities.ALL_TAKEN_BACK, odd + rows.span.start, recovered[odd], among)
 
 
 def _unexplained(

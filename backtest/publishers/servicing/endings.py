@@ -78,7 +78,8 @@ def _principal_shown(periods: Periods, last: Array, defaulted: Array) -> Array:
     if periods.principal is not None:
         shown: Array = periods.principal[last]
         if periods.paid is not None:
-            shown = np.where(defaulted, shown, np.maximum(shown, periods.paid[last]))
+            paid = periods.paid[last]  # a default's principal may include what was charged off
+            shown = np.where(defaulted, np.minimum(shown, paid), np.maximum(shown, paid))
         return shown
     word = periods.status[last]
     closing = periods.closing[last]

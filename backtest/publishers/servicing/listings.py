@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from backtest.errors import DataError, LookAheadError
@@ -92,6 +91,7 @@ def _once_each(listed: Cells, id_name: str) -> Cells:
 def check_fields_are_fixed(read: Read, mapping: Mapping, date_order: str | None) -> None:
     """A field that changes from month to month may hold news of the first period too.
 
+    So may one that is empty until something happens, such as a flag for arrears.
     This looks at later rows, so it can only refuse: a listing is always its first row's.
     """
     columns = mapping.listed.columns
@@ -106,18 +106,14 @@ def check_fields_are_fixed(read: Read, mapping: Mapping, date_order: str | None)
     parts = [replace(cells, frame=cells.frame.select(own)) for cells in read.watched]
     cells = _gathered(parts, mapping)
     cells = replace(cells, frame=cells.frame.sort(LOAN, MONTH))
-    loan = cells[LOAN].to_numpy()
-    loans = len(np.unique(loan))
+    loans = cells[LOAN].n_unique()
     for name in sorted(names):
         values = cells[name]
         if name == columns.issued:
             values = cells.dates([name], date_order)[0].dt.month_start()
         elif values.dtype == pl.String:
             values = cells.labels(name).cast(pl.String).str.to_lowercase()
-        given = pl.DataFrame({LOAN: loan, "value": values}).with_row_index().drop_nulls()
-        changes = given.filter(
-            pl.col(LOAN) == pl.col(LOAN).shift(), pl.col("value") != pl.col("value").shift()
-        )
+        changes = _changes(cells.frame.select(LOAN, MONTH, value=values))
         changed = changes[LOAN].n_unique()
         if changed > MOST_CORRECTED * loans:
             at = changes["index"][0]
@@ -126,6 +122,18 @@ def check_fields_are_fixed(read: Read, mapping: Mapping, date_order: str | None)
                 f"the loan's earlier rows, as it does on {changed / loans:.0%} of loans, so it is "
                 f"not an origination field. {_advice(name, mapping)}"
             )
+
+
+def _changes(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows whose `value` is new to their loan, with their `index`.
+
+    A value that is emptied is no news. Nor is one that fills a column which no loan had before.
+    """
+    value = pl.col("value")
+    in_use = pl.col(MONTH) >= pl.col(MONTH).filter(value.is_not_null()).min()
+    rows = rows.with_row_index().filter(in_use)
+    rows = rows.filter(value.is_not_null() | pl.col(LOAN).is_first_distinct())
+    return rows.filter(pl.col(LOAN) == pl.col(LOAN).shift(), value.ne_missing(value.shift()))
 
 
 def _advice(name: str, mapping: Mapping) -> str:

@@ -11,6 +11,8 @@ from backtest.tape.monthly import Histories, spelled
 from backtest.tape.monthly.histories import MANY_LOANS
 
 MOST_ROWS_LOST = 0.05  # of a month's
+MOST_OF_A_MONTH = 0.5
+MANY_ROWS = 20
 WHICH_ARE_TOTALS = "list in data.history.running_totals just the amounts that are totals to date."
 
 
@@ -22,6 +24,7 @@ class Oddity:
     refused: str = ""
     most_share: float = 1
     fewest: int = 3
+    by_month: bool = False  # it is refused on most of one month's rows too, as one file may differ
 
 
 ADJUSTED = Oddity(
@@ -35,12 +38,29 @@ UNDERPAID = Oddity(
     "Payments that are less than their principal",
     f"pays {{}} less than its principal. Check data.history.paid, and {WHICH_ARE_TOTALS}",
     most_share=0.2,
+    by_month=True,
+)
+UNDERPAID_END = Oddity(
+    "Payoffs whose payment is less than their principal",
+    "is repaid with {} less than its principal. List every column of cash received in "
+    "data.history.paid, payoffs and prepayments too, and not the instalment that is due.",
+    most_share=0.25,
+    fewest=5,
+)
+LOSS_AS_CASH = Oddity(
+    "Defaults that also show all that they owed as paid",
+    "defaults, yet shows the {} that it owed as paid. If principal or payments include "
+    'charge-offs, subtract those, as in ["Principal", "-Charge-off"], or map the cash received '
+    "in data.history.paid.",
+    most_share=0.5,
+    fewest=2,
 )
 OVERPAID = Oddity(
     None,
     "pays {} beyond its principal, far more than its rate gives. Check data.history.paid and "
     f"data.columns.rate, and {WHICH_ARE_TOTALS}",
     most_share=0.5,
+    by_month=True,
 )
 RECOVERED_AGAIN = Oddity(
     None,
@@ -48,11 +68,13 @@ RECOVERED_AGAIN = Oddity(
     most_share=0.8,
     fewest=8,
 )
-TAKEN_BACK = Oddity(
-    "Recoveries below zero",
-    f"has a recovery of {{}} below zero. Check its sign, and {WHICH_ARE_TOTALS}",
-    most_share=0.4,
-    fewest=10,
+TAKEN_BACK = Oddity("Recoveries below zero")
+ALL_TAKEN_BACK = Oddity(
+    None,
+    "has a recovery of {} below zero, and recovers nothing in all. Check the sign, and "
+    + WHICH_ARE_TOTALS,
+    most_share=0.5,
+    fewest=5,
 )
 UNPAID_END = Oddity(
     None,
@@ -113,12 +135,26 @@ def corrections(history: Histories[ServicingRows], found: Sequence[Found]) -> li
         if len(at) >= oddity.fewest and len(at) > oddity.most_share * among:
             problem = oddity.refused.format(money(cents[0]))
             raise history.error(at[0], f"(like {len(at):,} of {among:,}) {problem}")
+        if oddity.by_month and len(at) >= MANY_ROWS:
+            _check_each_month(history, oddity, at, cents)
         if oddity is PAID_UNSEEN and len(at) >= MANY_LOANS:
             _check_no_file_is_cut_short(history, at)
         if len(at) and oddity.counted:
             total = f", of {money(cents.sum())} in all" if cents.any() else ""
             sentences.append(f"{oddity.counted}: {len(at):,}{total}.")
     return sentences
+
+
+def _check_each_month(
+    history: Histories[ServicingRows], oddity: Oddity, at: Array, cents: Array
+) -> None:
+    month = history.rows.month
+    for each, first, count in zip(
+        *np.unique(month[at], return_index=True, return_counts=True), strict=True
+    ):
+        if count >= MANY_ROWS and count > MOST_OF_A_MONTH * np.count_nonzero(month == each):
+            problem = oddity.refused.format(money(cents[first]))
+            raise history.error(at[first], f"(like {count:,} in that month) {problem}")
 
 
 def _check_no_file_is_cut_short(history: Histories[ServicingRows], after_gap: Array) -> None:

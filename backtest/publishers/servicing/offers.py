@@ -13,17 +13,18 @@ from backtest.publishers.servicing.listings import with_listed_numbers
 from backtest.publishers.servicing.loans import layout_of
 from backtest.publishers.servicing.mapping import Mapping
 from backtest.publishers.servicing.outcomes import PURCHASE_BALANCE, as_bought
-from backtest.publishers.servicing.streaming import periods
+from backtest.publishers.servicing.streaming import periods, statuses
 from backtest.tables import Table
 from backtest.tables.cells import Cells
-from backtest.tape.core import Tape
+from backtest.tape.core import OPEN, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.merging import merge
+from backtest.tape.terms import AGE
 from backtest.tape.totals import Totals, part_of
 
 
 def read(table: Table, mapping: Mapping) -> Tape:
-    """A loan with no balance is not on offer. Nothing else of how it went is read."""
+    """A loan is not on offer if it has no balance, or had ended before it could be bought."""
     history = mapping.history
     listed = mapping.listed
     header = mapping.header(table)
@@ -32,7 +33,8 @@ def read(table: Table, mapping: Mapping) -> Tape:
     table.require(header, listed.contract)
     balances = filter(None, (history.opening_balance, history.closing_balance))
     kinds = dict.fromkeys(balances, pl.Float64) | mapping.listing_kinds
-    cells = table.read(header, kinds | ({history.period: pl.String} if history.period else {}))
+    texts = dict.fromkeys(filter(None, (history.period, history.status)), pl.String)
+    cells = table.read(header, kinds | texts)
     cells = with_listed_numbers(cells, mapping)
     issued, period = cells.dates([listed.columns.issued, history.period], mapping.data.date_order)
     has_balances = history.opening_balance in cells or history.closing_balance in cells
@@ -46,8 +48,10 @@ def read(table: Table, mapping: Mapping) -> Tape:
         pl.col("period") == pl.col("period").min().over("id")
     )
     listings = listed.listings(cells, issued)
-    listings = as_bought(listings, _purchases(cells, listings, period, mapping))
+    purchases = _purchases(cells, listings, period, mapping)
+    listings = as_bought(listings, purchases)
     on_offer = first.to_series() & (listings[PURCHASE_BALANCE] > 0).fill_null(False)
+    on_offer &= ~_had_ended(cells, purchases["after"], listings[AGE], mapping)
     if not on_offer.any():
         raise DataError(f"{table.name} has no loan with a balance.")
     listings = listings.filter(on_offer)
@@ -61,6 +65,16 @@ def read(table: Table, mapping: Mapping) -> Tape:
 
 def _renamed(name: str, mapping: Mapping) -> str:
     return str(mapping.listed.columns.id) if name == mapping.history.id else name
+
+
+def _had_ended(cells: Cells, after: pl.Series, age: pl.Series, mapping: Mapping) -> pl.Series:
+    """Some tapes go on showing the balance of a loan that is over. Its status tells."""
+    history = mapping.history
+    if history.status is None:
+        return pl.repeat(False, len(after), eager=True)
+    is_over = pl.Series(statuses(cells, history.status, mapping.data)[0] != OPEN)
+    stale = cells.number(history.closing_balance) >= cells.number(history.opening_balance)
+    return is_over & (after | (stale.fill_null(False) & (age > 0)))
 
 
 def _purchases(

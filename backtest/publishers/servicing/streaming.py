@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
+from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.months import Array, month_of, months_of
 from backtest.publishers import sql_columns
@@ -198,10 +199,7 @@ class Reader:
             cells.refuse(days > MOST_DAYS_LATE, history.days_late, "No loan is that late.")
             fields["days_late"] = days.clip(0).fill_null(UNKNOWN_DAYS).cast(pl.Int16).to_numpy()
         if history.status:
-            meanings = sql_columns.statuses(self.mapping.data, history.status)
-            labelled = replace(cells, frame=cells.frame.with_columns(cells.labels(history.status)))
-            words = statuses_of(labelled, history.status, meanings, offered=True)
-            fields["status"], fields["late"] = np.ascontiguousarray(words)
+            fields["status"], fields["late"] = statuses(cells, history.status, self.mapping.data)
         month = months_of(period).astype(np.int16)
         return ServicingRows(month, cells[ROW].to_numpy().astype(np.uint32), **fields)
 
@@ -211,6 +209,13 @@ def periods(cells: Cells, name: str | None, date_order: str | None) -> pl.Series
     if name is None:
         return pl.repeat(month_in_name(cells.source), len(cells.frame), eager=True)
     return cells.each(name, lambda text: dates.parse(text, date_order), pl.Date)
+
+
+def statuses(cells: Cells, name: str, data: Data) -> Array:
+    """Two rows: each row's status, which is open if it is empty, and the Late that it means."""
+    labelled = replace(cells, frame=cells.frame.with_columns(cells.labels(name)))
+    words = statuses_of(labelled, name, sql_columns.statuses(data, name), offered=True)
+    return np.ascontiguousarray(words)
 
 
 def _one_ahead(blocks: Iterator[_Block]) -> Iterator[_Block]:

@@ -188,20 +188,30 @@ def _holds_figures(monthly: Monthly, name: str, role: str) -> bool:
     if role in ("charged_off", "recoveries", "days_late"):
         return not ((values == 1).any() and values.drop_nulls().is_in([0.0, 1.0]).all())
     earlier = monthly.before(values)
-    return bool(values.count()) and (not earlier.count() or (values != earlier).any())
+    changes = values != earlier
+    if role == "paid":  # an instalment may be 0 before the first is due, and after the end
+        changes &= (values != 0) & (earlier != 0)
+    return bool(values.count()) and (not earlier.count() or changes.any())
 
 
 def _settle_balance(monthly: Monthly) -> None:
-    """A plain `balance` is the opening one if it falls by the principal of the row before."""
+    """A plain `balance` is the opening one if it falls by the cash of the row before."""
     columns = monthly.columns
-    if "opening_balance" in columns or not columns.keys() >= {"closing_balance", "principal_paid"}:
+    if "opening_balance" in columns or "closing_balance" not in columns:
         return
     balance = monthly.number("closing_balance")
     fall = monthly.before(balance) - balance
-    principal = monthly.number("principal_paid")
-    off_now = (fall - principal).abs()
-    off_before = (fall - monthly.before(principal)).abs()
-    if _nearly_all(off_before <= ROUNDING_DOLLARS) and (off_before < off_now).sum() > len(fall) / 2:
+    if "principal_paid" in columns:
+        principal = monthly.number("principal_paid")
+        off_now = (fall - principal).abs()
+        off_before = (fall - monthly.before(principal)).abs()
+        is_opening = (off_before < off_now).sum() > len(fall) / 2
+        is_opening &= _nearly_all(off_before <= ROUNDING_DOLLARS)
+    else:  # only a missed or an extra payment shows which row's cash a fall follows
+        most = monthly.number("paid").fill_null(0) + ROUNDING_DOLLARS
+        fall = fall.set(balance <= 0, None)  # a charge-off needs no cash
+        is_opening = (fall > most).sum() > (fall > monthly.before(most)).sum()
+    if is_opening:
         columns["opening_balance"] = columns.pop("closing_balance")
 
 
