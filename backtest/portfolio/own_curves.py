@@ -9,7 +9,7 @@ from backtest.config.scenarios import Curves
 from backtest.errors import ConfigError
 from backtest.money import speeds
 from backtest.money.expected import Expected
-from backtest.money.terms import Terms
+from backtest.money.terms import Repayment, Terms
 from backtest.months import Array
 from backtest.portfolio.projection import Projection
 from backtest.tape.economics import Economics
@@ -93,13 +93,24 @@ class OwnProjection(Projection):
 
     def hazards(self, rows: Array, terms: Terms) -> tuple[Array, Array]:
         """The chances that these loans stop, and prepay, in each month left, were they current."""
-        if self.own.cumulative_net_loss is None:
-            stop, prepay = self._by_rates(rows, terms)
-        else:
-            over_life = self._by_loss(rows, replace(terms, age_months=0 * terms.age_months))
+        if self.own.gives_defaults:
+            over_life = self._over_life(rows, replace(terms, age_months=0 * terms.age_months))
             month = np.minimum(ages_ahead(terms), terms.term_months) - 1
             stop, prepay = (np.take_along_axis(each, month, axis=0) for each in over_life)
+        else:
+            stop, prepay = self._by_rates(rows, terms)
         return np.minimum(stop * self.default_multiple, 1), prepay
+
+    def _over_life(self, rows: Array, new: Terms) -> tuple[Array, Array]:
+        by_loss = self.own.cumulative_net_loss is not None
+        stop, prepay = self._by_loss(rows, new) if by_loss else self._by_rates(rows, new)
+        if self.bullets is None:
+            return stop, prepay
+        when_due, early = _shown_when_due(stop, prepay, new)
+        if by_loss:  # a loss is for each loan, where a rate is for the months that it is held
+            when_due *= self.bullets.risk_scale[rows]
+        is_bullet = new.repayment == Repayment.BULLET
+        return np.where(is_bullet, when_due, stop), np.where(is_bullet, early, prepay)
 
     def _by_rates(self, rows: Array, terms: Terms) -> tuple[Array, Array]:
         own = self.own
@@ -124,7 +135,8 @@ class OwnProjection(Projection):
         """The chances at which new loans would lose just the cumulative loss, with its timing."""
         own = self.own
         ages = ages_ahead(new)
-        severity = 1 - Recovery.of(own, self.tape.economics, ages).rate
+        missed_at = np.where(new.repayment == Repayment.BULLET, new.term_months, ages)
+        severity = 1 - Recovery.of(own, self.tape.economics, missed_at).rate
         to_lose = _losses_by_month(own, new, ages)
         stop, prepay = super().hazards(rows, new)
         smm = None if own.cpr is None else self._smm(own.cpr, ages)
@@ -139,6 +151,19 @@ class OwnProjection(Projection):
             alive = alive * (1 - stop[month]) * (1 - prepay[month])
         _check_all_is_lost(lost, to_lose.sum(axis=0), new)
         return stop, prepay
+
+
+def _shown_when_due(stop: Array, prepay: Array, new: Terms) -> tuple[Array, Array]:
+    """The same defaults and payoffs for new bullets, whose defaults show only when they fall due.
+
+    So one that is half way through its term has still to show the defaults of the first half.
+    """
+    ages = ages_ahead(new)
+    sound = np.ones_like(stop)
+    sound[1:] = np.cumprod((1 - stop) * (1 - prepay), axis=0)[:-1]
+    failed = np.cumsum(sound * stop, axis=0)
+    failed_share = failed / np.maximum(failed + sound * (1 - stop), LEAST)
+    return failed_share * (ages == new.term_months), prepay * (1 - failed_share)
 
 
 def _of_those_paying(smm: Array, stop: Array) -> Array:

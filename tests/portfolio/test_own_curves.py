@@ -49,6 +49,22 @@ def test_a_seasoned_loan_meets_a_ramp_at_its_own_age():
     assert valued == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("issued", "curves"),
+    [
+        (date(2020, 4, 5), {"cdr": 0.1, "cpr": 0}),
+        (date(2020, 4, 5), {"cumulative_net_loss": 0.1, "loss_timing": [1], "cpr": 0}),
+        (TODAY, {"cumulative_net_loss": 0.1, "loss_timing": [1], "cpr": 0.4}),
+    ],
+)
+def test_an_open_bullet_has_all_of_its_defaults_still_to_show(issued, curves):
+    loan = lenders.row(1, issued, "Live", paid_for=0)
+    settings = {"valuation": curves | {"severity": 1}, "data.snapshot": TODAY}
+    settings["data.repayment"] = "bullet"
+    result = backtest.run("buy-all", tapes.frame(loan), overrides=lenders.MAPPING | settings)
+    assert result.summary["portfolio"]["net_loss"] == pytest.approx(0.1)
+
+
 def test_curves_as_the_valuation_reach_every_figure_and_equal_the_same_scenario():
     young = lenders.book(8, date(2020, 9, 20))
     settings = lenders.MAPPING | {"account.starting_cash": 10_000}
