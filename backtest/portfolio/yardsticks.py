@@ -9,8 +9,21 @@ from backtest.portfolio.buyer import Buyer, Shortlist
 from backtest.portfolio.desk import Desk
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.picks import Picks
+from backtest.portfolio.pool import Pool
+from backtest.portfolio.runoff import Runoffs
 from backtest.portfolio.selection import best_first
 from backtest.portfolio.turns import Batch
+
+Others = dict[str, Runoffs]  # the yardsticks beside buy-all, by their keys in a summary
+
+
+def others(desk: Desk, picks: Picks, share: float | None) -> Others:
+    """Both yardsticks for these picks, each pooled once. `share` is as in `highest_rates`."""
+    bought = {
+        "highest_rate": highest_rates(desk, counts_by_batch(desk, picks), share),
+        "random_same_mix": same_mix(desk, picks),
+    }
+    return {key: Runoffs(Pool.by_issue_month(desk.book, each)) for key, each in bought.items()}
 
 
 def counts_by_batch(desk: Desk, picks: Picks) -> tuple[int, ...]:

@@ -6,10 +6,11 @@ from backtest.portfolio.financing import Equity, Facility
 from backtest.portfolio.pricing import Priced
 from backtest.portfolio.runoff import Runoffs
 from backtest.portfolio.scenarios import course_of
+from backtest.portfolio.yardsticks import Others
 from backtest.results.summary.financing import BaseRate, FinancingSummary
 
 
-def summarise_financing(config: Config, priced: Priced) -> FinancingSummary | None:
+def summarise_financing(config: Config, priced: Priced, others: Others) -> FinancingSummary | None:
     """None without debt, or without loans to borrow against."""
     terms = config.financing
     if terms is None or not len(priced.picks.rows):
@@ -23,6 +24,7 @@ def summarise_financing(config: Config, priced: Priced) -> FinancingSummary | No
     return FinancingSummary(
         **vars(equity(priced.runoffs)),
         buy_all=equity(priced.desk.buy_all_runoffs),
+        yardsticks={key: equity(each) for key, each in others.items()},
         advance_rate=terms.advance_rate,
         rate=facility.spread if terms.rate is None else terms.rate,
         base_rate=_base_rate(facility, book.origin),

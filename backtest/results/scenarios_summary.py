@@ -11,6 +11,7 @@ from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced
 from backtest.portfolio.runoff import Runoffs
 from backtest.portfolio.shocks import Course
+from backtest.portfolio.yardsticks import Others
 from backtest.results.summary.scenarios import (
     ScenarioReturns,
     ScenariosSummary,
@@ -19,20 +20,24 @@ from backtest.results.summary.scenarios import (
 )
 
 
-def summarise_scenarios(config: Config, priced: Priced) -> ScenariosSummary | None:
+def summarise_scenarios(config: Config, priced: Priced, others: Others) -> ScenariosSummary | None:
     """The recession and the config's scenarios, unless nothing was bought."""
     if not len(priced.picks.rows):
         return None
     facility = Facility.of(config.financing, priced.desk.book) if config.financing else None
     ours = priced.runoffs
-    theirs = priced.desk.buy_all_runoffs
+    yardsticks = {"buy_all": priced.desk.buy_all_runoffs} | others
     found = {}
     for scenario in with_recession(config.scenarios):
         course = scenarios.course_of(ours, scenario)
-        buy_all = scenarios.course_of(theirs, scenario, course.start)
+        theirs = {
+            key: _returns(each.pool, scenarios.course_of(each, scenario, course.start), facility)
+            for key, each in yardsticks.items()
+        }
         found[scenario.name] = ScenarioSummary(
             **vars(_returns(ours.pool, course, facility)),
-            buy_all=_returns(theirs.pool, buy_all, facility),
+            buy_all=theirs.pop("buy_all"),
+            yardsticks=theirs,
             shock=_shock(ours, scenario, course),
             curves=scenario.curves_as_text,
         )

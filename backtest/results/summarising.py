@@ -9,7 +9,6 @@ import polars as pl
 from backtest.config import Config
 from backtest.portfolio import measures, stress, yardsticks
 from backtest.portfolio.performance.vintages import net_loss_curves
-from backtest.portfolio.pool import Pool
 from backtest.portfolio.pricing import Priced
 from backtest.results import ledger_summary, portfolio_summary
 from backtest.results.account_summary import summarise_account
@@ -47,7 +46,8 @@ def summarise(
         model = aside.submit(summarise_model, config, priced)
         research = aside.submit(summarise_research, config, priced, tape)
         ours = Breakdown(desk.book, priced.picks)
-        others = _yardsticks(config, priced)
+        pooled = yardsticks.others(desk, priced.picks, config.selection.share)
+        others = _yardsticks(config, priced, pooled)
         tables, performance = measure(priced.pool, drift)
         summary = RunSummary(
             format_version=origin.format_version,
@@ -65,8 +65,8 @@ def summarise(
             net_loss_curves=net_loss_curves(tables.vintage_losses),
             research=research.result(),
             purchase=summarise_purchase(config, priced),
-            scenarios=summarise_scenarios(config, priced),
-            financing=summarise_financing(config, priced),
+            scenarios=summarise_scenarios(config, priced, pooled),
+            financing=summarise_financing(config, priced, pooled),
             limits=summarise_limits(config, priced),
             performance=performance,
             account=summarise_account(priced),
@@ -88,19 +88,15 @@ def _with_unjudged_loans(period: Period, priced: Priced) -> RunPeriod:
     return RunPeriod(**vars(period), warm_up_loans=forecasts.warm_up_loans, unscored_loans=unscored)
 
 
-def _yardsticks(config: Config, priced: Priced) -> Yardsticks:
-    desk = priced.desk
-    book = desk.book
-    same_mix = measures.headline(Pool(book, yardsticks.same_mix(desk, priced.picks)))
-    counts = yardsticks.counts_by_batch(desk, priced.picks)
+def _yardsticks(config: Config, priced: Priced, pooled: yardsticks.Others) -> Yardsticks:
+    book = priced.desk.book
+    same_mix = measures.headline(pooled["random_same_mix"].pool)
     mean_yield = None
     if path := config.report.yield_series:
         rate = yardsticks.mean_yield(book, priced.picks, read_series(path, keyed=False))
         mean_yield = MeanYield(Path(path).stem, rate)
     return Yardsticks(
-        highest_rate=measures.headline(
-            Pool(book, yardsticks.highest_rates(desk, counts, config.selection.share))
-        ),
+        highest_rate=measures.headline(pooled["highest_rate"].pool),
         # It is the mean of all random draws, each of which has as many loans as the strategy.
         random_same_mix=replace(same_mix, loans=len(priced.picks.rows)),
         yield_series=mean_yield,

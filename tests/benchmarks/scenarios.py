@@ -17,6 +17,7 @@ import polars as pl
 import backtest
 from backtest.config.scenarios import Valuation
 from backtest.months import month_of
+from backtest.portfolio import yardsticks
 from backtest.portfolio.book import Book
 from backtest.portfolio.pricing import price
 from backtest.results.financing_summary import summarise_financing
@@ -150,9 +151,11 @@ def speed():
         config = backtest.Config.load("highest-rate", settings)
         priced = price(desk.tape, desk.forecasts, config.strategy)
         assert priced.estimate and priced.desk.buy_all_estimate
+        others = yardsticks.others(priced.desk, priced.picks, config.selection.share)
+        assert all(each.pool.net.any() for each in others.values())
         wall, cpu = time.perf_counter(), time.process_time()
         for part in parts:
-            part(config, priced)
+            part(config, priced, *([] if part is summarise_purchase else [others]))
         row(
             name, f"{time.perf_counter() - wall:.2f} s", f"{time.process_time() - cpu:.2f} s of CPU"
         )

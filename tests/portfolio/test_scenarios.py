@@ -122,6 +122,25 @@ def test_a_shock_without_a_date_falls_when_it_is_worst():
     assert irr(course_of(runoffs, scenario).net) == pytest.approx(min(by_start))
 
 
+def test_each_yardstick_has_the_scenarios_and_the_debt_of_a_run_that_buys_the_same():
+    rows = [
+        lenders.row(f"{rate}-{place}", date(2020, 1, 5), *fate, rate=rate)
+        for rate, bad in ((8, 1), (20, 2))
+        for place, fate in enumerate([("Default", 3)] * bad + [("Repaid", 12)] * (20 - bad))
+    ]
+    settings = lenders.MAPPING | {"financing": {"advance_rate": 0.5, "rate": 0.04}}
+    low, high = (
+        backtest.run(
+            {"selection": {"filter": only}}, tapes.frame(*rows), overrides=settings
+        ).summary
+        for only in ("annual_rate < 0.1", "annual_rate > 0.1")
+    )
+    for key, same in (("highest_rate", high), ("random_same_mix", low)):
+        theirs = low["scenarios"]["recession"]["yardsticks"][key]
+        assert theirs["irr"] == pytest.approx(same["scenarios"]["recession"]["irr"])
+        assert low["financing"]["yardsticks"][key]["irr"] == pytest.approx(same["financing"]["irr"])
+
+
 def test_the_recession_is_changed_by_name_and_tells_of_a_real_one():
     settings = {"scenarios.recession.defaults": 3, "scenarios.recession.start": "2020-03"}
     settings["scenarios.later"] = {"defaults": 2, "start": "2030-01"}

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from tests.summary_oracle import buying
 from tests.summary_oracle.loans import MONTHS_TO_RECOVERY
 from tests.summary_oracle.months import MONTHS, first_day, irr
 from tests.summary_oracle.notes import invested
@@ -17,7 +18,7 @@ NOTHING = 1e-9
 NOTHING_LEFT = 1e-6  # of the principal at risk
 
 
-def figures(run, day, picks, everything):
+def figures(day, picks, everything, batches):
     ours = History(picks)
     starts = [when for when in range(day.first_unseen + 1) if ours.is_at_risk(when)]
     start = starts[_rough_log_rates([ours.shocked(start)[0] for start in starts]).argmin()]
@@ -30,6 +31,10 @@ def figures(run, day, picks, everything):
         "months_hit": sum(map(ours.is_at_risk, range(start, start + LENGTH))),
     }
     recession = {"buy_all": History(everything).returns(start), "shock": shock}
+    recession["yardsticks"] = {
+        "highest_rate": History(buying.highest_rates(batches, picks)).returns(start),
+        "random_same_mix": History(buying.same_mix(everything, picks)).returns(start),
+    }
     return {"scenarios": {"recession": ours.returns(start) | recession}}
 
 

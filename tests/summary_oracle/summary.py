@@ -47,7 +47,7 @@ def summary(run):
         "net_loss_curves": returns.net_loss_curves(picks, day),
         "research": {"by": by, "sizing": sizing(picks)},
         **purchase.figures(run, day, picks, everything),
-        **scenarios.figures(run, day, picks, everything),
+        **scenarios.figures(day, picks, everything, batches),
         **financing.figures(run, day, picks, everything),
         **performance.figures(run, day, picks, everything),
         "account": account(ours, at_random, day),

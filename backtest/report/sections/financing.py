@@ -1,11 +1,17 @@
 """A run's report on debt."""
 
+from collections.abc import Mapping
+from functools import partial
+
 from backtest.portfolio.financing import Equity
 from backtest.report import words
 from backtest.report.blocks import PageSection, PageTable, TableColumn
 from backtest.report.formats import Currency, percent, share, text
+from backtest.report.sections.scenarios import YARDSTICKS
 from backtest.results.summary.financing import FinancingSummary
 from backtest.results.summary.run import RunSummary
+
+Row = tuple[Equity, Mapping[str, Equity | None]]  # the strategy's, and each yardstick's by key
 
 WITHOUT_IRR = {
     "none": "has no IRR, since no rate of return fits its cash",
@@ -54,18 +60,28 @@ def answers(summary: RunSummary) -> list[str]:
 
 
 def sections(summary: RunSummary) -> list[PageSection]:
-    """The equity's figures in the base case and in each scenario, beside buy-all's IRR."""
+    """The equity's figures in the base case and in each scenario, beside the yardsticks' IRRs."""
     debt = summary.financing
     if debt is None:
         return []
     amount = Currency.of(summary.data).whole
-    rows: list[tuple[str, tuple[Equity, Equity]]] = [("Base case", (debt, debt.buy_all))]
+    rows: list[tuple[str, Row]] = [
+        ("Base case", (debt, {"buy_all": debt.buy_all} | debt.yardsticks))
+    ]
     for name, scenario in (summary.scenarios or {}).items():
-        if scenario.financing and scenario.buy_all.financing:
-            rows.append((name, (scenario.financing, scenario.buy_all.financing)))
-    columns: list[TableColumn[tuple[Equity, Equity]]] = [
+        if scenario.financing:
+            theirs = {"buy_all": scenario.buy_all} | scenario.yardsticks
+            equities = {key: each.financing for key, each in theirs.items()}
+            rows.append((name, (scenario.financing, equities)))
+    rates: list[TableColumn[Row]] = [
         TableColumn("Equity IRR", lambda row: row[0].irr, percent),
-        TableColumn("Buy-all's", lambda row: row[1].irr, percent),
+        *(
+            TableColumn(label, partial(_yardstick_irr, key), percent)
+            for key, label in ({"buy_all": "Buy all"} | YARDSTICKS).items()
+        ),
+    ]
+    columns: list[TableColumn[Row]] = [
+        rates[0],
         TableColumn("Profit", lambda row: row[0].profit, amount),
         TableColumn("Peak equity", lambda row: row[0].peak_equity, amount),
         TableColumn("Worst month", lambda row: _worst_month(row[0]), text),
@@ -75,12 +91,18 @@ def sections(summary: RunSummary) -> list[PageSection]:
         TableColumn("Interest", lambda row: row[0].interest, amount),
     ]
     sentences = [METHOD, MEANINGS]
-    if any(equity.irr is None for _, both in rows for equity in both):
+    if any(each and each.irr is None for _, row in rows for each in (row[0], *row[1].values())):
         sentences.append("An IRR is n/a where no rate fits the cash, or several do. Go by profit.")
     if summary.account:
         sentences.append(WITH_ACCOUNT)
     table = PageTable.of("The equity, after debt", "Scenario", rows, columns)
-    return [PageSection("Debt", [table], sentences)]
+    against = PageTable.of("The equity's IRR against the yardsticks'", "Scenario", rows, rates)
+    return [PageSection("Debt", [table, against], sentences)]
+
+
+def _yardstick_irr(key: str, row: Row) -> float | None:
+    equity = row[1].get(key)
+    return equity.irr if equity else None
 
 
 def _by_scenario(summary: RunSummary) -> dict[str, Equity]:

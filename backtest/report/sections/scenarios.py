@@ -1,5 +1,7 @@
 """A run's report on scenarios."""
 
+from functools import partial
+
 from backtest.config.scenarios import DEFAULT_KEYS, RECESSION
 from backtest.report import curves, words
 from backtest.report.blocks import PageSection, PageTable, TableColumn
@@ -11,12 +13,13 @@ TOLD_IN_FULL = 3  # on the first screen
 METHOD = (
     "A scenario keeps the picks. A shock scales the rates at which they really stopped paying, or "
     "are projected to, in each of its months. An extra default also loses its later interest. "
-    "Buy-all meets the same shock in the same months."
+    "The yardsticks meet the same shock in the same months."
 )
 EVIDENCE = (
     "The default recession is Lending Club's 2008 and 2009 against its 2011 to 2014, at the same "
     "grade and age. Other loans may fare much worse, and mortgages did."
 )
+YARDSTICKS = {"highest_rate": "Highest rates", "random_same_mix": "Same mix"}
 MORTGAGE_SOURCES = ("Fannie Mae", "Freddie Mac")
 FOR_MORTGAGES = "That is sized from consumer loans, and is mild for mortgages: set your own."
 ONE_CURVE = "Those curves give every grade the same defaults, which flatters high rates."
@@ -56,6 +59,10 @@ def sections(summary: RunSummary) -> list[PageSection]:
         TableColumn("Buy-all ROI", lambda row: row.buy_all.roi, percent),
         TableColumn("Buy-all net loss", lambda row: row.buy_all.net_loss, share),
     ]
+    columns += [
+        TableColumn(f"{label} IRR", partial(_yardstick_irr, key), percent)
+        for key, label in YARDSTICKS.items()
+    ]
     rows = [("Base case", _base_case(summary)), *summary.scenarios.items()]
     table = PageTable.of("The same picks in each scenario", "Scenario", rows, columns)
     return [PageSection("Scenarios", [table], sentences)]
@@ -65,7 +72,21 @@ def _base_case(summary: RunSummary) -> ScenarioSummary:
     ours = summary.portfolio
     theirs = summary.buy_all
     buy_all = ScenarioReturns(irr=theirs.irr, roi=theirs.roi, net_loss=theirs.net_loss)
-    return ScenarioSummary(irr=ours.irr, roi=ours.roi, net_loss=ours.net_loss, buy_all=buy_all)
+    others = {key: getattr(summary.yardsticks, key) for key in YARDSTICKS}
+    return ScenarioSummary(
+        irr=ours.irr,
+        roi=ours.roi,
+        net_loss=ours.net_loss,
+        buy_all=buy_all,
+        yardsticks={
+            key: ScenarioReturns(irr=each.irr, roi=each.roi, net_loss=None)
+            for key, each in others.items()
+        },
+    )
+
+
+def _yardstick_irr(key: str, scenario: ScenarioSummary) -> float | None:
+    return scenario.yardsticks[key].irr if scenario.yardsticks else None
 
 
 def _is_default_recession(scenario: ScenarioSummary) -> bool:

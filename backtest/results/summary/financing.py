@@ -1,6 +1,6 @@
 """What a summary says of debt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from backtest.portfolio.financing import Equity
@@ -17,9 +17,10 @@ class BaseRate:
 
 @dataclass(frozen=True, kw_only=True)
 class FinancingSummary(Equity):
-    """The strategy's equity, and buy-all's on the same terms."""
+    """The strategy's equity, and the yardsticks' on the same terms."""
 
     buy_all: Equity
+    yardsticks: dict[str, Equity] = field(default_factory=dict)  # the other two
     advance_rate: float
     rate: float  # fixed, or the spread over the base rate
     base_rate: BaseRate | None = None

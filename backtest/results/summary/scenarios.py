@@ -1,6 +1,6 @@
 """What a summary says of scenarios."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from backtest.portfolio.financing import Equity
@@ -34,9 +34,10 @@ class Shock:
 
 @dataclass(frozen=True, kw_only=True)
 class ScenarioSummary(ScenarioReturns):
-    """The strategy's picks in a scenario, and buy-all's under the same shock at the same time."""
+    """The strategy's picks in a scenario, and the yardsticks' under the same dated shock."""
 
     buy_all: ScenarioReturns
+    yardsticks: dict[str, ScenarioReturns] = field(default_factory=dict)  # the other two
     shock: Shock | None = None
     curves: dict[str, str] | None = None  # the scenario's own, by key
 
