@@ -3,12 +3,13 @@
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from backtest.config.fields import Day, Fraction, Section
 from backtest.config.ramps import DefaultSpeed, Lag, PrepaymentSpeed, Severity
 
 MOST_STRESS = 100  # as a multiple of what really happened
+MOST_RECOVERIES = 10  # beyond it more comes back than was lost: 50 was meant as 50%
 TIMING_SLACK = 0.011  # so that three shares of 0.33 will do
 DEFAULT_KEYS = ("cdr", "cumulative_net_loss", "loss_timing")  # two ways to say one thing
 # Lending Club's 2008 and 2009 against its later years: see tests/benchmarks/scenarios.py.
@@ -123,7 +124,7 @@ class Scenario(Curves):
     name: Name = Field(description="What the report calls it.")
     defaults: Multiple = Field(default=1.0, description="Scales each month's rate of default.")
     prepayments: Multiple = Field(default=1.0, description="Scales each month's rate of payoff.")
-    recoveries: Multiple = Field(default=1.0, description="Scales the recoveries received.")
+    recoveries: float = Field(default=1.0, ge=0, description="Scales the recoveries received.")
     start: Day | None = Field(
         default=None, description="The shock's first month. Unset: the worst one in history."
     )
@@ -136,6 +137,13 @@ class Scenario(Curves):
     def _changes_the_recession(cls, given: Any) -> Any:
         is_recession = isinstance(given, dict) and given.get("name") == RECESSION["name"]
         return RECESSION | given if is_recession else given
+
+    @field_validator("recoveries")
+    @classmethod
+    def _is_no_percent(cls, multiple: float) -> float:
+        if multiple > MOST_RECOVERIES:
+            raise ValueError(f"write a multiple from 0 to {MOST_RECOVERIES}, such as 0.5 for half")
+        return multiple
 
     @property
     def shocks(self) -> bool:

@@ -151,3 +151,15 @@ def test_the_recession_is_changed_by_name_and_tells_of_a_real_one():
     (told,) = report.answers(result.typed_summary)
     assert told.count("on top of the real US recession of 2020") == 1
     assert told.endswith("The strategy held no loans in those months.")
+
+
+def test_the_first_screen_says_when_a_shock_cannot_reach_the_open_loans():
+    settings = lenders.MAPPING | {"valuation.method": "par"}
+    result = backtest.run("buy-all", lenders.book(2, date(2020, 4, 20)), overrides=settings)
+    (told,) = report.answers(result.typed_summary)
+    assert "a shock reaches only the months before" in told
+
+
+def test_recoveries_typed_as_a_percent_are_refused():
+    with pytest.raises(backtest.BacktestError, match=r"such as 0\.5 for half"):
+        backtest.Config.load({"scenarios": [{"name": "x", "recoveries": 50}]})

@@ -27,6 +27,7 @@ WITH_ACCOUNT = "These are the notes' returns. The account is not run again with 
 NOT_PROJECTED = (
     "Open loans are valued as if sold on the day, so a shock reaches only the months before that."
 )
+PROJECTED_BY_CURVES = "A scenario with curves projects them instead, unlike the base case."
 
 
 def answers(summary: RunSummary) -> list[str]:
@@ -36,7 +37,7 @@ def answers(summary: RunSummary) -> list[str]:
     if others := named[TOLD_IN_FULL:]:
         rates = (f'{percent(scenario.irr)} in "{name}"' for name, scenario in others)
         told.append(f"They would earn {', '.join(rates)}.")
-    return [" ".join(told)] if told else []
+    return [" ".join(told + _reach(summary))] if told else []
 
 
 def sections(summary: RunSummary) -> list[PageSection]:
@@ -49,8 +50,7 @@ def sections(summary: RunSummary) -> list[PageSection]:
         sentences.append(EVIDENCE)
     if summary.account:
         sentences.append(WITH_ACCOUNT)
-    if summary.assumptions.valuation != "projected" and summary.portfolio.open_loans:
-        sentences.append(NOT_PROJECTED)
+    sentences += _reach(summary)
     columns: list[TableColumn[ScenarioSummary]] = [
         TableColumn("IRR", lambda row: row.irr, percent),
         TableColumn("ROI", lambda row: row.roi, percent),
@@ -66,6 +66,14 @@ def sections(summary: RunSummary) -> list[PageSection]:
     rows = [("Base case", _base_case(summary)), *summary.scenarios.items()]
     table = PageTable.of("The same picks in each scenario", "Scenario", rows, columns)
     return [PageSection("Scenarios", [table], sentences)]
+
+
+def _reach(summary: RunSummary) -> list[str]:
+    """A shock that cannot reach the open loans flatters a young tape."""
+    if summary.assumptions.valuation == "projected" or not summary.portfolio.open_loans:
+        return []
+    has_curves = any(scenario.curves for scenario in (summary.scenarios or {}).values())
+    return [NOT_PROJECTED, PROJECTED_BY_CURVES] if has_curves else [NOT_PROJECTED]
 
 
 def _base_case(summary: RunSummary) -> ScenarioSummary:
