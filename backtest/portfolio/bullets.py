@@ -17,22 +17,31 @@ FITTING_ROUNDS = 4
 
 
 @dataclass(frozen=True)
+class Bullets:
+    """For each loan, if it is a bullet: the chance that it is not repaid when it falls due."""
+
+    chances: Array
+    risk_scale: Array  # as in Contracts
+    multiple: float = 1
+
+
+@dataclass(frozen=True)
 class FallenDue:
-    """The bullets that were still owed when they fell due, and how they did."""
+    """The bullets whose terms have run out, and how they did."""
 
     rows: Array
     defaults: Array  # 1 or 0, or for one that is overdue the chance that it is lost
+    at_risk: Array  # the chance, by the curve of prepayment, that each lasted until it was due
 
     @classmethod
-    def before(cls, month: int, tape: Tape, doomed: Array) -> Self:
-        """`doomed` is the chance that each loan has stopped paying for good."""
+    def before(cls, month: int, tape: Tape, doomed: Array, lasts: Array) -> Self:
+        """Each loan's chances of having stopped for good, and of lasting its term, are given."""
         due = tape.issue_months + tape.terms.months_left
-        repaid_when_due = (tape.status == PAID) & (tape.outcomes["closed"].to_numpy() >= due)
         judged = Contracts(tape.listings).is_bullet & ~tape.outcomes["unfinished"].to_numpy()
         # The file may end within its latest month, which then shows more payoffs than misses.
-        judged &= (due < month - 1) & (repaid_when_due | (doomed > 0))
+        judged &= (due < month - 1) & ((tape.status == PAID) | (doomed > 0))
         rows = np.flatnonzero(judged)
-        return cls(rows, doomed[rows])
+        return cls(rows, doomed[rows], lasts[rows])
 
     def fitted(self, chances: Array, groupings: tuple[Array, ...], prior_events: float) -> Array:
         """Every loan's chance, times the multiple that these bullets give each of its groups."""
@@ -40,7 +49,7 @@ class FallenDue:
         for _ in range(FITTING_ROUNDS):
             for multiple, group in zip(multiples, groupings, strict=True):
                 multiple[:] = 1
-                by_the_rest = (chances * multiples.prod(axis=0))[self.rows]
+                by_the_rest = (chances * multiples.prod(axis=0))[self.rows] * self.at_risk
                 expected = np.bincount(group[self.rows], by_the_rest, group.max() + 1)
                 actual = np.bincount(group[self.rows], self.defaults, group.max() + 1)
                 multiple[:] = ((actual + prior_events) / (expected + prior_events))[group]

@@ -12,7 +12,7 @@ from backtest.models.training import DEFAULT, PREPAYMENT, Labels, TrainingSet
 from backtest.money.expected import Expected, expect
 from backtest.money.terms import Repayment, Terms
 from backtest.months import Array, month_of, month_start
-from backtest.portfolio.bullets import FallenDue, chances_from
+from backtest.portfolio.bullets import Bullets, FallenDue, chances_from
 from backtest.portfolio.groups import crossed
 from backtest.tape.contracts import Contracts
 from backtest.tape.core import STATUS, Tape
@@ -54,15 +54,6 @@ class Lateness:
 
     states: Array
     default_chances: Array  # for each state
-
-
-@dataclass(frozen=True)
-class Bullets:
-    """For each loan, if it is a bullet: the chance that it is not repaid when it falls due."""
-
-    chances: Array
-    risk_scale: Array  # as in Contracts
-    multiple: float = 1
 
 
 @dataclass(frozen=True)
@@ -185,7 +176,9 @@ def projection_on(tape: Tape, day: date, grade: Array, term: Array) -> Projectio
     paying = loans.take(~is_bullet[loans.rows]) if is_bullet.any() else loans
 
     default, prepayment = _assumed(tape, grade, term)
-    if _gives_curves(loans):
+    # Bullets that have run their terms show how they prepay, however short those terms are.
+    ran_out = is_bullet.all() and (loans.horizon >= loans.term_months).sum() >= LEAST_LOANS
+    if _gives_curves(loans) or ran_out:
         prepayment = _learned(loans, PREPAYMENT, grade, term)
     if learned := _gives_curves(paying):
         default = _learned(paying, DEFAULT, grade, term)
@@ -209,7 +202,8 @@ def _with_bullets(projection: Projection, day: date) -> Projection:
     is_open = tape.outcomes["closed"].is_null().to_numpy()
     doomed = np.where(is_open, projection.late.default_chances[projection.states], 0)
     doomed[tape.outcomes["stopped"].is_not_null().to_numpy()] = 1
-    fallen_due = FallenDue.before(month_of(day) - tape.lag_months, tape, doomed)
+    month = month_of(day) - tape.lag_months
+    fallen_due = FallenDue.before(month, tape, doomed, _not_prepaid(projection))
 
     hazard = projection.defaults_expected(np.arange(len(tape)), tape.terms.months_left)
     chances = chances_from(hazard, contracts)
@@ -221,6 +215,16 @@ def _with_bullets(projection: Projection, day: date) -> Projection:
     )
     bullets = Bullets(chances, contracts.risk_scale)
     return replace(projection, bullets=bullets, learned=bool(is_taught[is_open].all()))
+
+
+def _not_prepaid(projection: Projection) -> Array:
+    """Each loan's chance, when it was bought, of not being repaid before its last month."""
+    terms = projection.tape.terms
+    rows, kind = crossed(projection.grade, projection.term, terms.term_months, terms.age_months)
+    _, prepay = projection.hazards(rows, terms.take(rows))
+    is_early = np.arange(1, len(prepay) + 1)[:, None] < terms.months_left[rows]
+    chances: Array = np.prod(1 - prepay * is_early, axis=0)[kind]
+    return chances
 
 
 def _standing(tape: Tape, day: date) -> tuple[TrainingSet, Lateness]:

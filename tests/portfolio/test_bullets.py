@@ -67,3 +67,15 @@ def test_a_payday_loan_is_forecast_to_break_even_where_it_does():
     forecast = forecast_from(even, listings, Economics(recovery_rate=0))
     assert forecast.expected_return == pytest.approx([0, 0], abs=0.005)
     assert forecast.p_default == pytest.approx(even)
+
+
+def test_bullets_that_are_mostly_repaid_early_keep_their_share_of_defaults():
+    early = pl.col("id") % 100 >= 30
+    rows = bullets(6, 36, bad=5).with_columns(
+        closed=pl.when(early).then(pl.col("issued").dt.offset_by("2mo")).otherwise("closed"),
+        paid=pl.when(early).then(1020).otherwise("paid"),
+    )
+    _, expected = chances_of_current_loans(rows, NOW)
+    newest, oldest = expected.p_default[[-1, 0]]
+    assert newest == pytest.approx(0.05, abs=0.005)
+    assert oldest == pytest.approx(5 / 30, abs=0.03)
