@@ -41,7 +41,9 @@ class Ceiling:
 
     def holds(self, taken: Array) -> bool:
         """Whether all these loans fit."""
-        return self.fitting_in_a_row(taken, np.zeros(len(self.room))) == len(taken)
+        if self.rounds_up:  # it then depends on which of them comes last
+            return self.fitting_in_a_row(taken, np.zeros(len(self.room))) == len(taken)
+        return bool((self.used(taken) <= np.maximum(self.room, 0)).all())
 
     def left_for_each(self, is_taken: Array) -> Array:
         """The room in each loan's group, after the loans ahead of it that were taken."""

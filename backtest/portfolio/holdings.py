@@ -72,7 +72,7 @@ class Balances:
 class Holdings:
     """Principal in cents: in all, and in each group of each grouping. Days must not go back.
 
-    Every sum is taken in the order of purchase, so its last bits cannot depend on later loans.
+    Every sum is taken in the order of the tape, so its last bits cannot depend on later loans.
     """
 
     def __init__(self, balances: Balances, groupings: Sequence[Array]) -> None:
@@ -107,6 +107,8 @@ class Holdings:
 
     def add(self, rows: Array, cents: Array) -> None:
         """Hold so much principal of each of these loans."""
+        order = np.argsort(rows)  # each month's revaluing then reads the tape from front to back
+        rows, cents = rows[order], cents[order]
         self._loans_bought += len(rows)
         self._cents_bought += float(cents.sum())
         self._rows.append(rows)

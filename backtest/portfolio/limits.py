@@ -112,8 +112,13 @@ def met(condition: str, key: str, tape: Tape, check_values: bool = False) -> Arr
 
 def numbered_values(column: str, key: str, tape: Tape) -> Array:
     """A number for each distinct value of a column, however it is spelled. Empty is 0."""
-    values = replace(sql.column(column, key, tape), order=()).sortable
-    return values.to_physical().rank("dense").fill_null(0).to_numpy()
+    value = sql.column(column, key, tape)
+    distinct = value.cells.unique().drop_nulls()  # far fewer to spell out and to sort
+    numbers = replace(value, cells=distinct, order=()).sortable.to_physical().rank("dense")
+    numbered = value.cells.to_physical().replace_strict(
+        distinct.to_physical(), numbers, default=0, return_dtype=numbers.dtype
+    )
+    return numbered.fill_null(0).to_numpy()
 
 
 def _groups(limit: PortfolioLimit, tape: Tape, check_values: bool = False) -> Array:
