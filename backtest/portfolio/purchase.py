@@ -10,6 +10,7 @@ from backtest.config.strategy import FORECASTS
 from backtest.errors import ConfigError
 from backtest.features import sql
 from backtest.models.timing import assumed_durations
+from backtest.money.terms import Repayment
 from backtest.money.yields import Yields
 from backtest.months import Array
 from backtest.tables.base import plain
@@ -18,6 +19,9 @@ from backtest.walk.loop import DURATIONS
 
 AT_PAR = Purchase()
 KEY = "purchase.price"
+WITH_ACCRUED = (
+    "1 + CASE WHEN repayment_kind = 'bullet' THEN annual_rate * age_at_purchase / 12 ELSE 0 END"
+)
 
 
 def named_in(purchase: Purchase) -> set[str]:
@@ -42,6 +46,18 @@ def prices(
     price = cells.cast(pl.Float64)
     _refuse_absurd(price.head(tape.issued_before(as_of)) if as_of else price, tape)
     return price.to_numpy()
+
+
+def refuse_free_interest(tape: Tape, purchase: Purchase) -> None:
+    """A bullet pays all its interest at the end, so par would leave out what has accrued."""
+    terms = tape.terms
+    accrued = (terms.repayment == Repayment.BULLET) & (terms.age_months * terms.annual_rate > 0)
+    if purchase.price == 1 and accrued.any():
+        raise ConfigError(
+            f"Bullets that are bought after they were made: {accrued.sum():,}. At par the buyer "
+            "would get the interest accrued until then for nothing. To pay for it, set "
+            f'{KEY} = "{WITH_ACCRUED}". To buy at par all the same, set it to "1 + 0".'
+        )
 
 
 def _refuse_absurd(price: pl.Series, tape: Tape) -> None:

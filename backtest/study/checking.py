@@ -9,7 +9,7 @@ from backtest.config.strategy import FORECASTS
 from backtest.errors import ConfigError
 from backtest.features.derived import check_features, with_features_for
 from backtest.portfolio.desk import rows_on_offer
-from backtest.portfolio.purchase import prices
+from backtest.portfolio.purchase import prices, refuse_free_interest
 from backtest.portfolio.selection import Offer, check_selection, named_by
 from backtest.study.parts import NO_PARTS, Parts
 from backtest.study.screening import leaks, refuse
@@ -38,6 +38,7 @@ def checked(tape: Tape, configs: list[Config], estimator: Any) -> Tape:
     for config in configs:
         rows_on_offer(tape, dated, config.strategy)
         prices(tape, config.purchase, config.data.as_of, check_values=True)
+        refuse_free_interest(tape, config.purchase)
         offer = Offer(tape, forecasts, np.arange(len(tape)), 1, config.market, limits=config.limits)
         check_selection(offer, config.selection)
         if config.report.yield_series:

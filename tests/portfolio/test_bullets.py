@@ -8,6 +8,7 @@ import pytest
 
 import backtest
 from backtest.config.scenarios import Valuation
+from backtest.errors import ConfigError
 from backtest.models.timing import forecast_from
 from backtest.portfolio.book import Book
 from backtest.tape.economics import Economics
@@ -79,3 +80,22 @@ def test_bullets_that_are_mostly_repaid_early_keep_their_share_of_defaults():
     newest, oldest = expected.p_default[[-1, 0]]
     assert newest == pytest.approx(0.05, abs=0.005)
     assert oldest == pytest.approx(5 / 30, abs=0.03)
+
+
+def test_a_seasoned_bullet_is_not_bought_without_its_accrued_interest():
+    loan = {"id": "a", "issued": "2020-01-15", "amount": 1000, "rate": 12, "term": 12, "owed": 1000}
+    rows = pl.DataFrame({"period": ["2020-12", "2021-01"], "left": [1000, 0], "paid": [0, 1120]})
+    rows = rows.with_columns(charged_off=0, **{name: pl.lit(cell) for name, cell in loan.items()})
+    columns = {name: name for name in ("issued", "amount", "rate", "term")}
+    history = {name: name for name in ("id", "period", "paid", "charged_off")}
+    data = {
+        "repayment": "bullet",
+        "columns": columns | {"rate_unit": "percent"},
+        "history": history | {"opening_balance": "owed", "closing_balance": "left"},
+    }
+    config = {"data": data, "model": {"kind": "none"}, "selection": {"weight": "size"}}
+    with pytest.raises(ConfigError, match="accrued") as refusal:
+        backtest.run(config, rows, jobs=1)
+    price = str(refusal.value).split('"')[1]
+    result = backtest.run(config | {"purchase": {"price": price}}, rows, jobs=1)
+    assert result.roi == pytest.approx(1120 / 1100 - 1, abs=1e-6)
