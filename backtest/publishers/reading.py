@@ -15,7 +15,7 @@ from backtest.publishers.recognising import Recognised, pointing_to_history, rec
 from backtest.tables import FrameTable, Table, find, find_named, tables
 from backtest.tape.core import Tape
 from backtest.tape.sealing import sealed
-from backtest.workers import Workers
+from backtest.workers import Workers, in_threads
 
 # Data options that take effect after the files are read.
 APPLIED_LATER = {"paths", "as_of", "publication_lag", "unfinished"}
@@ -27,7 +27,7 @@ def read_files(data: Data, workers: Workers) -> Tape:
     payments = find([data.payments] if data.payments else [])
     files = _without(found.files, payments)
     stamps = {file: _stamp(file) for file in (*files, *payments)}
-    contents = {file_digest(file): file for file in files}
+    contents = _by_content(files)
     settings = data.vouching_for(()).model_dump_json(exclude={*APPLIED_LATER, "payments"})
     keys = [*sorted(contents), *map(file_digest, payments), settings]
     # A tape that passed over a table names it, so it serves only files with the same names.
@@ -71,7 +71,12 @@ def tables_of(source: str | Path | pl.DataFrame | Data) -> list[Table]:
     if not isinstance(source, Data):
         return _tables_in(find([source]))
     files = _without(find(source.paths), find([source.payments] if source.payments else []))
-    return _tables_in({file_digest(file): file for file in files}.values())
+    return _tables_in(_by_content(files).values())
+
+
+def _by_content(files: list[Path]) -> dict[str, Path]:
+    """Copies of a file count once."""
+    return dict(zip(in_threads(file_digest, files), files, strict=True))
 
 
 def _tables_in(files: Iterable[Path]) -> list[Table]:

@@ -96,8 +96,8 @@ def _check_packing(source: Source) -> None:
 
 def _first_lines(source: Source) -> list[str]:
     with closing(chunks(source)) as pieces:
-        text = next(pieces, b"").decode("utf-8-sig")
-    lines = list(islice(io.StringIO(text, newline=None), HEAD_ROWS))
+        text = io.TextIOWrapper(io.BytesIO(next(pieces, b"")), "utf-8-sig")
+    lines = list(islice(text, HEAD_ROWS))
     if max(map(len, lines), default=0) > MAX_FIELD_BYTES:
         raise too_long(source.name)
     return lines
