@@ -97,7 +97,8 @@ def monthly_in(tables: Sequence[Table]) -> Monthly | None:
     with suppress(DataError):
         cells = _sample(own, id_name)
         for period in (*candidates("period", names), None):
-            if dated := _by_month(cells, period):
+            dated = _by_month(cells, period)
+            if dated and not _ids_are_used_again(dated, period):
                 monthly = Monthly(
                     dated, own, {"id": id_name} | ({"period": period} if period else {})
                 )
@@ -153,6 +154,13 @@ def _by_month(cells: Cells, period: str | None) -> Cells | None:
             if len(frame) and frame.n_unique([LOAN, MONTH]) >= NEARLY_ALL * len(frame):
                 return replace(cells, frame=frame.sort(LOAN, MONTH))
     return None
+
+
+def _ids_are_used_again(cells: Cells, period: str | None) -> bool:
+    """A loan keeps its issue date. Files of new loans may each be numbered from 1."""
+    names = [name for name in of_totals("issued", cells.frame.columns) if name != period]
+    rows = cells.frame.select(pl.col(names).ne(pl.col(names).shift().over(LOAN)))
+    return bool(names) and all(map(_nearly_all, rows))
 
 
 def _fill_roles(monthly: Monthly) -> None:
