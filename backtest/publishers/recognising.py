@@ -95,9 +95,9 @@ def pointing_to_history(publisher: Publisher, tables: Sequence[Table]) -> Iterat
         if monthly is None:
             raise
         raise DataError(
-            f"{monthly.tables[0].name} has a row for each loan and month, but [data.columns] alone "
-            "maps one row for each loan. Map the monthly columns in [data.history]: `backtest "
-            "inspect` without a config prints a mapping to start from."
+            f"{monthly.tables[0].name} seems to have a row for each loan and month. If so, map "
+            "the monthly columns in [data.history]: `backtest inspect` without a config prints a "
+            f"mapping to start from. With one row for each loan, it is refused: {error}"
         ) from error
 
 

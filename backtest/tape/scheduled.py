@@ -6,11 +6,13 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from backtest.errors import DataError
 from backtest.money.amortisation import LEAST_RATE, instalment
 from backtest.months import Array
 from backtest.tape.accounts import Accounts
+from backtest.tape.checks.misfits import LEAST_FOR_A_PATTERN
 from backtest.tape.core import DEFAULTED, PAID
-from backtest.tape.dating import plus_months
+from backtest.tape.dating import is_month, plus_months
 from backtest.tape.part import Part
 from backtest.tape.snapshots import latest_supported
 
@@ -26,6 +28,7 @@ def on_schedule(loans: Part, snapshot: date | None) -> Part:
     """The loans with the `paid` and `principal` that their dates and charge-offs imply."""
     accounts = Accounts(loans)
     contracts = accounts.contracts
+    _check_days_are_given(accounts)
     funded = accounts.funded
     stated = accounts.stated("principal")
     principal = np.where(accounts.status == PAID, funded, accounts.amount("principal"))
@@ -49,6 +52,17 @@ def on_schedule(loans: Part, snapshot: date | None) -> Part:
     facts = loans.facts.with_columns(paid=paid, principal=principal.astype(np.int64))
     headings = {**loans.headings, "paid": "on its schedule"}
     return replace(loans, facts=facts, headings=headings, notes=(*loans.notes, NOTE))
+
+
+def _check_days_are_given(accounts: Accounts) -> None:
+    """A month does not say how many weekly payments were made, nor how long a short loan ran."""
+    ended = accounts.part.facts["closed"].filter(accounts.contracts.by_day).drop_nulls()
+    if len(ended) >= LEAST_FOR_A_PATTERN and is_month(ended).all():
+        raise DataError(
+            f"{accounts.part.facts['source'][0]} has loans that keep to days or weeks, but gives "
+            "only the month in which each ended, so their schedules cannot price them. Give those "
+            "dates to the day, or map a cash total in data.columns.paid."
+        )
 
 
 def _periods_paid(accounts: Accounts, seen: pl.Series) -> Array:

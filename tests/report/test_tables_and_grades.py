@@ -59,7 +59,7 @@ def test_every_number_in_a_csv_is_the_one_on_the_page(pages):
             shown = re.findall(r"<td[^>]*>(.*?)</td>", body, re.S)
             saved = [pair for row in rows for pair in zip(header, row, strict=True)]
             for cell, (heading, value) in zip(shown, saved, strict=True):
-                if number := re.fullmatch(r"[-+$\d,]*\d\.?(\d*)(%?)", cell):
+                if number := re.fullmatch(r"[-+$]*[\d,]*\d\.?(\d*)(%?)", cell):
                     rounding = 0.51 * 10 ** -len(number[1])
                     expected = float(re.sub("[$,%]", "", cell))
                     assert float(value) == pytest.approx(expected, abs=rounding), heading

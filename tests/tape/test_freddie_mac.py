@@ -239,3 +239,8 @@ def test_real_originations_saved_with_a_header(real):
     assert len(listings) == 500
     first = listings.filter(loan_id="F20Q10000001")
     assert first.select("credit_score", "amount", "annual_rate").row(0) == (661, 66000, 0.02875)
+
+
+def test_a_loss_on_a_loan_that_would_count_as_repaid_is_refused(load):
+    with pytest.raises(DataError, match=r"row 7.*actual loss of 38,390\.00.*no credit event"):
+        load(foreclosed(SALE | {9: "16"}))

@@ -72,6 +72,7 @@ def with_losses(loans: pl.DataFrame, error: RowError) -> pl.DataFrame:
     no_actual = actual.fill_null(0) == 0
     made_whole = pl.col("covered") & no_actual
     has_figures = ~pl.col("in_words") & (actual.is_not_null() | (pl.col("sale") != 0))
+    _check_others_lost_nothing(loans, error)
     events = loans.with_row_index("place").filter(ending="defaulted")
     events = events.with_columns(worked_out=(has_figures & ~made_whole).fill_null(False))
     events = events.with_columns(interest=_interest())
@@ -119,6 +120,18 @@ def _interest() -> pl.Expr:
         .otherwise(written.abs())
     )
     return interest.fill_null(lost_interest("last").round(2))
+
+
+def _check_others_lost_nothing(loans: pl.DataFrame, error: RowError) -> None:
+    at_par = loans.filter(pl.col("ending") != "defaulted")
+    with_loss = at_par.filter(pl.col("actual_loss").abs() > SLACK_DOLLARS)
+    if len(with_loss):
+        raise error(
+            with_loss["at"][0],
+            f"has an actual loss of {with_loss['actual_loss'][0]:,.2f}, but its zero-balance code "
+            f"is no credit event, so it would count as repaid (loans like it: {len(with_loss):,}). "
+            "Correct the code, or download the file again.",
+        )
 
 
 def _check(disagreeing: pl.DataFrame, error: RowError) -> None:
