@@ -15,8 +15,9 @@ from backtest.portfolio import groups, modifications
 from backtest.portfolio.cash import Payments
 from backtest.portfolio.conduct import Conduct, conduct_of
 from backtest.portfolio.doubt import RISK, LoanRisks, risk_of
+from backtest.portfolio.experience import projection_on
 from backtest.portfolio.own_curves import OwnProjection, Recovery, ages_ahead, longest_wait
-from backtest.portfolio.projection import Projection, projection_on
+from backtest.portfolio.projection import Projection
 from backtest.portfolio.purchase import AT_PAR, prices
 from backtest.tape.core import Tape
 

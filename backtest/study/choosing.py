@@ -14,8 +14,8 @@ from backtest.config import Config
 from backtest.config.specs import WalkSpec
 from backtest.errors import DataError, LedgerError, LookAheadError
 from backtest.models import learner_for
+from backtest.models.labels import Labels
 from backtest.models.protocol import Learner, Model
-from backtest.models.training import Labels
 from backtest.months import Array, month_of
 from backtest.portfolio.selection import Rule
 from backtest.results.ledger import WAY_FORWARD, Ledger

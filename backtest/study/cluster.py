@@ -13,7 +13,7 @@ from backtest.config.learning import ModelSettings
 from backtest.config.specs import WalkSpec
 from backtest.errors import DataError
 from backtest.models import learner_for
-from backtest.models.training import Labels
+from backtest.models.labels import Labels
 from backtest.publishers import cache
 from backtest.walk.loop import Walk, Walked
 from backtest.walk.plan import Epoch

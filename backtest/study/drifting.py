@@ -12,7 +12,7 @@ from backtest.config import Config
 from backtest.features.derived import with_features
 from backtest.features.stability import Sampled
 from backtest.models import learner_for
-from backtest.models.training import Labels
+from backtest.models.labels import Labels
 from backtest.months import Array, first_day
 from backtest.results.performance_tables import SCHEMAS, SCORE
 from backtest.tape.core import Tape

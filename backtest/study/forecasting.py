@@ -12,7 +12,7 @@ from backtest.config.specs import WalkSpec
 from backtest.errors import DataError
 from backtest.features.derived import with_features
 from backtest.models import learner_for, tuning
-from backtest.models.training import Labels
+from backtest.models.labels import Labels
 from backtest.months import Array
 from backtest.results.ledger import Ledger
 from backtest.study import cluster

@@ -13,8 +13,8 @@ import polars as pl
 from backtest.config.specs import WalkSpec
 from backtest.errors import BacktestError, FitError
 from backtest.models import tuning
+from backtest.models.labels import Labels
 from backtest.models.protocol import Base, Forecast, Learner, Model, Params
-from backtest.models.training import Labels
 from backtest.months import Array
 from backtest.tape.core import Tape
 from backtest.walk.plan import Epoch, Step

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from backtest.config.specs import WalkSpec
+from backtest.models.labels import Labels
 from backtest.models.protocol import Learner
-from backtest.models.training import Labels
 from backtest.months import Array
 from backtest.walk.clock import period_number, ticks
 

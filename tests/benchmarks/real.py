@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import backtest
 from backtest.config.learning import ModelSettings
-from backtest.models.training import Labels
+from backtest.models.labels import Labels
 from tests import tapes
 from tests.benchmarks.harness import WORK, command, fresh, row, settings
 

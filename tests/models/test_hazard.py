@@ -7,7 +7,8 @@ import pytest
 import backtest
 from backtest.config.learning import ModelSettings
 from backtest.models import curves
-from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT, Labels
+from backtest.models.labels import Labels
+from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT
 from backtest.synthetic.lending_club import chunks
 from tests.tapes import frame, loan
 

@@ -13,7 +13,8 @@ import backtest
 from backtest.config.learning import ModelSettings
 from backtest.config.scenarios import Valuation
 from backtest.models import lateness
-from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT, Labels
+from backtest.models.labels import Labels
+from backtest.models.training import CENSORED, DEFAULT, PREPAYMENT
 from backtest.months import first_day, month_of
 from backtest.portfolio.book import Book
 from tests.tape.test_fannie_mae_money import row

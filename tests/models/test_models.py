@@ -15,7 +15,7 @@ from backtest import Config
 from backtest.errors import ConfigError, FitError
 from backtest.metrics import Ranking
 from backtest.models import boosting, learner_for, linear, tuning
-from backtest.models.training import Labels
+from backtest.models.labels import Labels
 from backtest.models.trees import Forest
 from tests import tapes
 

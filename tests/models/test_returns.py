@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 import backtest
 from backtest.config.learning import Costs, ModelSettings
 from backtest.errors import ConfigError
-from backtest.models.training import Labels
+from backtest.models.labels import Labels
 from backtest.publishers.lending_club.columns import KNOWN_LATER
 from backtest.tape.rewriting import with_another_future, without_future
 from tests import tapes

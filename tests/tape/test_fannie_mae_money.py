@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import backtest
 from backtest.errors import DataError
-from backtest.portfolio import projection
+from backtest.portfolio import experience, projection
 from backtest.publishers.fannie_mae import layout
 from tests import tapes
 
@@ -89,8 +89,8 @@ def test_an_open_loan_is_projected_at_its_current_rate_on_what_bears_interest(lo
         row(2, 120000, term=3),
         row(3, 120000, term=3, current_rate=3, non_interest_bearing=24000),
     )
-    monkeypatch.setattr(projection, "LEAST_DEFAULTS", 0)
-    monkeypatch.setattr(projection, "LEAST_LOANS", 0)
+    monkeypatch.setattr(experience, "LEAST_DEFAULTS", 0)
+    monkeypatch.setattr(experience, "LEAST_LOANS", 0)
     monkeypatch.setattr(projection.Curve, "ahead", lambda _, terms, ages, *groups: 0.0 * ages)
     # One instalment is left: all the principal, and a month at 3% less 0.35% on 96,000.
     assert buy_all(tape)["valued"] == 120000 + 240 - 28

@@ -88,6 +88,13 @@ def test_the_summary_says_that_loans_are_priced_on_their_schedule():
     assert "priced on their schedules" in result.summary["notes"][-1]
 
 
+def test_weekly_loans_are_not_priced_on_their_schedule_from_months_alone():
+    rows = rows_of(lend(SHAPES["weekly"], LONG_AFTER, 6, bad=0))
+    rows = rows.with_columns(pl.col("closed").dt.month_start())
+    with pytest.raises(DataError, match="only the month in which each ended"):
+        run(rows, BY_COLUMN | ON_SCHEDULE)
+
+
 @pytest.mark.parametrize(
     ("status", "lost", "message"),
     [("Default", 0, "needs the principal"), ("Repaid", 50, "left out"), ("Default", 9e4, "far")],

@@ -8,8 +8,8 @@ import pytest
 
 import backtest
 from backtest import Config
+from backtest.models.labels import Labels
 from backtest.models.protocol import Forecast
-from backtest.models.training import Labels
 from backtest.walk.loop import freeze
 from backtest.walk.plan import Step, plan
 from tests.contracts import contract, first_of

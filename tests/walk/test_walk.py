@@ -7,7 +7,7 @@ import pytest
 import backtest
 from backtest.config.learning import ModelSettings
 from backtest.errors import DataError, LookAheadError
-from backtest.models.training import Labels
+from backtest.models.labels import Labels
 from backtest.walk.clock import ticks
 from tests import oracle, tapes
 from tests.tapes import frame, loan
