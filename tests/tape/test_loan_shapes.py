@@ -90,7 +90,7 @@ def test_the_summary_says_that_loans_are_priced_on_their_schedule():
 
 def test_weekly_loans_are_not_priced_on_their_schedule_from_months_alone():
     rows = rows_of(lend(SHAPES["weekly"], LONG_AFTER, 6, bad=0))
-    rows = rows.with_columns(pl.col("closed").dt.month_start())
+    rows = rows.with_columns(pl.col("closed").str.head(7))
     with pytest.raises(DataError, match="only the month in which each ended"):
         run(rows, BY_COLUMN | ON_SCHEDULE)
 
