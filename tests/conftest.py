@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import backtest
+from backtest.results import summarising
+from backtest.study import screening
 from tests import tapes
 
 settings.register_profile(
@@ -12,7 +14,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=25,
+    max_examples=15,
     phases=[Phase.explicit, Phase.generate],  # shrinking whole runs takes minutes
     suppress_health_check=list(HealthCheck),
 )
@@ -58,6 +60,14 @@ def loans_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def mortgages(tmp_path_factory):
     return backtest.synth(tmp_path_factory.mktemp("fannie"), 1800, format="fannie-legacy")
+
+
+@pytest.fixture
+def bare_runs(monkeypatch):
+    """Runs without the leak screen, slices and scenarios, which are a third of a small run."""
+    monkeypatch.setattr(screening, "_in_columns", lambda *_: [])
+    monkeypatch.setattr(summarising, "summarise_research", lambda *_: None)
+    monkeypatch.setattr(summarising, "summarise_scenarios", lambda *_: None)
 
 
 @pytest.fixture

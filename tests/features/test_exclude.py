@@ -5,6 +5,8 @@ import backtest
 from backtest.errors import ConfigError
 from tests.tapes import QUICK, frame, loan, synthetic
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 ROWS = frame(loan(1, "Jan-2019", "Current", url="x"))
 
 

@@ -25,6 +25,8 @@ from backtest.models.describing import described
 from backtest.results import ledger
 from tests import tapes
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 SETTINGS = tapes.QUICK | {"walk.step": "1y"}
 MODEL = """
 import os, pathlib, signal, time

@@ -20,6 +20,8 @@ from backtest.models.estimator import unfitted
 from backtest.publishers.lending_club.columns import KNOWN_LATER
 from tests import tapes
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 LATE = tapes.QUICK | {"walk.start": "2018-07-01"}
 RAW = {"model.inputs": "raw"}
 

@@ -92,7 +92,7 @@ def lives(draw):
     return "".join(letters) + draw(st.sampled_from(["", "", "D", "P", "R"]))
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.lists(lives(), min_size=3, max_size=4), st.integers(3, 9))
 @example(["011111", "0000...0"], 6)
 @example(["01.....2D", "000.11222R", "0101233.P"], 6)

@@ -19,6 +19,8 @@ from backtest.models.labels import Labels
 from backtest.models.trees import Forest
 from tests import tapes
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 LATE = tapes.QUICK | {"walk.start": "2018-01-01"}
 
 

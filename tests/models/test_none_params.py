@@ -3,6 +3,8 @@ import pytest
 import backtest
 from tests.tapes import QUICK, synthetic
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 
 @pytest.mark.parametrize(
     ("kind", "name"), [("lightgbm", "subsample"), ("logistic", "C"), ("hazard", "n_estimators")]

@@ -16,6 +16,8 @@ from backtest.tape.economics import Economics
 from tests import oracle, tapes
 from tests.models import by_word
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 SETTINGS = tapes.QUICK | {
     "model.kind": "by_word",
     "tuning.grid": {"word": ["night", "juggler"]},

@@ -19,6 +19,8 @@ from backtest.publishers.lending_club.columns import KNOWN_LATER
 from backtest.tape.rewriting import with_another_future, without_future
 from tests import tapes
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 RETURNS = tapes.QUICK | {
     "model.kind": "lightgbm",
     "model.target": "return",

@@ -10,6 +10,8 @@ import backtest
 from tests.contracts import contract
 from tests.tapes import frame, loan
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 
 def test_a_three_loan_account_worked_by_hand():
     terms = {"loan_amnt": 1000, "term": "2", "installment": 507.51}

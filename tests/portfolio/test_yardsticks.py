@@ -3,6 +3,8 @@ import pytest
 
 import backtest
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 
 @pytest.mark.parametrize("selection", [{"share": 0.1}, {"count": 3}, {"filter": "dti < 12"}])
 def test_the_no_model_rule_buys_as_many_from_each_batch_as_the_strategy(selection, tape):

@@ -17,6 +17,8 @@ from tests import tapes
 from tests.results.test_ledger import FORMAT_1, contents
 from tests.results.test_overwriting import LOANS
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 QUICK = tapes.QUICK | {"model.kind": "logistic", "walk.start": "2016-01-01"}
 
 

@@ -15,6 +15,8 @@ from backtest.results import folder as stored
 from backtest.results import ledger
 from tests import tapes
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 SETTINGS = tapes.QUICK | {"model.kind": "logistic", "walk.step": "1y"}
 FORMAT_1 = Path(__file__).parent / "format-1"
 

@@ -10,6 +10,8 @@ from backtest.study.result import rewrite_report
 from tests import tapes
 from tests.results.test_ledger import FORMAT_1, contents
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 LOANS = tapes.frame(
     *(tapes.loan(n, "Jan-2015", last="Jan-2016", total=1279.44) for n in range(1, 5))
 )

@@ -11,6 +11,8 @@ from backtest.publishers.lending_club.columns import KNOWN_LATER
 from backtest.study.explaining import explain
 from tests import oracle, tapes
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 LATE = tapes.QUICK | {"walk.start": "2018-07-01", "features.text": True}
 LOGISTIC = tapes.QUICK | {"model.kind": "logistic", "walk.step": "1y"}
 LAST_MONTH = {"walk.start": "2018-12-01"}

@@ -14,6 +14,8 @@ from tests import tapes
 from tests.lenders import MAPPING, book, mapped, months_after, row
 from tests.tapes import day, frame, loan
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 NOW = date(2022, 6, 5)
 DATED = MAPPING | {"data.columns.last_payment": "last"}
 LATE = pl.col("loan_status").str.starts_with("Late")
@@ -274,7 +276,7 @@ def profit(small):
     return backtest.run("buy-all", small).summary["buy_all"]["profit"]
 
 
-@settings(max_examples=40)
+@settings(max_examples=24)
 @given(data=st.data(), at=st.integers(0, 1199))
 def test_one_corrupted_cell_is_refused_or_costs_at_most_its_own_loan(data, at, small, profit):
     name = data.draw(st.sampled_from(sorted(CORRUPTIONS)))

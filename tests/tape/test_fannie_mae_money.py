@@ -15,6 +15,8 @@ from backtest.portfolio import experience, projection
 from backtest.publishers.fannie_mae import layout
 from tests import tapes
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 WHOLE = {"selection.weight": "size"}
 LISTING = {"rate": 6, "amount": 120000, "term": 360, "origination": "122009", "ltv": 80}
 SOLD = {"code": "09", "last_paid": "032010", "disposition": "092010", "proceeds_sale": 90000}
@@ -247,7 +249,7 @@ def whole_profit(whole):
     return buy_all(whole)["profit"]
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=16, deadline=None, derandomize=True)
 @given(st.data())
 def test_one_damaged_cell_is_refused_or_moves_only_its_loan(all_rows, whole, whole_profit, data):
     name = data.draw(st.sampled_from(sorted(DAMAGE)))

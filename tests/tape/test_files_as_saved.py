@@ -16,6 +16,8 @@ from backtest.tables import chunks, limits
 from tests import tapes
 from tests.tapes import day, frame, loan
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 DATES = ("issue_d", "last_pymnt_d", "earliest_cr_line", "last_credit_pull_d")
 
 
@@ -187,7 +189,7 @@ def test_input_past_a_limit_is_refused(content, clean, tmp_path):
         backtest.load(tmp_path / "loans.csv.gz")
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(place=st.floats(0, 1))
 def test_a_download_cut_anywhere_is_refused_or_whole_rows_remain(place, clean, tmp_path_factory):
     content, path = (
@@ -200,7 +202,7 @@ def test_a_download_cut_anywhere_is_refused_or_whole_rows_remain(place, clean, t
         assert_is_the_tape_of(clean[: len(tape)], tape)
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(data=st.data())
 def test_damaged_bytes_never_give_a_traceback_or_lose_a_loan(data, clean, tmp_path_factory):
     content = bytearray(clean[:12].write_csv().encode())

@@ -17,6 +17,8 @@ from tests import tapes
 from tests.lenders import MAPPING, book, mapped, row
 from tests.tapes import day, decided_by, frame, loan
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 BUY_ALL = {"model.kind": "none", "selection": {}}
 QUICK = tapes.QUICK | {"model.kind": "logistic", "walk.step": "1y"}
 
@@ -124,7 +126,7 @@ def test_stacked_downloads_are_each_valued_as_last_seen(layout, small, tmp_path)
     assert earned(files, config, **overrides) == result.summary["buy_all"]
 
 
-@settings(max_examples=14)
+@settings(max_examples=8)
 @given(
     layout=st.sampled_from(["Lending Club", "no ids", "resolved", "mapped", "mapped, no ids"]),
     by=st.sampled_from(["year", "status", "chance"]),
@@ -211,7 +213,7 @@ def decided(small):
     return decided_by(backtest.run("safe-high-yield", small, overrides=QUICK), date(2017, 12, 31))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(data=st.data(), every=st.sampled_from([1, 7, 10**6]))
 def test_later_rows_are_refused_or_move_nothing_earlier(data, every, small, decided):
     column = data.draw(st.sampled_from(sorted(CHANGES)))

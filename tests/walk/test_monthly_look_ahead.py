@@ -11,6 +11,8 @@ from backtest.synthetic import servicing
 from backtest.synthetic.servicing import ID, PERIOD
 from tests.tapes import decided_by
 
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
 MOMENT = date(2018, 7, 1)
 ENDS = pl.col(PERIOD).str.to_date("%m-%d-%Y")
 WALK = {
