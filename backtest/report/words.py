@@ -32,10 +32,10 @@ def subtitle(summary: Provenance, seen: date | None = None) -> str:
     """Which loans a result is of, and when they were `seen`: by default, as of its own date."""
     loans = loans_of(summary.data.source, summary.data.synthetic)
     seen = seen or summary.data.as_of or summary.data.snapshot
-    return (
-        f"{loans[0].upper()}{loans[1:]} issued from {month(summary.period.first_issued)} to "
-        f"{month(summary.period.last_issued)}, as seen in {month(seen)}"
-    )
+    first = month(summary.period.first_issued)
+    last = month(summary.period.last_issued)
+    issued = f"in {first}" if first == last else f"from {first} to {last}"
+    return f"{loans[0].upper()}{loans[1:]} issued {issued}, as seen in {month(seen)}"
 
 
 def about_old_methods(summary: RunSummary | ComparisonSummary) -> list[str]:
