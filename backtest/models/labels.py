@@ -30,7 +30,7 @@ class Labels:
     def __init__(self, tape: Tape, model: learning.ModelSettings, survival: bool) -> None:
         self.tape = tape
         self.survival = survival
-        self.delay_months = tape.economics.label_delay_months or tape.economics.default_delay_months
+        self.delay_months = tape.economics.months_to_label
         self.spells = None
         if survival and tape.layout.records_lateness:
             self.spells = Spells(tape)

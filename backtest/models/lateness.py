@@ -12,6 +12,7 @@ import polars as pl
 
 from backtest.months import Array
 from backtest.tape.core import DEFAULTED, NEVER, PAID, Tape, lateness
+from backtest.tape.spans import begins_a_loan, ends_a_loan
 
 MOST_MONTHS_LATE = 6  # loans later than this roll as one
 # The months late in each state: current, falling behind, and then late but paying.
@@ -45,8 +46,8 @@ class Spells:
         month = changes["month"].to_numpy()
         state = changes["state"].to_numpy()
 
-        is_first = np.diff(loan.astype(np.int64), prepend=-1) != 0
-        is_last = np.roll(is_first, -1)
+        is_first = begins_a_loan(loan)
+        is_last = ends_a_loan(loan)
         begins_spell = is_first | (np.roll(state, 1) == 0)
         first_row = np.maximum.accumulate(np.where(begins_spell, np.arange(len(loan)), 0))
         ending = np.select(
@@ -124,8 +125,8 @@ def _changes_of_state(tape: Tape, gone: Array) -> pl.DataFrame:
     months_late = arrears["months_late"].to_numpy()
     missing = arrears["missing"].to_numpy()
 
-    is_first = np.diff(loan.astype(np.int64), prepend=-1) != 0
-    until = np.where(np.roll(is_first, -1), gone[loan], np.roll(month, -1))
+    is_first = begins_a_loan(loan)
+    until = np.where(ends_a_loan(loan), gone[loan], np.roll(month, -1))
     stays = (months_late > 0) & ~missing & (until > month + 1)
     row = np.repeat(np.arange(len(loan)), 1 + stays)
     is_added = np.diff(row, prepend=-1) == 0

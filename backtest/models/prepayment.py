@@ -52,7 +52,7 @@ class Payoffs:
     """A tape's early payoffs and months at risk of one, as running totals by calendar month."""
 
     def __init__(self, tape: Tape) -> None:
-        delay = tape.economics.label_delay_months or tape.economics.default_delay_months
+        delay = tape.economics.months_to_label
         # A month is judged once every loan that had stopped paying by then is known to have.
         self._first_judged_in = int(tape.issue_months[0]) + delay + tape.lag_months + 1
         issued, term, age, months, prepaid, loans = _lives(tape, delay).to_numpy().T
@@ -100,8 +100,9 @@ def _lives(tape: Tape, delay_months: int) -> pl.DataFrame:
     that skips a month is watched no further, since at the time it looked to be gone.
     """
     terms = tape.terms
-    watched = tape.ending_months != NEVER  # to their end
-    last_month = np.where(watched, tape.ending_months, tape.last_seen_months)
+    ended = tape.ending_months
+    watched = ended != NEVER  # to their end
+    last_month = np.where(watched, ended, tape.last_seen_months)
     gaps = tape.gaps.group_by("loan").agg(pl.col("month").min())
     skipping = gaps["loan"].to_numpy()
     last_month[skipping] = gaps["month"].to_numpy() - 1

@@ -13,7 +13,7 @@ from backtest.metrics import Ranking, confusion
 from backtest.models.protocol import Learner, Params
 from backtest.models.training import ByClass, TrainingSet
 from backtest.months import Array
-from backtest.tape.terms import TERM_COLUMNS
+from backtest.tape.terms import PURCHASE_BALANCE, TERM_COLUMNS
 
 MOST_LOANS = 60_000  # a larger window is cross-validated on a seeded sample
 YEAR = timedelta(days=365)
@@ -79,7 +79,7 @@ def cutoff(learner: Learner, training: TrainingSet, params: Params, spec: WalkSp
 
 def _on_offer(listings: pl.DataFrame) -> pl.Series:
     """The dollars that each loan could be bought for, at par."""
-    return listings.get_column("purchase_balance", default=listings["amount"])
+    return listings.get_column(PURCHASE_BALANCE, default=listings["amount"])
 
 
 def _monthly_dollars(training: TrainingSet) -> float:

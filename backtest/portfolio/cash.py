@@ -11,6 +11,7 @@ from backtest.money.amortisation import mean_principal_delay
 from backtest.months import Array
 from backtest.tape.core import Tape
 from backtest.tape.economics import FEE_CAP_MONTHS
+from backtest.tape.spans import begins_a_loan
 
 PARTITION_LOANS = 40_000
 NO_PARTITION = np.iinfo(np.uint16).max  # of a loan that has paid nothing
@@ -109,7 +110,7 @@ class Payments:
             age = (runs.month - tape.issue_months[runs.loan]).astype(np.float64)
             long = runs.months > 1
             age[long] += mean_principal_delay(annual_rate[runs.loan[long]], runs.months[long])
-            firsts = np.flatnonzero(np.diff(runs.loan.astype(np.int64), prepend=-1))
+            firsts = np.flatnonzero(begins_a_loan(runs.loan))
             principal = runs.principal.astype(np.float64)
             repaid[runs.loan[firsts]] = np.add.reduceat(principal, firsts)
             weighted[runs.loan[firsts]] = np.add.reduceat(age * principal, firsts)

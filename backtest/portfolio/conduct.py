@@ -8,6 +8,7 @@ from backtest.money.terms import Repayment
 from backtest.months import Array
 from backtest.portfolio.cash import Partition, Payments
 from backtest.tape.core import Tape
+from backtest.tape.spans import begins_a_loan, ends_a_loan
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def conduct_of(tape: Tape, cash: Payments, unpaid: Array) -> Conduct:
         paying = np.flatnonzero(runs.cents > 0)
         loan = runs.loan[paying].astype(np.intp)
         end = runs.month[paying] + runs.months[paying] - 1
-        is_first = np.diff(loan, prepend=-1) != 0
+        is_first = begins_a_loan(loan)
         missed_from = np.maximum(np.where(is_first, 0, np.roll(end, 1) + 1), first_due[loan])
         paused = np.flatnonzero(runs.month[paying] > missed_from + 1)
         if len(paused):
@@ -52,7 +53,7 @@ def conduct_of(tape: Tape, cash: Payments, unpaid: Array) -> Conduct:
             months = missed_from[paused] - origin, runs.month[resumed] - origin
             pauses.append(np.array([loan[paused], *months, _owed_before(tape, runs, resumed)]))
 
-        last = np.flatnonzero(np.roll(is_first, -1))
+        last = np.flatnonzero(ends_a_loan(loan))
         last_paid[loan[last]] = end[last]
         last = last[(unpaid[loan[last]] == 0) & (runs.months[paying[last]] == 1)]
         principal = runs.principal[paying[last]]
@@ -71,7 +72,7 @@ def conduct_of(tape: Tape, cash: Payments, unpaid: Array) -> Conduct:
 def _owed_before(tape: Tape, runs: Partition, at: Array) -> Array:
     """The principal that the loans of these runs owed as the runs began."""
     before = np.cumsum(runs.principal) - runs.principal
-    firsts = np.flatnonzero(np.diff(runs.loan.astype(np.intp), prepend=-1))
+    firsts = np.flatnonzero(begins_a_loan(runs.loan))
     first = firsts[np.searchsorted(firsts, at, side="right") - 1]
     owed: Array = tape.outcomes["funded"].to_numpy()[runs.loan[at]] - (before[at] - before[first])
     return owed

@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from backtest.money.amortisation import accumulated
-from backtest.money.terms import Repayment
+from backtest.money.speeds import scheduled_balance
 from backtest.months import Array, first_days
 from backtest.tape.core import DEFAULTED, Tape
+from backtest.tape.spans import begins_a_loan
 
 NEVER = np.iinfo(np.int32).max  # as a day or a month
 
@@ -45,11 +45,8 @@ class Balances:
 
     def scheduled(self, rows: Array, unseen_month: int) -> Array:
         """The share of each loan that is still owed if it paid on time before this month."""
-        terms = self.tape.terms.take(rows)
-        months_left = terms.months_left
-        paid = np.clip(unseen_month - 1 - self.tape.issue_months[rows], 0, months_left)
-        repaid = accumulated(terms.annual_rate, paid) / accumulated(terms.annual_rate, months_left)
-        return np.where(terms.repayment == Repayment.LEVEL, 1 - repaid, paid < months_left)
+        paid = np.maximum(unseen_month - 1 - self.tape.issue_months[rows], 0)
+        return scheduled_balance(self.tape.terms.take(rows), paid)
 
     @cached_property
     def records(self) -> tuple[Array, Array, Array]:
@@ -62,7 +59,7 @@ class Balances:
     def record_spans(self) -> tuple[Array, Array]:
         """Where each loan's records start and stop."""
         loan, _, _ = self.records
-        firsts = np.flatnonzero(np.concatenate([[True], loan[1:] != loan[:-1]])[: len(loan)])
+        firsts = np.flatnonzero(begins_a_loan(loan))
         starts, stops = np.zeros((2, len(self.tape)), np.int64)
         starts[loan[firsts]] = firsts
         stops[loan[firsts]] = np.append(firsts, len(loan))[1:]

@@ -17,6 +17,7 @@ from backtest.tables.cells import ROW, Cells
 from backtest.tape.core import OPEN, PAID, Tape
 from backtest.tape.monthly import Histories
 from backtest.tape.part import Part
+from backtest.tape.spans import ends_a_loan
 from backtest.tape.totals import MAX_DOLLARS
 
 CASH = ("paid", "principal_paid", "recoveries", "recovery_fees")
@@ -197,7 +198,7 @@ def _payments(tape: Tape, months: pl.DataFrame, principal_stated: bool) -> pl.Da
         owed[own] -= principal[rows]
         since[own] = month[rows]
     # A repaid loan owes nothing: its last payment takes up the rounding.
-    last = np.flatnonzero(np.diff(loan.astype(np.int64), append=-1))
+    last = np.flatnonzero(ends_a_loan(loan))
     payoffs = last[tape.status[loan[last]] == PAID]
     principal[payoffs] += owed[loan[payoffs]]
     return months.select(

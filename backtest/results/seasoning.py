@@ -5,7 +5,6 @@ early payoffs. So loans are weighed by their age instead, which says nothing of 
 """
 
 import numpy as np
-import polars as pl
 
 from backtest.models.timing import SEASONING_MONTHS, share_defaulted
 from backtest.months import Array, months_of
@@ -39,7 +38,7 @@ def _timing(tape: Tape, kind: Array, reached: Array) -> Array:
     share were known a month sooner. Those shares multiply, from the oldest age down. Each compares
     a set of loans with itself, so a bad vintage does not bend the curve.
     """
-    delay = tape.economics.label_delay_months or tape.economics.default_delay_months
+    delay = tape.economics.months_to_label
     months_left = np.bincount(kind, tape.terms.months_left) / np.bincount(kind)
     kinds = len(months_left)
     ages = max(int(reached.max()), SEASONING_MONTHS + delay) + 2
@@ -59,8 +58,7 @@ def _defaults_by_age(
 ) -> tuple[Array, Array]:
     """By kind and age, on the loans that have reached it: the defaults known at it, and by it."""
     rows = np.flatnonzero(tape.status == DEFAULTED)
-    day_before_known = (tape.outcomes["known"].gather(rows).to_physical() - 1).cast(pl.Date)
-    age_known = np.maximum(months_of(day_before_known) - tape.issue_months[rows], 0)
+    age_known = np.maximum(tape.ending_months[rows] - tape.issue_months[rows], 0)
     in_a_whole_month = age_known <= reached[rows]
     rows = rows[in_a_whole_month]
 

@@ -21,7 +21,8 @@ from backtest.tape.terms import terms_of
 
 STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
 OPEN, PAID, DEFAULTED, REMOVED = range(4)
-LATE_FROM_MISSED = (1, 1, 2, 5)  # the missed payments at which each Late after CURRENT begins
+LATE_FROM_DAYS = (1, 16, 31, 121)  # the days at which each Late after CURRENT begins
+LATE_FROM_MISSED = (1, 1, 2, 5)  # and the missed payments
 NEVER = np.iinfo(np.int16).max  # as a month
 SLICE_RUNS = 1_000_000
 FIRST_COLUMNS = ("loan_id", "issued", "amount", "annual_rate", "term_months")

@@ -29,6 +29,11 @@ class Economics:
     write_downs: tuple[float, ...] = (0.0, 0.28, 0.59, 0.77, 0.86)  # by Late
 
     @property
+    def months_to_label(self) -> int:
+        """From the last payment until a model's label calls the loan a default."""
+        return self.label_delay_months or self.default_delay_months
+
+    @property
     def implied_default_chances(self) -> Array:
         """By Late: the chance of default at which the expected loss is the write-down."""
         loss_share = max(1 - self.recovery_rate, LEAST_LOSS_SHARE)

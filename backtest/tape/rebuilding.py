@@ -10,14 +10,13 @@ from backtest.months import Array, months_of
 from backtest.tape import by_day
 from backtest.tape.accounts import DAYS_HIDDEN_BY_A_MONTH, Accounts
 from backtest.tape.contracts import MONTH_DAYS, dates_of, day_numbers
-from backtest.tape.core import DEFAULTED, OPEN, PAID, STATUS, Late, Tape, lateness
+from backtest.tape.core import DEFAULTED, LATE_FROM_DAYS, OPEN, PAID, STATUS, Late, Tape, lateness
 from backtest.tape.dating import is_month, plus_months, usable_from
 from backtest.tape.snapshots import USUAL_LAG_MONTHS, Snapshots
 from backtest.workers import in_threads
 
 SLICE_LOANS = 50_000
 LEAST_RATE = 1e-6  # keeps a division by the rate finite on interest-free loans
-LATE_FROM_DAYS = (1, 16, 31, 121)  # at which each Late after CURRENT begins
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ PAYMENT_DAYS = "days_between_payments"  # null where payments are monthly
 RESERVED = (AGE, REPAYMENT, TERM_DAYS, PAYMENT_DAYS)  # a feature so named would change the loan
 TERM_COLUMNS = ("annual_rate", "term_months", *RESERVED)
 REPAYMENTS = pl.Enum(["level", "interest-only", "bullet"])  # in the order of Repayment
+PURCHASE_BALANCE = "purchase_balance"  # dollars owed on the `issued` date, on a monthly tape
 
 
 def terms_of(listings: pl.DataFrame) -> Terms:

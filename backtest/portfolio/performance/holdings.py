@@ -7,9 +7,10 @@ from enum import IntEnum
 import numpy as np
 import polars as pl
 
-from backtest.months import Array, months_of
+from backtest.months import Array
 from backtest.portfolio.pool import Pool
 from backtest.tape.core import REMOVED
+from backtest.tape.spans import begins_a_loan, ends_a_loan
 
 PIECE_RUNS = 200_000  # far more than one loan can have
 NOT_HELD = -1
@@ -42,12 +43,12 @@ class Repaid(Amounts):
     @property
     def is_first(self) -> Array:
         """Which runs begin a loan's."""
-        return np.diff(self.pick, prepend=NOT_HELD) != 0
+        return begins_a_loan(self.pick)
 
     @property
     def is_last(self) -> Array:
         """Which runs end a loan's."""
-        return np.diff(self.pick, append=NOT_HELD) != 0
+        return ends_a_loan(self.pick)
 
     def take(self, which: Array) -> "Repaid":
         """The runs in a mask, or at some places."""
@@ -102,8 +103,7 @@ class Holdings:
             removed = ends_so & (removed | has_vanished | ~is_open)
         exit[removed] = Exit.REMOVED
         undated = np.flatnonzero(removed & is_open & self.rebuilt)  # totals never close these
-        known = book.tape.outcomes["known"].gather(self.pool.rows[undated])
-        left[undated] = months_of((known.to_physical() - 1).cast(pl.Date)) - book.origin
+        left[undated] = book.tape.ending_months[self.pool.rows[undated]] - book.origin
 
         # An open loan whose rebuilt payments have stopped is a default only in hindsight.
         stopped = self._outcome("stopped")

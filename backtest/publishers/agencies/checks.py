@@ -10,6 +10,7 @@ import polars as pl
 from backtest.months import Array
 from backtest.publishers.agencies.cash import Mortgages
 from backtest.publishers.agencies.performance import RATE_UNITS, UNKNOWN, Performance
+from backtest.tape.checks.misfits import money
 from backtest.tape.monthly import check_no_month_is_missing, spelled
 
 SLACK_MONTHS = 3  # between dates that should be in order
@@ -54,10 +55,6 @@ def doubtful_last_rows(history: Performance, loans: Mortgages) -> Array:
     return doubtful
 
 
-def _money(cents: float) -> str:
-    return f"{cents / 100:,.2f}"
-
-
 def _check_periods(history: Performance, loans: Mortgages) -> None:
     for at in (history.starts[:-1], loans.last_row):
         age = history.rows.month[at] - loans.originated
@@ -80,7 +77,7 @@ def _check_balances(history: Performance, loans: Mortgages) -> None:
         at = starts[loan] + balance[starts[loan] : starts[loan + 1]].argmax()
         raise history.error(
             at,
-            f"owes {_money(balance[at])}, though it began at {_money(lent[loan])}. This balance, "
+            f"owes {money(balance[at])}, though it began at {money(lent[loan])}. This balance, "
             "its first balance or its original amount is mistyped, or in another unit. Correct it.",
         )
 
@@ -100,7 +97,7 @@ def _check_first_balances(history: Performance, loans: Mortgages) -> None:
         young & tiny & ~paying_down,
         at,
         lambda loan: (
-            f"owes only {_money(balance[loan])} of the {_money(loans.amount[loan])} just lent. "
+            f"owes only {money(balance[loan])} of the {money(loans.amount[loan])} just lent. "
             "The balance or the original amount is mistyped, or in another unit. Correct it."
         ),
     )
@@ -150,8 +147,8 @@ def _check_relief(history: Performance, loans: Mortgages) -> None:
         (deferred > MOST_OF_AMOUNT * funded) | (forgiven > funded),
         at,
         lambda row: (
-            f"has {_money(deferred[row])} deferred and {_money(forgiven[row])} forgiven, though "
-            f"it began at {_money(funded[row])}. A figure is mistyped, or in another unit. "
+            f"has {money(deferred[row])} deferred and {money(forgiven[row])} forgiven, though "
+            f"it began at {money(funded[row])}. A figure is mistyped, or in another unit. "
             "Correct it."
         ),
     )

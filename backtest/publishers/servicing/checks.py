@@ -7,8 +7,9 @@ from backtest.months import Array
 from backtest.publishers.servicing import oddities
 from backtest.publishers.servicing.balances import ROUNDING_CENTS, Contracts, Periods
 from backtest.publishers.servicing.endings import SMALL_SHARE, Lives
-from backtest.publishers.servicing.oddities import WHICH_ARE_TOTALS, Found, Oddity, money
+from backtest.publishers.servicing.oddities import WHICH_ARE_TOTALS, Found, Oddity
 from backtest.publishers.servicing.streaming import BLANK, ServicingRows
+from backtest.tape.checks.misfits import money
 from backtest.tape.core import DEFAULTED, OPEN, PAID, REMOVED
 from backtest.tape.monthly import Histories, Slice
 

@@ -13,14 +13,14 @@ from backtest.publishers.servicing.balances import Contracts, is_level, periods_
 from backtest.publishers.servicing.cash import Cash, cash_of
 from backtest.publishers.servicing.endings import lives_of
 from backtest.publishers.servicing.mapping import Mapping
-from backtest.publishers.servicing.outcomes import PURCHASE_BALANCE
 from backtest.publishers.servicing.streaming import Reader, ServicingRows
 from backtest.tables import Table
+from backtest.tape.checks.misfits import money
 from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.monthly import Histories, Slice, slices
-from backtest.tape.terms import AGE, terms_of
+from backtest.tape.terms import AGE, PURCHASE_BALANCE, terms_of
 from backtest.tape.totals import cents
 from backtest.workers import in_threads
 
@@ -178,7 +178,7 @@ def _notes(loans: pl.DataFrame, mapping: Mapping) -> tuple[str, ...]:
     if len(vanished):
         notes.append(
             f"Loans that left the tape with a balance: {len(vanished):,}, owing "
-            f"{oddities.money(int(vanished['owed'].sum()))}. They are counted as removed, and "
+            f"{money(int(vanished['owed'].sum()))}. They are counted as removed, and "
             "valued as open loans from their last row."
         )
     if loans["after"].any() and not mapping.history.buy_after_first_period:

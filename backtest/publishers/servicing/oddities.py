@@ -7,6 +7,7 @@ import numpy as np
 
 from backtest.months import Array
 from backtest.publishers.servicing.streaming import ServicingRows
+from backtest.tape.checks.misfits import money
 from backtest.tape.monthly import Histories, spelled
 from backtest.tape.monthly.histories import MANY_LOANS
 
@@ -168,8 +169,3 @@ def _check_no_file_is_cut_short(history: Histories[ServicingRows], after_gap: Ar
                 f"has no row for {spelled(each)}, though its balance fell, and so it is for "
                 f"{count:,} loans. That month's file seems to be cut short. Give all its rows.",
             )
-
-
-def money(cents: float) -> str:
-    """Cents as a message shows them."""
-    return f"{cents / 100:,.2f}"

@@ -12,14 +12,14 @@ from backtest.publishers.by_loan import unchecked_tape
 from backtest.publishers.servicing.listings import with_listed_numbers
 from backtest.publishers.servicing.loans import layout_of
 from backtest.publishers.servicing.mapping import Mapping
-from backtest.publishers.servicing.outcomes import PURCHASE_BALANCE, as_bought
+from backtest.publishers.servicing.outcomes import as_bought
 from backtest.publishers.servicing.streaming import periods, statuses
 from backtest.tables import Table
 from backtest.tables.cells import Cells
 from backtest.tape.core import OPEN, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.merging import merge
-from backtest.tape.terms import AGE
+from backtest.tape.terms import AGE, PURCHASE_BALANCE
 from backtest.tape.totals import Totals, part_of
 
 

@@ -9,9 +9,7 @@ from backtest.publishers.servicing.streaming import ServicingRows
 from backtest.tape.core import OPEN, STATUS
 from backtest.tape.monthly import Histories, check_no_month_is_missing, spelled
 from backtest.tape.monthly.histories import MANY_LOANS
-from backtest.tape.terms import AGE
-
-PURCHASE_BALANCE = "purchase_balance"
+from backtest.tape.terms import AGE, PURCHASE_BALANCE
 
 
 def as_bought(listings: pl.DataFrame, loans: pl.DataFrame) -> pl.DataFrame:

@@ -3,12 +3,11 @@
 import numpy as np
 
 from backtest.months import Array
-from backtest.tape.core import Late
+from backtest.tape.core import LATE_FROM_DAYS, Late
 from backtest.tape.monthly.slices import Slice
 
 DAYS_IN_A_MONTH = 30
 MOST_MONTHS_LATE = 99
-LATE_FROM_DAYS = (1, 16, 31, 121)  # the days at which each Late after CURRENT begins
 MONTHS_IN_120_DAYS = 4
 
 
