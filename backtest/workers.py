@@ -2,10 +2,12 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -66,6 +68,13 @@ class Workers:
     executor: Executor
     background: Executor
     remote: bool = False
+    threads: int | None = None  # that a cluster had when it was opened
+    _closed: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether they still take work. A tape or a result may outlive them."""
+        return not self._closed.is_set()
 
     def meanwhile(self, chore: Callable[[], None]) -> None:
         """Do something here that nothing waits for. It is finished before the workers stop."""
@@ -98,6 +107,26 @@ def in_threads(work: Callable[[Piece], Done], pieces: Iterable[Piece]) -> list[D
         return list(threads.map(work, pieces))
 
 
+def in_turn(
+    work: Callable[[Piece], Done], pieces: Iterable[Piece], threads: int | None = None
+) -> Iterator[Done]:
+    """Like `in_threads`, but only a few pieces ahead of its reader, so that memory is bounded."""
+    waiting = iter(pieces)
+    first = deque(islice(waiting, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    threads = threads or cores()
+    ahead: deque[Future[Done]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for piece in chain((first.popleft() for _ in range(2)), waiting):
+            ahead.append(pool.submit(work, piece))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
 def replace_each(pieces: list[Piece], work: Callable[[Piece], Piece]) -> list[Piece]:
     """Like `in_threads`, but frees each piece as it goes: a table's columns are not held twice."""
 
@@ -117,11 +146,14 @@ def start(jobs: int | None = None, scheduler: Any = None) -> Iterator[Workers]:
         stack.enter_context(thread_limits.held())
         background = stack.enter_context(ThreadPoolExecutor(1))
         if scheduler is None:
-            yield Workers(stack.enter_context(ThreadPoolExecutor(jobs or cores())), background)
+            workers = Workers(stack.enter_context(ThreadPoolExecutor(jobs or cores())), background)
         else:
             if isinstance(scheduler, str):
                 scheduler = stack.enter_context(_connect(scheduler))
-            yield Workers(scheduler.get_executor(pure=False), background, remote=True)
+            threads = sum(scheduler.nthreads().values())
+            workers = Workers(scheduler.get_executor(pure=False), background, True, threads)
+        stack.callback(workers._closed.set)
+        yield workers
 
 
 def _connect(address: str) -> Any:

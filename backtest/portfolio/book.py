@@ -173,7 +173,7 @@ class Book:
     @cached_property
     def conduct(self) -> Conduct:
         """When each loan missed its payments, and what it repaid early."""
-        return conduct_of(self.tape, self.cash, self.unpaid)
+        return conduct_of(self.tape, self.unpaid)
 
     @cached_property
     def risks(self) -> LoanRisks | None:

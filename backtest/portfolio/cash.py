@@ -1,8 +1,7 @@
-"""A tape's payments, in partitions of whole loans. Pooled cash is a sum over the partitions."""
+"""What loans paid, after the costs that a tape assumes. Pooled cash is a sum over partitions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,15 +9,12 @@ import polars as pl
 from backtest.money.amortisation import mean_principal_delay
 from backtest.months import Array
 from backtest.tape.core import Tape
-from backtest.tape.economics import FEE_CAP_MONTHS
-from backtest.tape.spans import begins_a_loan
-
-PARTITION_LOANS = 40_000
-NO_PARTITION = np.iinfo(np.uint16).max  # of a loan that has paid nothing
+from backtest.tape.economics import FEE_CAP_MONTHS, Economics
+from backtest.tape.partitions import Runs
 
 
 @dataclass(frozen=True)
-class Runs:
+class Paid:
     """Runs of equal monthly payments, for some of the loans asked for. Amounts are cents."""
 
     owner: Array  # each run's loan, by its place among those asked for
@@ -29,30 +25,31 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Repaid:
-    """The principal in such runs."""
+class Fees:
+    """What decides each loan's fees."""
 
-    owner: Array
-    loan: Array
-    month: Array
-    months: Array
-    principal: Array  # in the whole run
+    costs: Economics
+    share: Array | None
+    cap: Array | None
+    issued: Array
 
+    def take(self, which: Array) -> "Fees":
+        """Some of the loans."""
+        share, cap = (None if each is None else each[which] for each in (self.share, self.cap))
+        return replace(self, share=share, cap=cap, issued=self.issued[which])
 
-@dataclass(frozen=True)
-class Partition:
-    """The columns of `Tape.payments` for some whole loans."""
-
-    loan: Array
-    month: Array
-    months: Array
-    cents: Array
-    principal: Array
-    balance: Array
-
-    @classmethod
-    def of(cls, runs: pl.DataFrame) -> "Partition":
-        return cls(**{column.name: column.to_numpy() for column in runs})
+    def on(self, runs: Runs) -> Array:
+        """As the file records them, or else a share of each payment and of the balance."""
+        cents = runs.cents
+        if self.share is not None:
+            return cents * runs.each_run(self.share)
+        if self.cap is not None:
+            first_year = runs.month - runs.each_run(self.issued) <= FEE_CAP_MONTHS
+            cents = np.where(first_year, np.fmin(cents, runs.each_run(self.cap)), cents)
+        fees = cents * self.costs.service_fee
+        if self.costs.annual_fee:
+            fees += runs.balance.astype(np.float64) * (self.costs.annual_fee / 12)
+        return fees
 
 
 class Payments:
@@ -60,45 +57,26 @@ class Payments:
 
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
-        self._fee_share = _column(tape.outcomes, "fee_share")
-        self._fee_cap = _column(tape.outcomes, "fee_cap")
-        by_loan = tape.payments["loan"].rle().struct.unnest()
-        loans = by_loan["value"].to_numpy()
-        counts = by_loan["len"].to_numpy().astype(np.int64)
-        starts = np.cumsum(counts) - counts
-        edges = [*starts[::PARTITION_LOANS].tolist(), len(tape.payments)]
-        self.partitions = [Partition.of(tape.payments[a:b]) for a, b in pairwise(edges)]
+        share = _column(tape.outcomes, "fee_share")
+        cap = _column(tape.outcomes, "fee_cap")
+        self.fees = Fees(tape.economics, share, cap, tape.issue_months)
 
-        partition = np.arange(len(loans)) // PARTITION_LOANS
-        self._partition_of = np.full(len(tape), NO_PARTITION, np.uint16)
-        self._partition_of[loans] = partition
-        self._first_run = np.zeros(len(tape), np.int32)
-        self._first_run[loans] = starts - np.array(edges)[partition]
-        self._run_count = np.zeros(len(tape), np.int32)
-        self._run_count[loans] = counts
-
-    def runs_of(self, rows: Array) -> Iterator[Runs]:
+    def runs_of(self, rows: Array) -> Iterator[Paid]:
         """The payments of the loans in these rows, a partition at a time."""
-        for runs, owner, at in self._find(rows):
-            yield Runs(owner, runs.month[at], runs.months[at], runs.cents[at], self._fees(runs, at))
+        for places, runs in self._tape.cash.find(rows):
+            fees = self.fees.take(runs.rows).on(runs)
+            yield Paid(runs.each_run(places), runs.month, runs.months, runs.cents, fees)
 
-    def repaid_by(self, rows: Array) -> Iterator[Repaid]:
-        """The principal that those payments repaid."""
-        for runs, owner, at in self._find(rows):
-            yield Repaid(owner, rows[owner], runs.month[at], runs.months[at], runs.principal[at])
+    def changes(self, rows: Array, offset: Array, per_cent: Array, size: int) -> Array:
+        """How these loans' payments, and their fees, change from one month to the next.
 
-    def _find(self, rows: Array) -> Iterator[tuple[Partition, Array, Array]]:
-        """Each partition with runs of these loans: their owners, and their places in it."""
-        partition_of = self._partition_of[rows]
-        order = np.argsort(partition_of, kind="stable")
-        edges = np.searchsorted(partition_of[order], np.arange(len(self.partitions) + 1))
-        for partition, (start, stop) in zip(self.partitions, pairwise(edges), strict=True):
-            if start < stop:
-                places = order[start:stop]
-                counts = self._run_count[rows[places]]
-                before = np.cumsum(counts) - counts
-                first = np.repeat(self._first_run[rows[places]] - before, counts)
-                yield partition, np.repeat(places, counts), first + np.arange(counts.sum())
+        Each loan's month counts in the cell `offset + month` of `size`, at `per_cent` a cent.
+        """
+        changes = np.zeros((2, size))
+        by_loan = offset, per_cent, self.fees.take(rows)
+        for _, (first, own) in self._tape.cash.map(_changes, *by_loan, rows=rows):
+            changes[:, first : first + own.shape[1]] += own
+        return changes
 
     def principal_repaid(self) -> tuple[Array, Array]:
         """Each loan's principal repaid, and the same weighted by the loan's age in months."""
@@ -106,30 +84,33 @@ class Payments:
         annual_rate = tape.listings["annual_rate"].to_numpy()
         repaid = np.zeros(len(tape))
         weighted = np.zeros(len(tape))
-        for runs in self.partitions:
-            age = (runs.month - tape.issue_months[runs.loan]).astype(np.float64)
-            long = runs.months > 1
-            age[long] += mean_principal_delay(annual_rate[runs.loan[long]], runs.months[long])
-            firsts = np.flatnonzero(begins_a_loan(runs.loan))
-            principal = runs.principal.astype(np.float64)
-            repaid[runs.loan[firsts]] = np.add.reduceat(principal, firsts)
-            weighted[runs.loan[firsts]] = np.add.reduceat(age * principal, firsts)
+        for rows, found in tape.cash.map(_principal_repaid, tape.issue_months, annual_rate):
+            repaid[rows], weighted[rows] = found
         return repaid, weighted
 
-    def _fees(self, partition: Partition, at: Array) -> Array:
-        """As the file records them, or else a share of each payment and of the balance."""
-        costs = self._tape.economics
-        cents = partition.cents[at]
-        loan = partition.loan[at]
-        if self._fee_share is not None:
-            return cents * self._fee_share[loan]
-        if self._fee_cap is not None:
-            first_year = partition.month[at] - self._tape.issue_months[loan] <= FEE_CAP_MONTHS
-            cents = np.where(first_year, np.fmin(cents, self._fee_cap[loan]), cents)
-        fees = cents * costs.service_fee
-        if costs.annual_fee:
-            fees += partition.balance[at].astype(np.float64) * (costs.annual_fee / 12)
-        return fees
+
+def _changes(runs: Runs, offset: Array, per_cent: Array, fees: Fees) -> tuple[int, Array]:
+    """The first cell that the runs touch, and their changes from there on."""
+    on = runs.each_run(offset) + runs.month
+    first = int(on.min())
+    on -= first
+    off = on + runs.months
+    size = int(off.max()) + 1
+    per_cent = runs.each_run(per_cent)
+    changes = np.empty((2, size))
+    for total, cents in zip(changes, (runs.cents, fees.on(runs)), strict=True):
+        dollars = cents * per_cent
+        total[:] = np.bincount(on, dollars, size) - np.bincount(off, dollars, size)
+    return first, changes
+
+
+def _principal_repaid(runs: Runs, issued: Array, annual_rate: Array) -> tuple[Array, Array]:
+    age = (runs.month - runs.each_run(issued)).astype(np.float64)
+    long = np.flatnonzero(runs.months > 1)
+    if len(long):
+        age[long] += mean_principal_delay(annual_rate[runs.owner[long]], runs.months[long])
+    principal = runs.principal.astype(np.float64)
+    return runs.each_loan(principal), runs.each_loan(age * principal)
 
 
 def _column(outcomes: pl.DataFrame, name: str) -> Array | None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backtest.money.terms import Repayment
+from backtest.money.terms import Repayment, Terms
 from backtest.months import Array
-from backtest.portfolio.cash import Partition, Payments
 from backtest.tape.core import Tape
+from backtest.tape.partitions import Runs
 from backtest.tape.spans import begins_a_loan, ends_a_loan
 
 
@@ -32,7 +32,7 @@ class Conduct:
     pauses: Pauses
 
 
-def conduct_of(tape: Tape, cash: Payments, unpaid: Array) -> Conduct:
+def conduct_of(tape: Tape, unpaid: Array) -> Conduct:
     """`unpaid` is each loan's principal that has not come back."""
     origin = int(tape.issue_months[0])
     is_bullet = tape.terms.repayment == Repayment.BULLET
@@ -41,45 +41,58 @@ def conduct_of(tape: Tape, cash: Payments, unpaid: Array) -> Conduct:
     prepaid = np.zeros(len(tape))
     prepaid_cash = np.zeros(len(tape))
     pauses = [np.empty((4, 0), np.int64)]
-    for runs in cash.partitions:
-        paying = np.flatnonzero(runs.cents > 0)
-        loan = runs.loan[paying].astype(np.intp)
-        end = runs.month[paying] + runs.months[paying] - 1
-        is_first = begins_a_loan(loan)
-        missed_from = np.maximum(np.where(is_first, 0, np.roll(end, 1) + 1), first_due[loan])
-        paused = np.flatnonzero(runs.month[paying] > missed_from + 1)
-        if len(paused):
-            resumed = paying[paused]
-            months = missed_from[paused] - origin, runs.month[resumed] - origin
-            pauses.append(np.array([loan[paused], *months, _owed_before(tape, runs, resumed)]))
-
-        last = np.flatnonzero(ends_a_loan(loan))
-        last_paid[loan[last]] = end[last]
-        last = last[(unpaid[loan[last]] == 0) & (runs.months[paying[last]] == 1)]
-        principal = runs.principal[paying[last]]
-        early = _not_yet_due(tape, loan[last], end[last])
-        prepaid[loan[last]] = principal * np.minimum(early, 1)
-        prepaid_cash[loan[last]] = principal * early
+    funded = tape.outcomes["funded"].to_numpy()
+    by_loan = tape.terms, tape.issue_months, first_due, funded, unpaid
+    for rows, found in tape.cash.map(_conduct, *by_loan):
+        last_paid[rows], prepaid[rows], prepaid_cash[rows], paused = found
+        pauses.append(paused)
+    loan, missed_from, resumed, owed = np.concatenate(pauses, axis=1)
     return Conduct(
         last_paid=last_paid - origin,
         missed_from=np.maximum(last_paid + 1, first_due) - origin,
         prepaid=prepaid,
         prepaid_cash=prepaid_cash,
-        pauses=Pauses(*np.concatenate(pauses, axis=1)),
+        pauses=Pauses(loan, missed_from - origin, resumed - origin, owed),
     )
 
 
-def _owed_before(tape: Tape, runs: Partition, at: Array) -> Array:
+def _conduct(
+    runs: Runs, terms: Terms, issued: Array, first_due: Array, funded: Array, unpaid: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Some loans' `last_paid`, `prepaid` and `prepaid_cash`, and the columns of their pauses."""
+    paying = np.flatnonzero(runs.cents > 0)
+    loan = runs.owner[paying]
+    month = runs.month[paying]
+    end = month + runs.months[paying] - 1
+    missed_from = np.maximum(np.where(begins_a_loan(loan), 0, np.roll(end, 1) + 1), first_due[loan])
+    paused = np.flatnonzero(month > missed_from + 1)
+    owed = _owed_before(runs, paying[paused], funded)
+    pauses = np.array([runs.rows[loan[paused]], missed_from[paused], month[paused], owed], np.int64)
+
+    last = np.flatnonzero(ends_a_loan(loan))
+    last_paid = issued.copy()
+    last_paid[loan[last]] = end[last]
+    last = last[(unpaid[loan[last]] == 0) & (runs.months[paying[last]] == 1)]
+    paid_off = loan[last]
+    principal = runs.principal[paying[last]]
+    early = _not_yet_due(terms.take(paid_off), end[last] - issued[paid_off])
+    prepaid, prepaid_cash = np.zeros((2, len(issued)))
+    prepaid[paid_off] = principal * np.minimum(early, 1)
+    prepaid_cash[paid_off] = principal * early
+    return last_paid, prepaid, prepaid_cash, pauses
+
+
+def _owed_before(runs: Runs, at: Array, funded: Array) -> Array:
     """The principal that the loans of these runs owed as the runs began."""
+    if not len(at):
+        return at
     before = np.cumsum(runs.principal) - runs.principal
-    firsts = np.flatnonzero(begins_a_loan(runs.loan))
-    first = firsts[np.searchsorted(firsts, at, side="right") - 1]
-    owed: Array = tape.outcomes["funded"].to_numpy()[runs.loan[at]] - (before[at] - before[first])
+    loan = runs.owner[at]
+    owed: Array = funded[loan] - (before[at] - before[runs.starts[loan]])
     return owed
 
 
-def _not_yet_due(tape: Tape, rows: Array, month: Array) -> Array:
+def _not_yet_due(bought: Terms, months_held: Array) -> Array:
     """What clears these loans after that month's own payment, for each dollar owed before it."""
-    bought = tape.terms.take(rows)
-    terms = bought.after(month - 1 - tape.issue_months[rows], bought.annual_rate)
+    terms = bought.after(months_held - 1, bought.annual_rate)
     return np.where(terms.months_left > 1, next(terms.schedule(1)).payoff, 0)

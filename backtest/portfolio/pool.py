@@ -82,15 +82,8 @@ class Pool:
         those changes gives the flows, with no row for each loan and month.
         """
         book = self.book
-        size = self.groups * book.width
-        changes = np.zeros((2, size))
-        for runs in book.cash.runs_of(self.rows):
-            on = self.group[runs.owner] * book.width + runs.month - book.origin
-            off = on + runs.months
-            per_cent = self.per_cent[runs.owner]
-            for total, cents in zip(changes, (runs.cents, runs.fee), strict=True):
-                dollars = cents * per_cent
-                total += np.bincount(on, dollars, size) - np.bincount(off, dollars, size)
+        offset = self.group * book.width - book.origin
+        changes = book.cash.changes(self.rows, offset, self.per_cent, self.groups * book.width)
         flows = np.cumsum(changes.reshape(2, self.groups, -1), axis=2)
         flows[np.abs(flows) <= ROUNDING_NOISE * np.abs(flows).max(axis=2, keepdims=True)] = 0
         return flows

@@ -13,9 +13,9 @@ from backtest.config.scenarios import Curves
 from backtest.money.expected import Expected
 from backtest.months import Array
 from backtest.portfolio.book import CELLS, Book
-from backtest.portfolio.cash import Repaid
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.pool import ROUNDING_NOISE, Pool, Recoveries
+from backtest.tape.partitions import Runs
 
 RATE_STEPS = 1e5  # loans' principal is timed together if their rates agree to these many steps
 
@@ -151,33 +151,15 @@ class Runoffs:
             _add_between(runoff.paused, bought, pauses.missed_from + 1, pauses.resumed, dollars)
 
     def _principal_repaid(self) -> Array:
-        repaid = np.zeros((self.pool.groups, self.book.width))
-        for runs in self.book.cash.repaid_by(self.pool.rows):
-            self._add_principal(repaid, runs)
-        return repaid
-
-    def _add_principal(self, repaid: Array, runs: Repaid) -> None:
-        """The principal in a run's payments grows at the loan's rate.
-
-        So the runs of loans with one rate and month of purchase are summed as equal amounts, and
-        are made to grow afterwards.
-        """
+        pool = self.pool
         book = self.book
-        bought = self.pool.group[runs.owner]
-        rate = book.tape.terms.annual_rate[runs.loan]
-        examples, cell = crossed(bought, np.rint(rate * RATE_STEPS).astype(np.int64))
-        age = runs.month - book.origin - bought
-        ages = np.arange((age + runs.months).max() + 1)
-        growth = (1 + rate[examples, None] / 12) ** ages
-        grown_before = (np.cumsum(growth, axis=1) - growth).ravel()
-        on = cell * len(ages) + age
-        off = on + runs.months
-        dollars = runs.principal * self.pool.per_cent[runs.owner]
-        level = dollars / (grown_before[off] - grown_before[on])
-        changes = np.bincount(on, level, growth.size) - np.bincount(off, level, growth.size)
-        flows = _running_sums(changes.reshape(growth.shape)) * growth
-        row = bought[examples][:, None]
-        _add(repaid, row, np.minimum(row + ages, book.width - 1), flows)
+        repaid = np.zeros((pool.groups, book.width))
+        rate = book.tape.terms.annual_rate[pool.rows]
+        by_loan = pool.group + book.origin, rate, pool.per_cent
+        for _, (bought, flows) in book.tape.cash.map(_principal, *by_loan, rows=pool.rows):
+            row = bought[:, None] - book.origin
+            _add(repaid, row, np.minimum(row + np.arange(flows.shape[1]), book.width - 1), flows)
+        return repaid
 
     @cached_property
     def _cells(self) -> _OpenCells:
@@ -212,6 +194,25 @@ class Runoffs:
             own = slice(start, start + size)
             _add_projected(runoff, book, cells.rows[own], cells.owed[own], cells.missed_from[own])
         return runoff
+
+
+def _principal(runs: Runs, bought: Array, rate: Array, per_cent: Array) -> tuple[Array, Array]:
+    """Some months of purchase, and for each the principal that these runs repay at each age.
+
+    The principal in a run's payments grows at the loan's rate. So the runs of loans with one rate
+    and month of purchase are summed as equal amounts, and are made to grow afterwards.
+    """
+    examples, cell = crossed(bought, np.rint(rate * RATE_STEPS).astype(np.int64))
+    age = runs.month - runs.each_run(bought)
+    ages = np.arange((age + runs.months).max() + 1)
+    growth = (1 + rate[examples, None] / 12) ** ages
+    grown_before = (np.cumsum(growth, axis=1) - growth).ravel()
+    on = runs.each_run(cell * len(ages)) + age
+    off = on + runs.months
+    dollars = runs.principal * runs.each_run(per_cent)
+    level = dollars / (grown_before[off] - grown_before[on])
+    changes = np.bincount(on, level, growth.size) - np.bincount(off, level, growth.size)
+    return bought[examples], _running_sums(changes.reshape(growth.shape)) * growth
 
 
 def _add_projected(

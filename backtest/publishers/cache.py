@@ -9,17 +9,18 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 import polars as pl
 from pydantic import TypeAdapter
 
 from backtest.disk import digest, file_digest
+from backtest.tape import partitions
 from backtest.tape.core import Tape
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
+from backtest.tape.storing import cache_folder
 from backtest.workers import replace_each
 
-TABLES = ("listings", "outcomes", "payments", "recoveries", "arrears")
+TABLES = ("listings", "outcomes", "recoveries", "arrears")
 KEPT_TAPES = 12
 
 
@@ -39,7 +40,7 @@ class _Facts:
 
 def folder() -> Path:
     """Where tapes are cached: BACKTEST_CACHE, or else the user's cache folder."""
-    return Path(os.environ.get("BACKTEST_CACHE") or platformdirs.user_cache_dir("loan-backtest"))
+    return cache_folder()
 
 
 @cache
@@ -64,6 +65,7 @@ def save(tape: Tape, place: Path) -> None:
     for name in TABLES:
         table: pl.DataFrame = getattr(tape, name)
         table.write_parquet(place / f"{name}.parquet", compression="lz4", statistics=False)
+    partitions.save(tape.cash, place)
     facts = _Facts(**{field.name: getattr(tape, field.name) for field in fields(_Facts)})
     (place / "facts.json").write_bytes(TypeAdapter(_Facts).dump_json(facts))
     (place / "checksum").write_bytes(_checksum(place).encode())
@@ -78,9 +80,11 @@ def restore(place: Path) -> Tape | None:
         tables = {name: _read(place / f"{name}.parquet") for name in TABLES}
     except OSError:
         return None
+    if (cash := partitions.restore(place)) is None:
+        return None
     with suppress(OSError):
         place.touch()
-    return Tape(**vars(facts), **tables)  # type: ignore[arg-type]
+    return Tape(**vars(facts), **tables, cash=cash)  # type: ignore[arg-type]
 
 
 def _read(path: Path) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from backtest.tables.cells import ROW, Cells
 from backtest.tape.core import OPEN, PAID, Tape
 from backtest.tape.monthly import Histories
 from backtest.tape.part import Part
+from backtest.tape.partitions import Partitions
 from backtest.tape.spans import ends_a_loan
 from backtest.tape.totals import MAX_DOLLARS
 
@@ -105,7 +106,7 @@ def with_payments(tape: Tape, records: Records, data: Data) -> Tape:
     return replace(
         tape,
         outcomes=tape.outcomes.with_columns(rebuilt=~covered),
-        payments=pl.concat([kept, payments], how="diagonal_relaxed"),
+        cash=Partitions.of(pl.concat([kept, payments], how="diagonal_relaxed")),
         recoveries=recoveries,
         notes=tape.notes if covered.all() else (*tape.notes, note),
     )

@@ -15,6 +15,7 @@ from backtest.errors import DataError
 from backtest.models import learner_for
 from backtest.models.labels import Labels
 from backtest.publishers import cache
+from backtest.tape.partitions import Partitions
 from backtest.walk.loop import Walk, Walked
 from backtest.walk.plan import Epoch
 from backtest.workers import Workers
@@ -32,7 +33,7 @@ def shared(walk: Walk, estimator: Any, workers: Workers) -> Iterator[Fetch]:
     with tempfile.TemporaryDirectory(dir=cache.folder().absolute(), prefix="shared-") as place:
         tape = walk.labels.tape
         if not walk.labels.of_returns:  # no other fit reads cash
-            tape = replace(tape, payments=tape.payments.clear())
+            tape = replace(tape, cash=Partitions())
         cache.save(tape, Path(place))
         yield partial(_stored_walk, Path(place), walk.spec, estimator)
 

@@ -16,6 +16,7 @@ from backtest.months import Array, first_day, month_of, months_of
 from backtest.tape import past
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
+from backtest.tape.partitions import PAYMENTS, Partitions, Runs
 from backtest.tape.series import Published
 from backtest.tape.terms import terms_of
 
@@ -24,7 +25,6 @@ OPEN, PAID, DEFAULTED, REMOVED = range(4)
 LATE_FROM_DAYS = (1, 16, 31, 121)  # the days at which each Late after CURRENT begins
 LATE_FROM_MISSED = (1, 1, 2, 5)  # and the missed payments
 NEVER = np.iinfo(np.int16).max  # as a month
-SLICE_RUNS = 1_000_000
 FIRST_COLUMNS = ("loan_id", "issued", "amount", "annual_rate", "term_months")
 ARREARS = pl.Schema(
     {"loan": pl.UInt32, "month": pl.Int16, "months_late": pl.Int8, "missing": pl.Boolean}
@@ -73,10 +73,8 @@ class Tape:
         ending              the status that the money follows, whatever `data.default` labels
         changes             each new `annual_rate`, and cents `deferred` and `forgiven`, by `month`
 
-    `payments` has runs of equal monthly payments, each loan's together and in order: `loan` (its
-    row), first `month`, `months`, `cents` a month, the run's `principal`, and the mean `balance`
-    that yearly fees are charged on. `recoveries` has `loan`, `month`, `cents`, `fee`, and whether
-    the month is `assumed`.
+    `cash` has runs of equal monthly payments, in partitions that may be on disk. `recoveries` has
+    `loan` (its row), `month`, `cents`, `fee`, and whether the month is `assumed`.
 
     Where the layout `records_lateness`, `arrears` has a row whenever a loan's `months_late` at a
     `month`'s end differs from the month before, each loan's together and in order. A loan is
@@ -88,7 +86,7 @@ class Tape:
 
     listings: pl.DataFrame
     outcomes: pl.DataFrame
-    payments: pl.DataFrame
+    cash: Partitions
     recoveries: pl.DataFrame
     arrears: pl.DataFrame = field(default_factory=ARREARS.to_frame)
     layout: Layout
@@ -107,6 +105,11 @@ class Tape:
 
     def __repr__(self) -> str:
         return f"Tape({len(self):,} {self.layout.source} loans, snapshot {self.snapshot})"
+
+    @property
+    def payments(self) -> pl.DataFrame:
+        """All of `cash` in one table, for a look at a small tape."""
+        return self.cash.frame()
 
     @cached_property
     def issue_days(self) -> Array:
@@ -158,9 +161,8 @@ class Tape:
     def cents_paid(self) -> Array:
         """Each loan's payments in all, without recoveries."""
         paid = np.zeros(len(self), np.int64)
-        for runs in self.payments.iter_slices(SLICE_RUNS):
-            cents = runs["cents"].to_numpy().astype(np.int64) * runs["months"].to_numpy()
-            np.add.at(paid, runs["loan"].to_numpy(), cents)
+        for rows, cents in self.cash.map(_cents_paid):
+            paid[rows] = cents
         return paid
 
     def issued_before(self, day: date) -> int:
@@ -204,7 +206,7 @@ class Tape:
         """
         count = self.issued_before(day + timedelta(days=1) if offered else day)
         month = month_of(day) - self.lag_months
-        payments = past.payments_before(self, count, month)
+        cash = past.cash_before(self, count, month)
         outcomes = self.outcomes.head(count)
         earlier = (pl.col("loan") < count) & (pl.col("month") < month)
         arrears = self.arrears.filter(earlier)
@@ -213,7 +215,7 @@ class Tape:
             if self.layout.records_lateness and self.read_with.history:
                 missed += missed > 0  # a loan that is 30 to 59 days late has missed two payments
         else:
-            missed = past.payments_missed(self, payments, month)[:count]
+            missed = past.payments_missed(self, cash, month)[:count]
         shorter = self.published(outcomes["seen"]) > day
         is_open = (pl.col("closed") >= month).fill_null(True)
         given_up = is_open & pl.col("rebuilt") & pl.Series(missed > 0) & shorter
@@ -231,7 +233,7 @@ class Tape:
             self,
             listings=self.listings.head(count),
             outcomes=outcomes,
-            payments=payments,
+            cash=cash,
             recoveries=self.recoveries.filter(earlier),
             arrears=arrears,
             snapshot=min(self.snapshot, seen),
@@ -270,14 +272,21 @@ class History:
         """Real payment records: `loan_id`, `known`, `cents`. Rebuilt cash is left out."""
         tape = self._tape
         month = month_of(self.as_of) - tape.lag_months
-        rows = past.payments_before(tape, tape.issued_before(self.as_of), month)
-        rows = rows.filter(~tape.outcomes["rebuilt"].gather(rows["loan"]), pl.col("cents") != 0)
+        is_real = ~tape.outcomes["rebuilt"].head(tape.issued_before(self.as_of))
+        found = tape.cash.find(np.flatnonzero(is_real.to_numpy()))
+        seen = (pl.col("month") < month) & (pl.col("cents") != 0)
+        parts = [PAYMENTS.to_frame(), *(runs.frame().filter(seen) for _, runs in found)]
+        rows = pl.concat(parts, how="vertical_relaxed").sort("loan", maintain_order=True)
         known = (rows["month"].to_numpy() + 1 + tape.lag_months).astype("datetime64[M]")
         return rows.select(
             tape.listings["loan_id"].gather(rows["loan"]),
             pl.Series("known", known.astype("datetime64[D]")),
             "cents",
         )
+
+
+def _cents_paid(runs: Runs) -> Array:
+    return runs.each_loan(runs.cents.astype(np.int64) * runs.months)
 
 
 def as_text(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """A tape's tables as they stood on an earlier date."""
 
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from backtest.money.amortisation import accumulated
 from backtest.money.terms import Repayment
 from backtest.months import Array, month_number, month_of
+from backtest.tape.partitions import Partitions, Runs
 
 if TYPE_CHECKING:
     from backtest.tape.core import Tape
@@ -37,32 +39,44 @@ def recorded_months_late(arrears: pl.DataFrame, loans: int) -> Array:
     return months_late
 
 
-def payments_missed(tape: "Tape", payments: pl.DataFrame, month: int) -> Array:
+def payments_missed(tape: "Tape", cash: Partitions, month: int) -> Array:
     """The months before `month` that each loan has let pass since the last of these payments."""
-    rebuilt = tape.outcomes["rebuilt"]
-    # A rebuilt bullet has runs of nothing while it waits, which tell it from one that defaults.
-    paid = payments.filter((pl.col("cents") != 0) | rebuilt.gather(payments["loan"]))
+    rebuilt = tape.outcomes["rebuilt"].to_numpy()
     last_paid = tape.issue_months.copy()
-    last_paid[paid["loan"].to_numpy()] = (paid["month"] + paid["months"] - 1).to_numpy()
+    for rows, months in cash.map(_last_paid, rebuilt, tape.issue_months):
+        last_paid[rows] = months
     before_due = tape.issue_months + tape.terms.months_left - 1
     is_bullet = tape.terms.repayment == Repayment.BULLET
     last_paid = np.where(is_bullet, np.maximum(last_paid, before_due), last_paid)
 
     missed: Array = month - 1 - last_paid
-    missed[(missed == 1) & ~rebuilt.to_numpy()] = 0  # real payments slip across a month's end
+    missed[(missed == 1) & ~rebuilt] = 0  # real payments slip across a month's end
     if "paid_to" in tape.outcomes.columns:  # still current at the snapshot, so it missed nothing
         missed[tape.outcomes["paid_to"].is_not_null().to_numpy()] = 0
     return missed
 
 
-def payments_before(tape: "Tape", count: int, month: int) -> pl.DataFrame:
+def _last_paid(runs: Runs, rebuilt: Array, issued: Array) -> Array:
+    # A rebuilt bullet has runs of nothing while it waits, which tell it from one that defaults.
+    paid = (runs.cents != 0) | runs.each_run(rebuilt)
+    last_paid = issued.copy()
+    last_paid[runs.owner[paid]] = (runs.month + runs.months - 1)[paid]
+    return last_paid
+
+
+def cash_before(tape: "Tape", count: int, month: int) -> Partitions:
     """The runs of the first `count` loans, cut off before a month."""
-    runs = tape.payments.filter(pl.col("loan") < count, pl.col("month") < month)
+    annual_rate = tape.listings["annual_rate"].to_numpy()
+    return tape.cash.rewritten(partial(_cut_off, month, annual_rate), np.arange(count))
+
+
+def _cut_off(month: int, annual_rate: Array, whole_runs: Runs) -> pl.DataFrame:
+    runs = whole_runs.frame().filter(pl.col("month") < month)
     whole = runs["months"].to_numpy()
     months = np.minimum(whole, month - runs["month"].to_numpy())
     principal = runs["principal"].to_numpy().copy()
     cut = np.flatnonzero(months < whole)
-    rate = tape.listings["annual_rate"].to_numpy()[runs["loan"].to_numpy()[cut]]
+    rate = annual_rate[runs["loan"].to_numpy()[cut]]
     share = accumulated(rate, months[cut]) / accumulated(rate, whole[cut])
     principal[cut] = np.rint(principal[cut] * share)
     return runs.with_columns(months=months, principal=principal)

@@ -12,6 +12,7 @@ from backtest.tape.accounts import DAYS_HIDDEN_BY_A_MONTH, Accounts
 from backtest.tape.contracts import MONTH_DAYS, dates_of, day_numbers
 from backtest.tape.core import DEFAULTED, LATE_FROM_DAYS, OPEN, PAID, STATUS, Late, Tape, lateness
 from backtest.tape.dating import is_month, plus_months, usable_from
+from backtest.tape.partitions import Partitions
 from backtest.tape.snapshots import USUAL_LAG_MONTHS, Snapshots
 from backtest.workers import in_threads
 
@@ -81,7 +82,7 @@ def from_totals(accounts: Accounts, snapshots: Snapshots) -> Tape:
     return Tape(
         listings=part.listings,
         outcomes=outcomes,
-        payments=pl.concat(runs, rechunk=True),
+        cash=Partitions.of(pl.concat(runs, rechunk=True)),
         recoveries=_recoveries(accounts, outcomes["closed"].fill_null(pl.Series(now))),
         layout=part.layout,
         economics=part.economics,

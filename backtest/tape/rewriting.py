@@ -8,6 +8,7 @@ import polars as pl
 
 from backtest.months import first_day, first_days, month_of
 from backtest.tape.core import PAID, STATUS, Tape
+from backtest.tape.partitions import PAYMENTS, Partitions, Runs
 
 LATER_NUMBERS_TIMES = 1.5
 MOST_MONTHS_TO_END = 6
@@ -40,17 +41,32 @@ def with_another_future(tape: Tape, day: date) -> Tape:
     lumps = pl.DataFrame({"month": month, "cents": rng.integers(1, MOST_CENTS, len(tape))})
     lumps = lumps.with_row_index("loan").filter(changed)
     lumps = lumps.with_columns(months=1, principal=0, balance=0)
-    lumps = lumps.select(past.payments.columns).cast(past.payments.schema)
+    lumps = lumps.select(PAYMENTS.names()).cast(PAYMENTS)
     return replace(
         tape,
         listings=listings,
         outcomes=outcomes,
-        payments=pl.concat([past.payments, lumps]).sort("loan", maintain_order=True),
+        cash=_followed_by(past.cash, lumps),
         recoveries=past.recoveries,
         arrears=past.arrears,
         series=tuple(each.rewritten_after(day) for each in tape.series),
         snapshot=max(tape.snapshot, first_day(int(month.max()))),
     )
+
+
+def _followed_by(cash: Partitions, lumps: pl.DataFrame) -> Partitions:
+    """`lumps` has at most one run for each loan, and is in order."""
+    loans = lumps["loan"].to_numpy()
+    is_placed = np.zeros(len(lumps), bool)
+
+    def followed(runs: Runs) -> pl.DataFrame:
+        own = np.flatnonzero(np.isin(loans, runs.rows))
+        is_placed[own] = True
+        both = pl.concat([runs.frame(), lumps[own]], how="vertical_relaxed")
+        return both.sort("loan", maintain_order=True)
+
+    paying = cash.rewritten(followed)
+    return Partitions.joined([paying, Partitions.of(lumps.filter(~is_placed))]).tidied()
 
 
 def _scrambled(listings: pl.DataFrame, kept: int, rng: np.random.Generator) -> pl.DataFrame:

@@ -15,7 +15,6 @@ from backtest.tape.layout import Layout
 from backtest.workers import replace_each
 
 ROLES = ("risk_band", "income", "credit_line", "description", "state", "whole_loan")
-MONTHS_PER_LOAN = 4099  # a prime above any month's number, so each loan and month has its own place
 
 
 def in_order(tape: Tape) -> Tape:
@@ -35,7 +34,7 @@ def in_order(tape: Tape) -> Tape:
         tape,
         listings=take(tape.listings, rows),
         outcomes=outcomes,
-        payments=tape.payments.with_columns(loan=new_row.gather(tape.payments["loan"])),
+        cash=tape.cash.renumbered(new_row.to_numpy()).tidied(),
         recoveries=recoveries.sort("loan", "month"),
         arrears=tape.arrears.with_columns(loan=new_row.gather(tape.arrears["loan"])).sort(
             "loan", "month"
@@ -87,18 +86,11 @@ def _naming_only(columns: list[str], layout: Layout) -> Layout:
 def _fingerprint(tape: Tape) -> str:
     """Names a tape by all of its content, whatever the files' names, order or packing."""
     outcomes = tape.outcomes
-    # Sums that ignore the order of the payments, but not whose they are or when they came.
-    place = pl.col("loan").cast(pl.Int64) * MONTHS_PER_LOAN + pl.col("month") + 1
-    payments = tape.payments.lazy().select(
-        paid=(pl.col("cents") * place * pl.col("months")).sum(),
-        principal=(pl.col("principal") * place).sum(),
-        runs=pl.len().cast(pl.Int64),
-    )
     arrays = [
         hash_rows(outcomes, ("status", "known", "seen", "late", "fee_share")),
         outcomes.select("key", "digest").to_numpy(),
         outcomes["funded"].to_numpy(),
-        payments.collect().to_numpy(),
+        tape.cash.sums(),
         tape.recoveries.select(pl.col("loan", "month", "cents", "fee").cast(pl.Int64)).to_numpy(),
     ]
     if tape.layout.records_lateness:

@@ -11,6 +11,7 @@ from backtest.errors import ConfigError, LookAheadError
 from backtest.portfolio import ceilings, yardsticks
 from backtest.portfolio.pricing import price
 from backtest.tape.core import STATUS
+from backtest.tape.partitions import Partitions
 from backtest.tape.rewriting import with_another_future, without_future
 from backtest.tape.terms import REPAYMENTS
 from backtest.walk.forecasts import NO_MODEL, Forecasts, no_forecasts
@@ -152,7 +153,7 @@ def test_recorded_balances_are_used_once_they_are_published():
     recorded = replace(
         tape,
         outcomes=tape.outcomes.with_columns(rebuilt=False),
-        payments=pl.DataFrame([paid | {"balance": 0}], tape.payments.schema),
+        cash=Partitions.of(pl.DataFrame([paid | {"balance": 0}], tape.payments.schema)),
     )
     settings = {"limits": [LONG | {"share": 0.6}]}
     for lag, expected in [(0, "123"), (1, "124"), (2, "12")]:
@@ -166,7 +167,7 @@ def test_recorded_balances_are_used_once_they_are_published():
     )
     for closed, expected in [(None, "12"), (february, "123")]:
         outcomes = labelled.with_columns(closed=pl.when(first).then(pl.lit(closed, pl.Int32)))
-        unpaid = replace(recorded, outcomes=outcomes, payments=recorded.payments.clear())
+        unpaid = replace(recorded, outcomes=outcomes, cash=Partitions())
         assert ids(tape, priced(unpaid, settings).picks) == set(expected)
 
 

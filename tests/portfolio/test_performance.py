@@ -9,8 +9,8 @@ import pytest
 import backtest
 from backtest.money import speeds
 from backtest.money.terms import Repayment, Terms
-from backtest.portfolio.performance import holdings
 from backtest.synthetic import servicing
+from backtest.tape import partitions
 from tests.contracts import AMOUNT, contract, owed_after
 from tests.tape.test_fannie_mae_money import SOLD, row
 from tests.tapes import frame
@@ -57,7 +57,7 @@ def test_a_pool_made_at_12_cpr_and_4_cdr_measures_as_that():
 
 
 def test_rates_of_totals_follow_the_standard_formulas(totals, monkeypatch):
-    monkeypatch.setattr(holdings, "PIECE_RUNS", 3)
+    monkeypatch.setattr(partitions, "PARTITION_RUNS", 3)
     table = backtest.inspect(totals).performance.speeds
 
     def closing(month):

@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 
 import backtest
-from backtest.portfolio.performance import holdings
 from backtest.synthetic import servicing
+from backtest.tape import partitions
 from tests.tape.test_fannie_mae_money import row
 
 STATES = ["current", "30-59", "60-89", "90-119", "120+"]
@@ -80,7 +80,7 @@ def test_roll_rates_of_real_mortgages_match_a_count_of_their_rows(layout, real):
 
 
 def test_roll_rates_and_delinquency_of_a_servicing_tape_match_its_rows(monkeypatch):
-    monkeypatch.setattr(holdings, "PIECE_RUNS", 1000)
+    monkeypatch.setattr(partitions, "PARTITION_RUNS", 1000)
     rows = servicing.rows(300, 0, servicing.Pool(months=24, buying_months=6))
     histories = defaultdict(list)
     late = Counter()

@@ -12,7 +12,6 @@ from backtest.portfolio.pool import Pool
 from backtest.tape.core import REMOVED
 from backtest.tape.spans import begins_a_loan, ends_a_loan
 
-PIECE_RUNS = 200_000  # far more than one loan can have
 NOT_HELD = -1
 
 
@@ -140,23 +139,13 @@ class Holdings:
 
         What a loan repays in its month of purchase counts in the next, its first in the pool.
         """
-        payments = self.book.tape.payments
-        start = 0
-        while start < len(payments):
-            runs = payments.slice(start, PIECE_RUNS)
-            loan = runs["loan"].to_numpy()
-            if start + PIECE_RUNS < len(payments):
-                loan = loan[loan != loan[-1]]
-            start += len(loan)
-            pick = self.picks_of(loan)
-            held = np.flatnonzero(pick != NOT_HELD)
-            pick = pick[held].astype(np.intp)
-            month = runs["month"].to_numpy()[held].astype(np.intp) - self.book.origin
+        for places, runs in self.book.tape.cash.find(self.pool.rows):
+            month = runs.month.astype(np.intp) - self.book.origin
             yield Repaid(
-                pick=pick,
-                month=np.maximum(month, self.bought[pick] + 1),
-                cents=runs["principal"].to_numpy()[held].astype(np.float64),
-                months=runs["months"].to_numpy()[held],
+                pick=runs.each_run(places),
+                month=np.maximum(month, runs.each_run(self.bought[places] + 1)),
+                cents=runs.principal.astype(np.float64),
+                months=runs.months,
             )
 
 

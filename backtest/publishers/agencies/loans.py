@@ -25,6 +25,7 @@ from backtest.tape.core import STATUS, Tape, lateness
 from backtest.tape.economics import Economics
 from backtest.tape.merging import merge
 from backtest.tape.monthly import Streamed, joined, sharing_loans, spelled
+from backtest.tape.partitions import Partitions
 from backtest.tape.totals import Totals, cents, part_of
 from backtest.workers import Workers, in_threads
 
@@ -68,7 +69,7 @@ def read(agency: Agency, files: list[File], data: Data, workers: Workers | None 
     return Tape(
         listings=listings.drop("loan", "originated"),
         outcomes=outcomes.outcomes(loans, data.default, now),
-        payments=pl.concat((part.payments for part in parts), rechunk=False),
+        cash=Partitions.joined(Partitions.of(part.payments) for part in parts),
         arrears=pl.concat(part.arrears for part in parts),
         recoveries=outcomes.recoveries(loans),
         layout=replace(agency.layout, synthetic=_is_synthetic(listings)),

@@ -20,6 +20,7 @@ from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.monthly import Histories, Slice, slices
+from backtest.tape.partitions import Partitions
 from backtest.tape.terms import AGE, PURCHASE_BALANCE, terms_of
 from backtest.tape.totals import cents
 from backtest.workers import in_threads
@@ -68,7 +69,7 @@ def read(
     tape = Tape(
         listings=bought,
         outcomes=outcomes.with_write_downs(ended, cash.write_downs, bought["annual_rate"]),
-        payments=cash.payments,
+        cash=Partitions.of(cash.payments),
         recoveries=cash.recoveries,
         arrears=cash.arrears,
         layout=layout,
@@ -202,7 +203,7 @@ def _only(tape: Tape, kept: pl.Series) -> Tape:
         tape,
         listings=tape.listings.filter(kept),
         outcomes=tape.outcomes.filter(kept),
-        payments=renumbered(tape.payments),
+        cash=tape.cash.renumbered(place.to_numpy()),
         recoveries=renumbered(tape.recoveries),
         arrears=renumbered(tape.arrears),
     )
