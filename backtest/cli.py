@@ -1,6 +1,9 @@
 """The `backtest` command: argument parsing and printing only. Imports wait for their command."""
 
+import atexit
+import gc
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +24,7 @@ RESULTS = Path("results")
 DEMO_LOANS = 60_000
 EXIT_AUDIT_FAILED = 1
 EXIT_ERROR = 2
+NEW_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Python's own 700 makes imports a fifth slower
 TABLE_FILE = "A .csv or .parquet file to write."
 
 Config = Annotated[
@@ -54,6 +58,24 @@ def _overrides(settings: list[str] | None) -> dict[str, Any]:
 
 def _show(result: Any) -> None:
     print(f"{result!r}\n\nReport: {result.folder / 'report.html'}")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"backtest {version('loan-backtest')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -263,8 +285,17 @@ def synth(
     print(f"Wrote {loans:,} synthetic loans to {out}")
 
 
+def _suit_one_command() -> None:
+    """Spare the process some work as it starts and as it ends. A library call never does this."""
+    # Every stage gives BLAS one thread, and its others would only spin as they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(NEW_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # no search for garbage among objects that are about to go
+
+
 def main() -> None:
     """Run the command line. A fault that the user can mend is a message, not a traceback."""
+    _suit_one_command()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()

@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -105,3 +107,8 @@ def test_a_narrow_terminal_loses_no_figure(command, loans_file, monkeypatch):
         return [line.split() for line in printed.splitlines() if "|" in line]
 
     assert tables(40) == tables(120) != []
+
+
+def test_the_version_is_the_projects(command):
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    assert command("--version") == (0, f"backtest {project['version']}\n", "")
