@@ -1,39 +1,35 @@
 """How late a pool's loans were at each month's end, and where they were a month later."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from backtest.months import Array, first_days
-from backtest.portfolio.performance.holdings import NOT_HELD, Exit, Holdings, Repaid, running_sums
+from backtest.portfolio.performance.holdings import (
+    ByPick,
+    Exit,
+    Held,
+    Holdings,
+    Repaid,
+    running_sums,
+)
 
 STATES = ("current", "30-59", "60-89", "90-119", "120+")  # days late
 DESTINATIONS = (*STATES, "paid", "defaulted", "removed")  # in the order of Exit
 NOT_SEEN = len(STATES) + Exit.UNSEEN  # in place of a state or a destination
+BY_MOVE = (len(STATES), len(DESTINATIONS) + 1)
 PIECE_LOANS = 2_000  # of those that have paid nothing
-
-
-@dataclass(frozen=True)
-class _MonthEnds:
-    """A row for each month's end at which a loan was seen in the performing balance."""
-
-    month: Array
-    dollars: Array
-    state: Array
-    destination: Array  # a place among DESTINATIONS, or NOT_SEEN
 
 
 def lateness(holdings: Holdings) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Delinquency by month and state, and roll rates. Only loans with real records count."""
-    by_month = (holdings.book.width, len(STATES))
-    by_move = (len(STATES), len(DESTINATIONS) + 1)
-    states = np.zeros((2, *by_month))
-    moves = np.zeros((2, *by_move))
-    for ends in _month_ends(holdings):
-        states += _counted((ends.month, ends.state), ends.dollars, by_month)
-        moves += _counted((ends.state, ends.destination), ends.dollars, by_move)
+    states = np.zeros((2, holdings.width, len(STATES)))
+    moves = np.zeros((2, *BY_MOVE))
+    for own_states, own_moves in _tallies(holdings):
+        states += own_states
+        moves += own_moves
 
     months = np.flatnonzero(states[0].any(axis=1))
     days = first_days(months + holdings.book.origin).alias("month")
@@ -41,13 +37,6 @@ def lateness(holdings: Holdings) -> tuple[pl.DataFrame, pl.DataFrame]:
     origins = pl.Series("from", STATES)
     roll_rates = _table(origins, pl.Series("to", DESTINATIONS), moves[:, :, :-1], "rate")
     return delinquency, roll_rates
-
-
-def _counted(cell: tuple[Array, Array], dollars: Array, shape: tuple[int, int]) -> Array:
-    """The loans in each cell of a grid, and their dollars."""
-    place = cell[0] * shape[1] + cell[1]
-    sums = [np.bincount(place, weights, shape[0] * shape[1]) for weights in (None, dollars)]
-    return np.reshape(sums, (2, *shape))
 
 
 def _table(rows: pl.Series, columns: pl.Series, grids: Array, share_name: str) -> pl.DataFrame:
@@ -63,65 +52,70 @@ def _table(rows: pl.Series, columns: pl.Series, grids: Array, share_name: str) -
     )
 
 
-def _month_ends(holdings: Holdings) -> Iterator[_MonthEnds]:
-    """A few loans at a time: those with payments, and then those with none."""
-    arrears = holdings.book.tape.arrears
-    state = pl.col("months_late").clip(0, len(STATES) - 1)
-    arrears = arrears.select(
-        pick=holdings.picks_of(arrears["loan"].to_numpy()),
-        month=pl.col("month") - holdings.book.origin,
-        state=pl.when("missing").then(NOT_SEEN).otherwise(state),
+def _tallies(holdings: Holdings) -> Iterator[tuple[Array, Array]]:
+    """`_tally` for a few loans at a time: those with payments, and then those with none."""
+    if holdings.rebuilt.all():
+        return
+    tape = holdings.book.tape
+    state = np.clip(tape.arrears["months_late"].to_numpy(), 0, len(STATES) - 1)
+    arrears = ByPick.sorted(
+        holdings.picks_of(tape.arrears["loan"].to_numpy()),
+        tape.arrears["month"].to_numpy() - holdings.origin,
+        np.where(tape.arrears["missing"].to_numpy(), NOT_SEEN, state),
     )
-    arrears = arrears.filter(pl.col("pick") != NOT_HELD)
+    # Loans of a mapped monthly tape are bought before their first row.
+    tally = partial(_tally, bool(tape.read_with.history))
     waiting = ~holdings.rebuilt
-    for runs in holdings.repaid():
-        runs = runs.take(~holdings.rebuilt[runs.pick])
-        picks = runs.pick[runs.is_first]
-        waiting[picks] = False
-        yield _followed(holdings, picks, runs, arrears)
+    for places, found in holdings.map(tally, arrears):
+        waiting[places] = False
+        yield found
     unpaid = np.flatnonzero(waiting)
     no_runs = Repaid(*np.zeros((4, 0), np.intp))
     for start in range(0, len(unpaid), PIECE_LOANS):
-        yield _followed(holdings, unpaid[start : start + PIECE_LOANS], no_runs, arrears)
+        places = unpaid[start : start + PIECE_LOANS]
+        yield tally(holdings.take(places), no_runs, arrears.take(places))
 
 
-def _followed(holdings: Holdings, picks: Array, runs: Repaid, arrears: pl.DataFrame) -> _MonthEnds:
-    """These picks month by month. `runs` has all their payments."""
-    counts = holdings.left[picks] - holdings.bought[picks]
-    firsts = np.cumsum(counts) - counts
+def _tally(starts_unseen: bool, held: Held, runs: Repaid, arrears: ByPick) -> tuple[Array, Array]:
+    """Loans and their dollars at months' ends: by month and state, and by state and destination.
+
+    `runs` has all the payments of these picks, and `arrears` each state that they entered.
+    """
+    picks = np.flatnonzero(~held.rebuilt)
+    counts = np.where(held.rebuilt, 0, held.left - held.bought)
+    starts = np.cumsum(counts) - counts
+    firsts = starts[picks]
     size = int(counts.sum())
     is_first = np.zeros(size, bool)
     is_first[firsts] = True
-    pick = np.repeat(picks, counts)
-    month = np.arange(size) + np.repeat(holdings.bought[picks] - firsts, counts)
-    first_of_pick = np.full(len(holdings), NOT_HELD)
-    first_of_pick[picks] = firsts
+    month = np.arange(size) + np.repeat(held.bought - starts, counts)
 
-    def places(pick: Array, month: Array) -> tuple[Array, Array]:
-        """Which of these picks' months have a row here, and those rows."""
-        own = np.flatnonzero(first_of_pick[pick] != NOT_HELD)
-        own = own[month[own] < holdings.left[pick[own]]]
-        held = np.maximum(month[own] - holdings.bought[pick[own]], 0)
-        return own, first_of_pick[pick[own]] + held
+    def placed(values: ByPick | Repaid) -> tuple[Array, Array]:
+        """The rows of those values whose months have one here, and the values."""
+        months_held = np.maximum(values.month - held.bought[values.pick], 0)
+        has_row = months_held < counts[values.pick]
+        return (starts[values.pick] + months_held)[has_row], values.cents[has_row]
 
-    fall = np.zeros(size)
-    for amounts in (runs, holdings.forgiven):
-        own, at = places(amounts.pick, amounts.month)
-        fall += np.bincount(at, amounts.cents[own], size)
-    cents = holdings.funded[pick] - running_sums(fall, is_first)
+    fall = np.bincount(*placed(runs), size) + np.bincount(*placed(held.forgiven), size)
+    cents = np.repeat(held.funded, counts) - running_sums(fall, is_first)
+    dollars = np.maximum(cents, 0) * np.repeat(held.per_cent, counts)
 
-    own, at = places(arrears["pick"].to_numpy(), arrears["month"].to_numpy())
-    stated = np.zeros(size, np.intp)
-    stated[at] = arrears["state"].to_numpy()[own]
+    at, entered = placed(arrears)
+    stated = np.zeros(size, np.int8)
+    stated[at] = entered
     is_stated = is_first.copy()
     is_stated[at] = True
-    state = stated[np.maximum.accumulate(np.arange(size) * is_stated)]
-    if holdings.book.tape.read_with.history:  # such loans are bought before their first row
+    changes = np.flatnonzero(is_stated)
+    state = np.repeat(stated[changes], np.diff(changes, append=size))
+    if starts_unseen:
         state[firsts] = NOT_SEEN
 
     destination = np.roll(state, -1)
-    destination[firsts + counts - 1] = len(STATES) + holdings.exit[picks]
-    destination[month >= holdings.last_month] = NOT_SEEN
-    seen = (month <= holdings.last_month) & (state != NOT_SEEN)
-    dollars = np.maximum(cents, 0) * holdings.per_cent[pick]
-    return _MonthEnds(month[seen], dollars[seen], state[seen], destination[seen])
+    destination[firsts + counts[picks] - 1] = len(STATES) + held.exit[picks]
+    destination[month >= held.last_month] = NOT_SEEN
+    shape = (held.width, NOT_SEEN + 1, NOT_SEEN + 1)
+    cell = month * shape[1] ** 2 + (state * shape[1] + destination)
+    sums = [np.bincount(cell, weights, np.prod(shape)) for weights in (None, dollars)]
+    seen = np.reshape(sums, (2, *shape))[:, :, : len(STATES)]
+    seen[:, held.last_month + 1 :] = 0
+    return seen.sum(axis=3), seen.sum(axis=1)

@@ -9,7 +9,7 @@ from backtest.money.amortisation import accumulated
 from backtest.money.speeds import scheduled_balance
 from backtest.months import Array, first_days
 from backtest.portfolio.groups import crossed
-from backtest.portfolio.performance.holdings import Exit, Holdings, Repaid, running_sums
+from backtest.portfolio.performance.holdings import Exit, Held, Holdings, Repaid, running_sums
 
 RATE_STEPS = 10_000  # runs are spread over their months together if their rates agree to this
 HALF_CENT = 0.005
@@ -102,16 +102,8 @@ def _outflows(holdings: Holdings) -> dict[str, Array]:
         pick = np.flatnonzero(holdings.exit == exit)
         return holdings.by_month(pick, holdings.left[pick], holdings.leftover[pick])
 
-    principal, prepaid, sold = np.zeros((3, holdings.book.width))
-    for runs in holdings.repaid():
-        once = runs.take(runs.months == 1)
-        principal += holdings.by_month(once.pick, once.month, once.cents)
-        principal += _spread(holdings, runs.take(runs.months > 1))
-        prepaid += _payoffs(holdings, runs)
-        if not holdings.rebuilt[runs.pick].all():
-            prepaid += _curtailments(holdings, runs)
-        sales = once.take(_is_sale(holdings, once))
-        sold += holdings.by_month(sales.pick, sales.month, sales.cents)
+    nothing = np.zeros((3, holdings.width))
+    principal, prepaid, sold = sum((own for _, own in holdings.map(_repayments)), nothing)
     forgiven = holdings.forgiven
     written_off = holdings.by_month(forgiven.pick, forgiven.month, forgiven.cents)
     return {
@@ -124,21 +116,33 @@ def _outflows(holdings: Holdings) -> dict[str, Array]:
     }
 
 
-def _spread(holdings: Holdings, runs: Repaid) -> Array:
+def _repayments(held: Held, runs: Repaid) -> Array:
+    """Dollars by month: all the principal in these runs, that prepaid, and that of sales."""
+    once = runs.take(runs.months == 1)
+    principal = held.by_month(once.pick, once.month, once.cents)
+    principal += _spread(held, runs.take(runs.months > 1))
+    prepaid = _payoffs(held, runs)
+    if not held.rebuilt.all():
+        prepaid += _curtailments(held, runs)
+    sales = once.take(_is_sale(held, once))
+    return np.array([principal, prepaid, held.by_month(sales.pick, sales.month, sales.cents)])
+
+
+def _spread(held: Held, runs: Repaid) -> Array:
     """The principal of runs of equal payments by month, with no row for each loan and month.
 
     Within a run, principal grows at the loan's rate. So the runs of one rate are switched on in
     their last months and off before their first, and their sum is discounted back month by month.
     """
-    flows = np.zeros(holdings.book.width)
+    flows = np.zeros(held.width)
     if not len(runs.pick):
         return flows
-    steps = np.rint(holdings.terms.annual_rate[runs.pick] * RATE_STEPS).astype(np.int64)
+    steps = np.rint(held.terms.annual_rate[runs.pick] * RATE_STEPS).astype(np.int64)
     examples, group = crossed(steps)
     annual_rate = steps / RATE_STEPS
     growth = 1 + annual_rate / 12
     grown = accumulated(annual_rate, runs.months)
-    before = runs.cents * holdings.per_cent[runs.pick] / grown / growth
+    before = runs.cents * held.per_cent[runs.pick] / grown / growth
     last = before * (1 + grown * (growth - 1))
 
     start = int(runs.month.min()) - 1
@@ -155,63 +159,65 @@ def _spread(holdings: Holdings, runs: Repaid) -> Array:
     return flows
 
 
-def _is_sale(holdings: Holdings, runs: Repaid) -> Array:
+def _is_sale(held: Held, runs: Repaid) -> Array:
     """Which runs are what a removed loan was taken off the tape for."""
-    removed = holdings.exit[runs.pick] == Exit.REMOVED
-    return removed & (runs.month >= holdings.left[runs.pick])
+    sold_in = np.where(held.exit == Exit.REMOVED, held.left, held.width)
+    is_sale: Array = runs.month >= sold_in[runs.pick]
+    return is_sale
 
 
-def _is_cleared(holdings: Holdings, pick: Array) -> Array:
+def _is_cleared(held: Held) -> Array:
     """Which loans were repaid in full. The books of some close only in a later month."""
-    exit = holdings.exit[pick]
-    return (exit == Exit.PAID) | ((exit == Exit.UNSEEN) & (holdings.leftover[pick] <= 0))
+    is_cleared: Array = (held.exit == Exit.PAID) | (
+        (held.exit == Exit.UNSEEN) & (held.leftover <= 0)
+    )
+    return is_cleared
 
 
-def _payoffs(holdings: Holdings, runs: Repaid) -> Array:
+def _payoffs(held: Held, runs: Repaid) -> Array:
     """What loans prepaid by being paid off before the last month of their terms."""
     at = np.flatnonzero(runs.is_last & (runs.months == 1))
     pick = runs.pick[at]
-    is_early = runs.month[at] - holdings.bought[pick] < holdings.months_left[pick]
-    at = at[is_early & _is_cleared(holdings, pick)]
-    prepaid = _beyond_due(holdings, runs.take(at), runs.cents[at])
-    if "by_age" in holdings.book.tape.outcomes.columns:  # such a payoff is shared by two months
-        by_age = holdings.book.tape.outcomes["by_age"].gather(holdings.pool.rows[runs.pick[at]])
-        at = at[by_age.fill_null(False).to_numpy() & ~runs.is_first[at]]
-        prepaid += _beyond_due(holdings, runs.take(at - 1), runs.cents[at - 1] + runs.cents[at])
+    is_early = runs.month[at] - held.bought[pick] < held.terms.months_left[pick]
+    at = at[is_early & _is_cleared(held)[pick]]
+    prepaid = _beyond_due(held, runs.take(at), runs.cents[at])
+    if held.by_age.any():  # such a payoff is shared by two months
+        at = at[held.by_age[runs.pick[at]] & ~runs.is_first[at]]
+        prepaid += _beyond_due(held, runs.take(at - 1), runs.cents[at - 1] + runs.cents[at])
     return prepaid
 
 
-def _beyond_due(holdings: Holdings, runs: Repaid, owed: Array) -> Array:
+def _beyond_due(held: Held, runs: Repaid, owed: Array) -> Array:
     """Payments less the principal due in their months on what was `owed`, unless it is deferred."""
-    held = runs.month - holdings.bought[runs.pick]
-    terms = holdings.terms.take(runs.pick)
-    terms = terms.after(held - 1, terms.annual_rate)
-    deferred = holdings.book.standing.deferred[holdings.pool.rows[runs.pick]]
+    months_held = runs.month - held.bought[runs.pick]
+    terms = held.terms.take(runs.pick)
+    terms = terms.after(months_held - 1, terms.annual_rate)
+    deferred = held.deferred[runs.pick]
     due = np.maximum(owed - deferred, 0) * (1 - scheduled_balance(terms, 1))
-    return holdings.by_month(runs.pick, runs.month, np.maximum(runs.cents - due, 0))
+    return held.by_month(runs.pick, runs.month, np.maximum(runs.cents - due, 0))
 
 
-def _curtailments(holdings: Holdings, runs: Repaid) -> Array:
+def _curtailments(held: Held, runs: Repaid) -> Array:
     """What loans with real records prepaid in part.
 
     A loan prepays when its balance falls to a lower share of its scheduled balance than it has
     ever been. So a late loan that catches up prepays nothing, and neither does one whose principal
     is forgiven or deferred.
     """
-    is_payoff = runs.is_last & _is_cleared(holdings, runs.pick)
-    runs = runs.take(~(holdings.rebuilt[runs.pick] | is_payoff | _is_sale(holdings, runs)))
+    is_payoff = runs.is_last & _is_cleared(held)[runs.pick]
+    runs = runs.take(~(held.rebuilt[runs.pick] | is_payoff | _is_sale(held, runs)))
     is_first = runs.is_first
-    funded = holdings.funded[runs.pick]
+    funded = held.funded[runs.pick]
     month = runs.month + runs.months - 1
-    held = month - holdings.bought[runs.pick]
-    scheduled = funded * scheduled_balance(holdings.terms.take(runs.pick), held)
+    months_held = month - held.bought[runs.pick]
+    scheduled = funded * scheduled_balance(held.terms.take(runs.pick), months_held)
     balance = funded - running_sums(runs.cents, is_first)
     share = np.clip(balance / np.maximum(scheduled, 1), 0, 1)
     # Each loan is lowered beneath the one before it, so that one pass finds every running minimum.
     lowering = 2 * np.cumsum(is_first)
     lowest = np.minimum.accumulate(share - lowering) + lowering
     before = np.where(is_first, 1, np.roll(lowest, 1))
-    return holdings.by_month(runs.pick, month, (before - lowest) * scheduled)
+    return held.by_month(runs.pick, month, (before - lowest) * scheduled)
 
 
 def _settled_defaults(holdings: Holdings) -> tuple[Array, Array]:
