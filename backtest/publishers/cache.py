@@ -1,18 +1,25 @@
-"""Parsed tapes kept as Parquet, keyed by content. A damaged entry is parsed again."""
+"""What was parsed, kept on disk and keyed by content. A damaged entry is parsed again.
+
+An entry is a folder of files with a checksum. It appears whole or not at all, and never changes.
+"""
 
 import os
+import re
 import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from datetime import date
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
 
 import polars as pl
 from pydantic import TypeAdapter
 
 from backtest.disk import digest, file_digest
+from backtest.tables import Table
 from backtest.tape import partitions
 from backtest.tape.core import Tape
 from backtest.tape.economics import Economics
@@ -21,7 +28,14 @@ from backtest.tape.storing import cache_folder
 from backtest.workers import replace_each
 
 TABLES = ("listings", "outcomes", "recoveries", "arrears")
-KEPT_TAPES = 12
+KEPT_BYTES = 10 * 10**9
+LEAST_BYTES = 10**7  # that an entry counts as, so that small ones do not pile up
+IN_USE_SECONDS = 3600
+OURS = re.compile(r"tape-([0-9a-f]{32}|draft-\w+)")
+CHECKSUM = "checksum"
+DISK_ERRORS = (OSError, pl.exceptions.PolarsError)
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -51,7 +65,7 @@ def _reader_version() -> str:
 
 
 def entry(*keys: str) -> Path:
-    """The folder for the tape that these keys and this code give. It may not exist yet."""
+    """The folder for what these keys and this code give. It may not exist yet."""
     return folder() / f"tape-{digest(' '.join([_reader_version(), *keys]).encode())}"
 
 
@@ -94,12 +108,111 @@ def _read(path: Path) -> pl.DataFrame:
 
 
 def keep(tape: Tape, place: Path) -> None:
-    """Store a tape if the disk allows, and forget those least recently used."""
-    with suppress(OSError, pl.exceptions.PolarsError):
-        place.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=place.parent, prefix="tape-draft-") as draft:
-            save(tape, Path(draft))
+    """Store a tape if the disk allows."""
+    with suppress(*DISK_ERRORS), _drafted(place, restore) as draft:
+        save(tape, draft)
+
+
+@contextmanager
+def _drafted(place: Path, is_whole: Callable[[Path], object]) -> Iterator[Path]:
+    """A folder that becomes the entry, unless another run has made a whole one meanwhile."""
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=place.parent, prefix="tape-draft-") as draft:
+        yield Path(draft)
+        if place.exists() and not is_whole(place):
             shutil.rmtree(place, ignore_errors=True)
+        try:
             Path(draft).rename(place)
-        for old in sorted(place.parent.glob("tape-*"), key=os.path.getmtime)[:-KEPT_TAPES]:
-            shutil.rmtree(old)
+        except OSError:
+            if not place.is_dir():
+                raise
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[Path]:
+    """A folder to write an entry's files in. Raises OSError if the disk refuses."""
+    with _drafted(place, intact) as draft:
+        yield draft
+        (draft / CHECKSUM).write_bytes(_checksum_of_all(draft, place))
+
+
+def intact(place: Path) -> bool:
+    """Whether an entry is just as `writing` left it. If so, it is marked as in use."""
+    with suppress(OSError):
+        os.utime(place)
+    try:
+        return (place / CHECKSUM).read_bytes() == _checksum_of_all(place, place)
+    except OSError:
+        return False
+
+
+def _checksum_of_all(files_in: Path, place: Path) -> bytes:
+    files = sorted(file for file in files_in.iterdir() if file.name != CHECKSUM)
+    return " ".join([place.name, *(f"{each.name} {file_digest(each)}" for each in files)]).encode()
+
+
+def store(value: Any, draft: Path) -> None:
+    """Write a dataclass whose fields are frames, or values that JSON can hold."""
+    for name, kind in get_type_hints(type(value)).items():
+        if kind is pl.DataFrame:
+            with (draft / f"{name}.arrow").open("wb") as file:
+                getattr(value, name).write_ipc(file)
+        else:
+            (draft / f"{name}.json").write_bytes(_adapter(kind).dump_json(getattr(value, name)))
+
+
+def fetch(kind: type[Value], place: Path) -> Value | None:
+    """The dataclass that was stored in an entry. None if it is missing or damaged."""
+
+    def field(name: str, kind: Any) -> Any:
+        if kind is not pl.DataFrame:
+            return _adapter(kind).validate_json((place / f"{name}.json").read_bytes())
+        with (place / f"{name}.arrow").open("rb") as file:
+            return pl.read_ipc(file)
+
+    if not intact(place):
+        return None
+    try:
+        return kind(**{name: field(name, each) for name, each in get_type_hints(kind).items()})
+    except DISK_ERRORS:
+        return None
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def remembered(kind: type[Value], read: Callable[[], Value], table: Table, *keys: str) -> Value:
+    """What `read` makes of a table, from the cache if the same content has been read before.
+
+    `keys` are whatever else decides the value. The file may since have been renamed.
+    """
+    if table.origin is None:
+        return read()
+    place = entry(kind.__qualname__, table.origin.content, *keys)
+    value = fetch(kind, place)
+    if value is None:
+        value = read()
+        table.origin.check_unchanged()
+        with suppress(*DISK_ERRORS), writing(place) as draft:
+            store(value, draft)
+    return value
+
+
+def trim(started: float) -> None:
+    """Forget the entries least recently used, down to KEPT_BYTES.
+
+    Those used since shortly before a load `started` stay, however many: a run may be reading them.
+    """
+    entries = []
+    for place in folder().glob("tape-*"):
+        with suppress(OSError):
+            if OURS.fullmatch(place.name):
+                size = sum(file.stat().st_size for file in place.iterdir())
+                entries.append((place.stat().st_mtime, max(size, LEAST_BYTES), place))
+    room = KEPT_BYTES
+    for used, size, place in sorted(entries, reverse=True):
+        room -= size
+        if room < 0 and used < started - IN_USE_SECONDS:
+            shutil.rmtree(place, ignore_errors=True)

@@ -1,5 +1,6 @@
 """From files or a frame to a Tape: recognise the tables, read them, and cache the result."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,7 @@ from backtest.errors import DataError
 from backtest.publishers import cache
 from backtest.publishers.recognising import Recognised, pointing_to_history, recognise
 from backtest.tables import FrameTable, Table, find, find_named, tables
+from backtest.tables.sources import Origin, stamp_of
 from backtest.tape.core import Tape
 from backtest.tape.sealing import sealed
 from backtest.workers import Workers, in_threads
@@ -26,20 +28,23 @@ def read_files(data: Data, workers: Workers) -> Tape:
     found = find_named(data.paths)
     payments = find([data.payments] if data.payments else [])
     files = _without(found.files, payments)
-    stamps = {file: _stamp(file) for file in (*files, *payments)}
+    started = time.time()
     contents = _by_content(files)
+    paid = list(map(_origin, payments))
     settings = data.vouching_for(()).model_dump_json(exclude={*APPLIED_LATER, "payments"})
-    keys = [*sorted(contents), *map(file_digest, payments), settings]
+    keys = [*sorted(contents), *(each.content for each in paid), settings]
     # A tape that passed over a table names it, so it serves only files with the same names.
-    named = cache.entry(*keys, *sorted(f"{file.name} {each}" for each, file in contents.items()))
+    named = cache.entry(*keys, *sorted(f"{each.file.name} {key}" for key, each in contents.items()))
     dated_by_name = data.history is not None and data.history.period is None
     unnamed = named if dated_by_name else cache.entry(*keys)
     tape = cache.restore(unnamed) or cache.restore(named)
     if tape is None:
-        loans = recognise(_tables_in(contents.values()), data)
+        loans = recognise(_tables_from(contents.values()), data)
         tape = read_tables(loans, workers)
-        _check_unchanged(stamps)
+        for origin in (*contents.values(), *paid):
+            origin.check_unchanged()
         workers.meanwhile(partial(cache.keep, tape, named if loans.passed_over else unnamed))
+        workers.meanwhile(partial(cache.trim, started))
     passed_over = [_by_name(phrase, data.paths) for phrase in found.passed_over]
     return replace(tape, notes=(*tape.notes, *_note(passed_over)), read_with=data)
 
@@ -71,12 +76,27 @@ def tables_of(source: str | Path | pl.DataFrame | Data) -> list[Table]:
     if not isinstance(source, Data):
         return _tables_in(find([source]))
     files = _without(find(source.paths), find([source.payments] if source.payments else []))
-    return _tables_in(_by_content(files).values())
+    return _tables_in(origin.file for origin in _by_content(files).values())
 
 
-def _by_content(files: list[Path]) -> dict[str, Path]:
+def _by_content(files: list[Path]) -> dict[str, Origin]:
     """Copies of a file count once."""
-    return dict(zip(in_threads(file_digest, files), files, strict=True))
+    return {origin.content: origin for origin in in_threads(_origin, files)}
+
+
+def _origin(file: Path) -> Origin:
+    stamp = stamp_of(file)
+    return Origin(file, stamp, file_digest(file))
+
+
+def _tables_from(origins: Iterable[Origin]) -> list[Table]:
+    """The files' tables, each with the origin by which it is cached."""
+    found = []
+    for origin in origins:
+        for at, table in enumerate(tables(origin.file)):
+            table.origin = replace(origin, content=f"{origin.content} {at}")
+            found.append(table)
+    return found
 
 
 def _tables_in(files: Iterable[Path]) -> list[Table]:
@@ -86,17 +106,6 @@ def _tables_in(files: Iterable[Path]) -> list[Table]:
 def _without(files: list[Path], payments: list[Path]) -> list[Path]:
     """The payments table may lie in the loans' folder."""
     return [file for file in files if not any(map(file.samefile, payments))] or files
-
-
-def _stamp(file: Path) -> tuple[int, ...]:
-    facts = file.stat()
-    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
-
-
-def _check_unchanged(stamps: dict[Path, tuple[int, ...]]) -> None:
-    for file, stamp in stamps.items():
-        if _stamp(file) != stamp:
-            raise DataError(f"{file} changed while it was read. Let it finish, and run again.")
 
 
 def _by_name(phrase: str, paths: Sequence[str]) -> str:

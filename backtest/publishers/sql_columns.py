@@ -125,6 +125,7 @@ class _WithSql(Table):
         head[header.first_row - 1] = [*head[header.first_row - 1], *added]
         super().__init__(table.name, head)
         self.trimmed = table.trimmed
+        self.origin = table.origin
         self.table = table
         self.own_header = header
         self.formulas = formulas

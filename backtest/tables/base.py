@@ -13,6 +13,7 @@ from backtest.months import Array
 from backtest.tables import notes
 from backtest.tables.cells import Cells
 from backtest.tables.limits import MAX_COLUMNS, MAX_FIELD_BYTES, readable, too_long
+from backtest.tables.sources import Origin
 
 HEAD_ROWS = 200
 HEADER_WITHIN_ROWS = 50
@@ -44,6 +45,7 @@ class Table(ABC):
     decimal_comma = False
     mark_in_doubt = False  # it does not show what 1.234 or 1,234 means
     trimmed = False  # empty columns at its edges may be gone, as in a workbook
+    origin: Origin | None = None  # None where what is read from it must not be cached
 
     def __init__(self, name: str, head: list[list[str]]) -> None:
         self.name = name

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from backtest.errors import DataError
 from backtest.tables.limits import MAX_WORKBOOK_BYTES, check_unpacking
 
 SIGNATURE_BYTES = 8
@@ -29,6 +30,26 @@ UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ\0": lzma.open,
     b"\x28\xb5\x2f\xfd": _open_zstd,
 }
+
+
+def stamp_of(file: Path) -> tuple[int, ...]:
+    """What changes whenever a file does."""
+    facts = file.stat()
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file that a table is in. `content` names the table by its bytes, as they were stamped."""
+
+    file: Path
+    stamp: tuple[int, ...]
+    content: str
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that is no longer the one that `content` names."""
+        if stamp_of(self.file) != self.stamp:
+            raise DataError(f"{self.file} changed while it was read. Let it finish, and run again.")
 
 
 @dataclass(frozen=True)
