@@ -6,6 +6,7 @@ A loan with real records is held at its last published balance.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,8 @@ import polars as pl
 from backtest.money.speeds import scheduled_balance
 from backtest.months import Array, first_days
 from backtest.tape.core import DEFAULTED, Tape
-from backtest.tape.spans import begins_a_loan
+from backtest.tape.partitions import Runs
+from backtest.tape.storing import Columns, InMemory, Store
 
 NEVER = np.iinfo(np.int32).max  # as a day or a month
 
@@ -49,21 +51,34 @@ class Balances:
         return scheduled_balance(self.tape.terms.take(rows), paid)
 
     @cached_property
-    def records(self) -> tuple[Array, Array, Array]:
-        """The loan, the month and the principal of each payment. Real ones last a month."""
-        payments = self.tape.payments
-        loan, month, principal = (payments[name] for name in ("loan", "month", "principal"))
-        return loan.to_numpy(), month.to_numpy(), principal.to_numpy()
+    def records(self) -> list["_Records"]:
+        """The real payments of each partition, by month. They last a month each."""
+        store = Store()
+        found = self.tape.cash.map(_by_month, rows=np.flatnonzero(self.is_recorded))
+        return [_Records(month, starts, store.keep(own)) for _, (month, starts, own) in found]
 
-    @cached_property
-    def record_spans(self) -> tuple[Array, Array]:
-        """Where each loan's records start and stop."""
-        loan, _, _ = self.records
-        firsts = np.flatnonzero(begins_a_loan(loan))
-        starts, stops = np.zeros((2, len(self.tape)), np.int64)
-        starts[loan[firsts]] = firsts
-        stops[loan[firsts]] = np.append(firsts, len(loan))[1:]
-        return starts, stops
+
+@dataclass(frozen=True)
+class _Records:
+    """Each payment's `loan` and `principal`, in order of month."""
+
+    month: Array  # each that has payments
+    starts: Array  # where each month's begin, and where the last month's end
+    columns: Columns
+
+    def add_to(self, repaid: Array, first: int, stop: int) -> None:
+        """Add what each loan repaid in the months from `first`, and before `stop`."""
+        own = slice(*self.starts[np.searchsorted(self.month, [first, stop])])
+        if own.start < own.stop:
+            principal = self.columns.read("principal", own).astype(np.int64)
+            np.add.at(repaid, self.columns.read("loan", own), principal)
+
+
+def _by_month(runs: Runs) -> tuple[Array, Array, InMemory]:
+    order = np.argsort(runs.month, kind="stable")
+    month, counts = np.unique(runs.month, return_counts=True)
+    columns = {"loan": runs.loan[order].astype(np.int32), "principal": runs.principal[order]}
+    return month, np.append(0, np.cumsum(counts)), InMemory(columns)
 
 
 class Holdings:
@@ -79,6 +94,7 @@ class Holdings:
         self._balances = balances
         self._groupings = groupings
         self._month: int | None = None
+        self._unread_month = -NEVER
         self._rows = [np.empty(0, np.int64)]
         self._bought = [np.empty(0)]
         self._ending_rows = np.empty(0, np.int64)  # the loans that will be gone within the month
@@ -150,25 +166,19 @@ class Holdings:
         return owed
 
     def _recorded(self, rows: Array, unseen_month: int) -> Array:
-        """Read on through each loan's records, from where the last month's reading stopped."""
-        _, month, principal = self._balances.records
-        _, stops = self._balances.record_spans
-        unread, repaid = self._reading
-        reading = rows
-        while len(reading):
-            reading = reading[unread[reading] < stops[reading]]
-            reading = reading[month[unread[reading]] < unseen_month]
-            repaid[reading] += principal[unread[reading]]
-            unread[reading] += 1
+        """Read on through the records, from where the last month's reading stopped."""
+        repaid = self._repaid
+        for records in self._balances.records:
+            records.add_to(repaid, self._unread_month, unseen_month)
+        self._unread_month = unseen_month
         funded = self._balances.tape.outcomes["funded"].to_numpy()
         owed: Array = np.maximum(1 - repaid[rows] / funded[rows], 0)
         return owed
 
     @cached_property
-    def _reading(self) -> tuple[Array, Array]:
-        """Each loan's first record that is still unread, and the principal in those before it."""
-        starts, _ = self._balances.record_spans
-        return starts.copy(), np.zeros(len(starts), np.int64)
+    def _repaid(self) -> Array:
+        """Each loan's principal in the records that have been read."""
+        return np.zeros(len(self._balances.tape), np.int64)
 
 
 def _day_numbers(days: pl.Series) -> Array:

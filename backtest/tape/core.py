@@ -19,6 +19,7 @@ from backtest.tape.layout import Layout
 from backtest.tape.partitions import PAYMENTS, Partitions, Runs
 from backtest.tape.series import Published
 from backtest.tape.terms import terms_of
+from backtest.workers import Workers
 
 STATUS = pl.Enum(["open", "paid", "defaulted", "removed"])
 OPEN, PAID, DEFAULTED, REMOVED = range(4)
@@ -195,6 +196,10 @@ class Tape:
         month = pl.when("assumed").then(pl.min_horizontal(due, now)).otherwise("month")
         recoveries = self.recoveries.with_columns(month=month)
         return replace(self, economics=economics, recoveries=recoveries, lag_months=lag_months)
+
+    def on(self, workers: Workers) -> Self:
+        """The tape, with the sums of its cash left to these workers if they are a cluster."""
+        return replace(self, cash=replace(self.cash, cluster=workers)) if workers.remote else self
 
     def cut(self, day: date, offered: bool = False) -> Self:
         """The tape as it stood as this day began: later loans, outcomes and cash are gone.

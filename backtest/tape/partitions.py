@@ -143,6 +143,11 @@ class Partitions:
     def __len__(self) -> int:
         return sum(int(part.counts.sum()) for part in self.parts)
 
+    def __reduce__(self) -> tuple[type, tuple[tuple[Runs, ...]]]:
+        """A pickle holds the runs themselves, since their files go with this process."""
+        parts = (Partitions.of(runs.frame()) for _, runs in self.find())
+        return Partitions, (Partitions.joined(parts).parts,)
+
     def renumbered(self, new_row: Array) -> "Partitions":
         """With each loan moved to its `new_row`. Nothing is read."""
         parts = (replace(part, rows=new_row[part.rows].astype(np.int32)) for part in self.parts)

@@ -145,11 +145,13 @@ class Store:
         """The piece in memory if there is room, or else in a file. With no disk, it stays put."""
         if self._has_room_for(piece):
             return piece if isinstance(piece, InMemory) else _in_memory(piece)
-        try:
+        with suppress(OSError):
             path = self._new_path()
-            return InFile(path, piece.write(path), self)
-        except OSError:
-            return piece
+            try:
+                return InFile(path, piece.write(path), self)
+            except OSError:  # give back what a full disk took
+                path.unlink()
+        return piece
 
     def _has_room_for(self, piece: Columns) -> bool:
         if isinstance(piece, InMemory):
