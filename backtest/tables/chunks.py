@@ -90,7 +90,9 @@ def _likely_row_end(before: bytes, more: bytes) -> int:
     If quotes never pair up, the last line end will do. The parser checks that a row ends there.
     """
     mark = b"\n" if b"\n" in more else b"\r"
-    quotes = before.count(b'"') + int(np.count_nonzero(np.frombuffer(more, np.uint8) == ord('"')))
+    quotes = before.count(b'"')
+    if b'"' in more:
+        quotes += int(np.count_nonzero(np.frombuffer(more, np.uint8) == ord('"')))
     last = more.rfind(mark, 0, -1)
     end = last
     stop = len(more)

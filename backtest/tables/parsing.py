@@ -7,7 +7,9 @@ little faster, but pads a short row without a word.
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ import pyarrow.csv
 
 from backtest.errors import DataError
 from backtest.months import Array
-from backtest.tables import dialect, notes, quoting
+from backtest.tables import dialect, notes, quoting, splitting
 from backtest.tables.base import Kinds
 from backtest.tables.cells import ROW
 from backtest.tables.chunks import count_lines
@@ -29,6 +31,7 @@ CHUNKS_AHEAD_PER_CORE = 4
 MOST_MISFITS = 1000
 MOST_CELLS_PER_BYTE = 4
 FEW_OF_THE_ROWS = 0.25  # with more, it is quicker to parse all than to pick them out
+FEW_OF_THE_FIELDS = 0.3  # with more kept, pyarrow is quicker than `splitting`
 FEW_CELLS = 1_000_000
 ARROW_KINDS = {
     pl.Float32: pa.float32(),
@@ -46,6 +49,7 @@ class _Parsed:
     misfits: list[Any]  # pyarrow's rows with another number of fields
     ends_in_quotes: bool
     swallower: int | None = None  # the table's first row that has other rows inside a field
+    starts: Array | None = None  # of each row in the chunk, if they are known
 
     @property
     def count(self) -> int:
@@ -64,6 +68,7 @@ class _Piece:
     first_row: int
     count: int  # of rows, with the misfits
     rows: Array  # the table's
+    starts: Array | None
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,9 @@ class Parser:
                 yield Block(self, pieces)
                 pieces = []
             rows = parsed.rows(first_row)
-            pieces.append(_Piece(parsed.chunk, parsed.table, first_row, parsed.count, rows))
+            pieces.append(
+                _Piece(parsed.chunk, parsed.table, first_row, parsed.count, rows, parsed.starts)
+            )
             first_row += parsed.count
         if unfinished:
             raise DataError(
@@ -157,11 +164,13 @@ class Parser:
         self._check_line_lengths(chunk)
         if self.spaced:
             chunk = chunk.replace(f'{self.separator} "'.encode(), f'{self.separator}"'.encode())
-        lines = count_lines(chunk)
         typed = {name: ARROW_KINDS[kind] for name, kind in self.kinds.items()}
         as_text = typed | {
             name: pa.string() for name, kind in self.kinds.items() if kind.is_numeric()
         }
+        if plain := self._split(chunk, as_text if self.numbers_as_text else typed):
+            return plain
+        lines = count_lines(chunk)
         try:
             parsed = self.arrow(chunk, as_text if self.numbers_as_text else typed, lines)
         except pa.ArrowInvalid:  # a number with a sign or a fault, which Cells will read or name
@@ -173,6 +182,16 @@ class Parser:
             every_field = every_field[:-1]
         swallower = quoting.first_swallower(every_field, self.separator, self.spaced)
         return replace(parsed, swallower=swallower)
+
+    def _split(self, chunk: bytes, kinds: dict[str, Any]) -> _Parsed | None:
+        """The quick way to a few fields of many. None leaves anything unusual to pyarrow."""
+        if self.bare_na_is_missing or len(kinds) > FEW_OF_THE_FIELDS * len(self.names):
+            return None
+        with suppress(pa.ArrowInvalid):
+            if found := splitting.split(chunk, self.separator, self.names, kinds):
+                table, starts = found
+                return _Parsed(chunk, table, [], ends_in_quotes=False, starts=starts)
+        return None
 
     def _check_line_lengths(self, chunk: bytes) -> None:
         start = 0
@@ -246,23 +265,36 @@ class Block:
     def details(self, rows: Array, names: Sequence[str]) -> pl.DataFrame:
         """Other columns of a few rows, as text. Only their lines are parsed again."""
         kinds = dict.fromkeys(names, pa.string())
-        tables = []
-        for piece in self.pieces:
-            start, stop = np.searchsorted(rows, [piece.first_row, piece.first_row + piece.count])
-            if start < stop:
-                tables.append(self._parse_again(piece, rows[start:stop], kinds))
-        if not tables:
+        if not len(rows):
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        edges = np.searchsorted(rows, [piece.first_row for piece in self.pieces[1:]])
+        wanted = zip(self.pieces, np.split(rows, edges), strict=True)
+        chosen = [(piece, own, _lines_of(piece, own)) for piece, own in wanted if len(own)]
+        tables = []
+        for are_picked, alike in groupby(chosen, key=lambda each: bool(each[2])):
+            if are_picked:
+                lines = [line for _, _, picked in alike for line in picked]
+                tables.append(self.parser.arrow(b"".join(lines), kinds, len(lines)).table)
+            else:
+                tables += [self._parse_again(piece, own, kinds) for piece, own, _ in alike]
         return pl.DataFrame(pa.concat_tables(tables).combine_chunks())
 
     def _parse_again(self, piece: _Piece, rows: Array, kinds: dict[str, Any]) -> Any:
+        table = self.parser.arrow(piece.chunk, kinds, count_lines(piece.chunk)).table
+        return table.take(np.searchsorted(piece.rows, rows))
+
+
+def _lines_of(piece: _Piece, rows: Array) -> list[bytes]:
+    """The text of these rows. Empty where they are many, or cannot be picked out by line."""
+    if len(rows) > FEW_OF_THE_ROWS * piece.count:
+        return []
+    if piece.starts is None:
         ends = np.flatnonzero(np.frombuffer(piece.chunk, np.uint8) == ord("\n")) + 1
-        rows_are_lines = len(ends) == piece.count
-        if not rows_are_lines or len(rows) > FEW_OF_THE_ROWS * piece.count:
-            table = self.parser.arrow(piece.chunk, kinds, count_lines(piece.chunk)).table
-            return table.take(np.searchsorted(piece.rows, rows))
-        lines = rows - piece.first_row
-        starts = np.append(0, ends)
-        spans = zip(starts[lines].tolist(), ends[lines].tolist(), strict=True)
-        chosen = b"".join(piece.chunk[start:end] for start, end in spans)
-        return self.parser.arrow(chosen, kinds, len(lines)).table
+        edges = np.append(0, ends)
+    else:
+        edges = np.append(piece.starts, len(piece.chunk))
+    if len(edges) - 1 != piece.count:
+        return []
+    lines = rows - piece.first_row
+    spans = zip(edges[lines].tolist(), edges[lines + 1].tolist(), strict=True)
+    return [piece.chunk[start:end] for start, end in spans]
