@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from backtest.study.result import Result
     from backtest.study.running import run
     from backtest.study.scoring import score
+    from backtest.study.workbench import Idea, Workbench, workbench
     from backtest.synthetic import synth
     from backtest.tape.core import History, Tape
 
@@ -30,9 +31,11 @@ __all__ = [
     "Comparison",
     "Config",
     "History",
+    "Idea",
     "Inspection",
     "Result",
     "Tape",
+    "Workbench",
     "audit",
     "compare",
     "inspect",
@@ -43,6 +46,7 @@ __all__ = [
     "score",
     "stored_runs",
     "synth",
+    "workbench",
 ]
 
 # Imported on first use, so that `backtest --help` loads no numerical library.
@@ -59,6 +63,7 @@ _MODULES = {
     "study.result": ("Result",),
     "study.running": ("run",),
     "study.scoring": ("score",),
+    "study.workbench": ("Idea", "Workbench", "workbench"),
     "tape.core": ("History", "Tape"),
     "synthetic": ("synth",),
 }

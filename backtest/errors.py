@@ -7,6 +7,8 @@ from collections.abc import Iterable
 class BacktestError(Exception):
     """Something the user can fix; the message says what was found and what to do."""
 
+    key: str | None = None  # on the workbench, the part of a strategy that is at fault
+
 
 class ConfigError(BacktestError):
     """A config key or value is wrong."""

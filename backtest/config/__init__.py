@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
+from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from backtest.config.learning import (
 from backtest.config.limits import PortfolioLimit
 from backtest.config.purchase import Purchase
 from backtest.config.scenarios import Scenario, Stress, Valuation
+from backtest.config.search import Search
 from backtest.config.specs import Strategy, WalkSpec
 from backtest.config.strategy import Account, Market, Report, Selection
 
@@ -61,6 +63,7 @@ class Config(Section):
     stress: Stress = Stress()
     scenarios: tuple[Scenario, ...] = Field(default=(), description="See `[[scenarios]]`.")
     report: Report = Report()
+    search: Search | None = None
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -75,6 +78,8 @@ class Config(Section):
             raise ValueError("a tuning.cutoff target cannot go with model.cutoff or model.scores")
         if self.model.kind == "none" and not self.model.scores and self.reads_forecasts:
             raise ValueError("the selection or a limit reads forecasts, but model.kind is 'none'")
+        if self.sealed_from and self.report.shuffled_check:
+            raise ValueError("report.shuffled_check would learn from the loans that are sealed")
         return self
 
     @classmethod
@@ -127,6 +132,16 @@ class Config(Section):
         return self.selection.reads_forecasts or by_a_limit
 
     @property
+    def sealed_from(self) -> date | None:
+        """The first issue date of the loans that are taken out before pricing, if any are."""
+        return self.search.sealed_from if self.search else None
+
+    @property
+    def chances(self) -> float:
+        """How many unrelated tries the verdict on luck allows for."""
+        return self.search.chances if self.search else 1
+
+    @property
     def walk_spec(self) -> WalkSpec:
         """The half that decides the predictions."""
         by_return = "expected_return" in self.strategy.words
@@ -141,6 +156,7 @@ class Config(Section):
             costs=self.costs,
             shuffled_check=self.report.shuffled_check,
             needs_given_returns=by_return and self.model.gives_ranks,
+            sealed_from=self.sealed_from,
         )
 
     @property

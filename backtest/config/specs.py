@@ -32,6 +32,7 @@ NOT_OF_THE_LEDGER: dict[str, Any] = {
     "walk": {"start", "end"},
     "shuffled_check": True,
     "needs_given_returns": True,
+    "sealed_from": True,
 }
 
 
@@ -47,12 +48,13 @@ class WalkSpec(Section):
     costs: Costs
     shuffled_check: bool
     needs_given_returns: bool = False  # the selection reads returns, which ranks cannot imply
+    sealed_from: date | None = None
 
     @property
     def last_day(self) -> date | None:
-        """The last issue date to score: `walk.end`, or the day before `data.as_of`."""
-        eve = self.data.as_of and self.data.as_of - timedelta(1)
-        return min(filter(None, [self.walk.end, eve]), default=None)
+        """The last issue date to score: `walk.end`, or the eve of `data.as_of` or of the seal."""
+        eves = [day - timedelta(1) for day in (self.data.as_of, self.sealed_from) if day]
+        return min(filter(None, [self.walk.end, *eves]), default=None)
 
     def identity(self, estimator: Any = None) -> dict[str, Any]:
         """The settings that a ledger belongs to, by dotted key. Files count by their content."""

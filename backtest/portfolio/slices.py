@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
@@ -26,6 +26,8 @@ class Slices:
 
     labels: pl.DataFrame
     of_loan: Array
+    edges: tuple[Decimal, ...] = ()  # if numbers are in bands, where each but the first begins
+    has_others: bool = False  # whether the last label but a null one stands for the rare values
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,34 +46,44 @@ def sliced(values: pl.Series, order: tuple[str, ...] = (), most: int = MOST_VALU
     if values.dtype.is_temporal() and values.drop_nulls().n_unique() > FEW_VALUES:
         values = values.dt.year()
     if values.dtype.is_numeric():
-        labels, place = _of_numbers(values)
-    else:
-        labels, place = _of_categories(values, order, most)
+        return _of_numbers(values)
+    return _of_categories(values, order, most)
+
+
+def in_bands(values: pl.Series, edges: tuple[Decimal, ...]) -> Slices:
+    """Numbers in the bands that these edges part."""
+    numbers = values.to_numpy()
+    place = _places(numbers, [_as_held(edge, numbers) for edge in edges])
+    return replace(_labelled(pl.Series(values.name, _band_names(edges)), place), edges=edges)
+
+
+def _labelled(labels: pl.Series, place: Array) -> Slices:
+    """A loan with no value has a place one past the last label's."""
     if (place == len(labels)).any():
         labels = labels.extend_constant(None, 1)
-    return Slices(labels.alias(values.name).to_frame(), place)
+    return Slices(labels.to_frame(), place)
 
 
-def _of_numbers(values: pl.Series) -> tuple[pl.Series, Array]:
-    """The labels, and each loan's place among them: one past the end if it has no value."""
+def _of_numbers(values: pl.Series) -> Slices:
     numbers = values.to_numpy()
-    known = np.isfinite(numbers)
-    distinct, counts = np.unique(numbers[known], return_counts=True)
-    if len(distinct) <= FEW_VALUES:
-        labels = pl.Series([float(str(number)) for number in distinct], dtype=pl.Float64)
-        whole = labels.cast(pl.Int64, strict=False)
-        if whole.eq_missing(labels).all():
-            labels = whole
-        lows = distinct[1:]
-    else:
-        edges = _edges(distinct, counts)
-        labels = pl.Series(_band_names(edges))
-        lows = np.array([_as_held(edge, numbers) for edge in edges])
+    distinct, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    if len(distinct) > FEW_VALUES:
+        return in_bands(values, tuple(_edges(distinct, counts)))
+    labels = pl.Series(values.name, [float(str(number)) for number in distinct], pl.Float64)
+    whole = labels.cast(pl.Int64, strict=False)
+    if whole.eq_missing(labels).all():
+        labels = whole
+    place = _places(numbers, distinct[1:]) if len(distinct) else np.zeros(len(numbers), np.int16)
+    return _labelled(labels, place)
+
+
+def _places(numbers: Array, lows: Array | list[Array]) -> Array:
+    """`lows` has where each slice but the first begins."""
     place = np.zeros(len(numbers), np.int16)
     for low in lows:
         place += numbers >= low
-    place[~known] = len(labels)
-    return labels, place
+    place[~np.isfinite(numbers)] = len(lows) + 1
+    return place
 
 
 def _as_held(edge: Decimal, numbers: Array) -> Array:
@@ -111,15 +123,14 @@ def _roundest(above: Decimal, at_most: Decimal, near: Decimal) -> Decimal:
     raise AssertionError("the range is empty")
 
 
-def _band_names(edges: list[Decimal]) -> list[str]:
+def _band_names(edges: tuple[Decimal, ...]) -> list[str]:
     spelling = ",f" if max(map(abs, edges)) >= COMMAS_FROM else "f"
     ends = [format(edge, spelling) for edge in edges]
     between = [f"{low} to <{high}" for low, high in itertools.pairwise(ends)]
     return [f"under {ends[0]}", *between, f"{ends[-1]} and over"]
 
 
-def _of_categories(values: pl.Series, order: tuple[str, ...], most: int) -> tuple[pl.Series, Array]:
-    """As `_of_numbers`."""
+def _of_categories(values: pl.Series, order: tuple[str, ...], most: int) -> Slices:
     counted = values.alias("value").drop_nulls().value_counts()
     is_text = values.dtype in (pl.String, pl.Enum, pl.Categorical)
     label = pl.col("value").cast(pl.String) if is_text else pl.col("value")
@@ -138,4 +149,5 @@ def _of_categories(values: pl.Series, order: tuple[str, ...], most: int) -> tupl
     place = values.replace_strict(
         kept["value"], range(len(kept)), default=len(kept), return_dtype=pl.Int16
     )
-    return labels, np.where(values.is_null().to_numpy(), len(labels), place.to_numpy())
+    of_loan = np.where(values.is_null().to_numpy(), len(labels), place.to_numpy())
+    return replace(_labelled(labels.alias(values.name), of_loan), has_others=rare > 0)

@@ -107,6 +107,8 @@ def _strategy_answers(summary: RunSummary) -> list[str]:
         *financing.answers(summary),
         *limits.answers(summary),
     ]
+    if searched := words.searched(summary.config):
+        answers.insert(2, searched)
     if summary.account:
         answers.insert(0, account.answer(summary))
     return answers

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from backtest.config.search import Search
 from backtest.portfolio.uncertainty import LEAST_MONTHS, LEVEL, NO_GAP
 from backtest.report.formats import Format
 from backtest.results.summary.comparison import ComparisonSummary
@@ -87,3 +88,43 @@ def told_apart(lift: float | None, p_value: float | None, other: str) -> str:
     shown = min(p_value, LEVEL - LEAST_P_SHOWN) if p_value < LEVEL else p_value
     chance = f"p < {LEAST_P_SHOWN}" if p_value < LEAST_P_SHOWN else f"p = {shown:.3f}"
     return f"{gap}, a gap that {verdict} be told apart from luck ({chance})."
+
+
+def searched(settings: Settings) -> str | None:
+    """How many strategies were tried and what was sealed, if a config says."""
+    own = {
+        key.removeprefix("search."): value
+        for key, value in settings.items()
+        if key.startswith("search.")
+    }
+    if not own:
+        return None
+    search = Search.model_validate(own)
+    return " ".join(filter(None, [tried(search), about_seal(search)]))
+
+
+def tried(search: Search) -> str:
+    """What the verdict on luck allows for."""
+    if search.tries == 1 == search.chances:
+        return "It is the only strategy tried."
+    strategies = "1 strategy" if search.tries == 1 else f"{search.tries:,} strategies"
+    return (
+        f"The verdict on luck and the lift's interval allow for {strategies} tried: in all, as "
+        f"many chances as {search.chances:,.1f} unrelated ones."
+    )
+
+
+def about_seal(search: Search) -> str | None:
+    """Which loans are sealed, whether they were looked at, and what that can show."""
+    day = search.sealed_from
+    if day is None:
+        return None
+    start = month(day) if day.day == 1 else day
+    state = "The seal has not been opened."
+    if search.revealed_after is not None:
+        tries = "1 try" if search.revealed_after == 1 else f"{search.revealed_after:,} tries"
+        state = f"The seal was opened after {tries}, so it is no fair test of later ones."
+    return (
+        f"Loans issued from {start} are sealed, and in none of these figures. {state} Earlier "
+        "loans keep their final outcomes, so the seal tests new loans, not a new economy."
+    )

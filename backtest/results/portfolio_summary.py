@@ -65,16 +65,16 @@ def _worst(vintages: list[GroupMeasures]) -> WorstVintage | None:
     return WorstVintage(worst.label, worst.irr, worst.roi)
 
 
-def uncertainty(priced: Priced) -> Uncertainty:
-    """How far the IRRs and the lift could be off."""
+def uncertainty(priced: Priced, tries: float = 1) -> Uncertainty:
+    """How far the IRRs and the lift could be off. The lift is one of so many `tries`."""
     ours = priced.estimate
     buy_all = priced.desk.buy_all_estimate
     lift = gap(ours, buy_all)
     return Uncertainty(
         irr=interval_of(ours),
         buy_all_irr=interval_of(buy_all),
-        lift=interval_of(lift),
-        p_value=lift.p_value() if lift else None,
+        lift=interval_of(lift, tries),
+        p_value=lift.p_value(tries) if lift else None,
         final_irr=ours.final_interval() if ours else None,
         timing=lift.timing if lift and not lift.too_few else None,
     )

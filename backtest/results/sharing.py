@@ -39,13 +39,28 @@ def seed(place: Path, under: Path, spec: Spec, fingerprint: str) -> None:
             shutil.rmtree(draft, ignore_errors=True)
 
 
+def copy_ledger(other: Path, place: Path) -> None:
+    """Copy a ledger to a place that has none."""
+    _copy(other, json_object(other / MANIFEST), place)
+
+
+def is_as_a_new_walk(place: Path, fingerprint: str) -> bool:
+    """Whether a ledger has no predictions but those that a new walk of this tape would make."""
+    manifest = json_object(place / MANIFEST)
+    return not manifest.get("segments") or _tapes_in(manifest) == {(fingerprint, REVISION)}
+
+
+def _tapes_in(manifest: dict[str, Any]) -> set[tuple[str, int | None]]:
+    return {(each["fingerprint"], each.get("revision")) for each in manifest["downloads"]}
+
+
 def _fullest_first(under: Path, spec: Spec, fingerprint: str) -> list[tuple[Path, dict[str, Any]]]:
     """The ledgers of this walk on this tape that hold predictions, each with its manifest."""
     found = []
     for place in _ledgers_under(under):
         manifest = json_object(place / MANIFEST)
         with suppress(OSError, KeyError, TypeError, AttributeError):
-            tapes = {(each["fingerprint"], each["revision"]) for each in manifest["downloads"]}
+            tapes = _tapes_in(manifest)
             if tapes != {(fingerprint, REVISION)} or differences(manifest["spec"], spec):
                 continue
             names = [name for name in manifest["checksums"] if name.startswith("segment-")]

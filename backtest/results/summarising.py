@@ -59,7 +59,7 @@ def summarise(
             portfolio=ours.summary(),
             buy_all=Breakdown(desk.book, desk.buy_all).summary(),
             yardsticks=others,
-            uncertainty=portfolio_summary.uncertainty(priced),
+            uncertainty=portfolio_summary.uncertainty(priced, config.chances),
             stress=stress.stressed(ours.pool, config.stress),
             by_issue_month=portfolio_summary.by_issue_month(priced),
             net_loss_curves=net_loss_curves(tables.vintage_losses),

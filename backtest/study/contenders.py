@@ -56,6 +56,8 @@ def lineup_of(sources: Sources, overrides: Overrides) -> Lineup:
         for each in given
         for config in sweeping.expanded(each.config, alone)
     ]
+    for each in contenders:
+        _refuse_searched(each.config)
     return Lineup(
         contenders=_told_apart(contenders),
         sources=[
@@ -64,6 +66,16 @@ def lineup_of(sources: Sources, overrides: Overrides) -> Lineup:
         out=next((each.config.out for each in given if not each.result), None),
         sweep=list(given[0].config.sweep) if len(given) == 1 else [],
     )
+
+
+def _refuse_searched(config: Config) -> None:
+    """A comparison counts only its own strategies, and has a holdout of its own."""
+    if config.search:
+        raise ConfigError(
+            f"{config.name} has a [search], whose seal and tries a comparison would not allow for. "
+            "Pin the strategies side by side on the workbench, or compare their configs with "
+            "`search` unset (--set search=)."
+        )
 
 
 def _listed(sources: Sources, overrides: Overrides) -> list[tuple[str | None, Any]]:

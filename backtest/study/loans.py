@@ -17,6 +17,7 @@ from backtest.portfolio.picks import Picks
 from backtest.portfolio.purchase import named_in
 from backtest.results import loan_tables
 from backtest.study.loading import ConfigSource, DataSource, Overrides, load_for
+from backtest.study.seal import outside_seal
 from backtest.tape.core import Tape
 
 
@@ -59,7 +60,7 @@ def check_issued_before(tape: Tape, as_of: date | None) -> None:
 
 def _book(data: DataSource, config: Config) -> Book:
     with pools.start() as workers:
-        tape = load_for(config, data, workers)
+        tape = outside_seal(load_for(config, data, workers), config.sealed_from)
     check_issued_before(tape, config.data.as_of)
     if names := named_in(config.purchase):
         tape = with_features_for(names, tape, config.features)

@@ -27,7 +27,7 @@ Source = str | Path | pl.DataFrame | Data
 
 def with_price_columns(tape: Tape, data: Data, purchase: Purchase, source: Source | None) -> Tape:
     """`source` has the rows that `data` read the tape from, unless they are no longer at hand."""
-    names = _unread(tape, purchase)
+    names = unread(tape, purchase)
     if not names:
         return tape
     reads = f"{KEY} reads '{names[0]}', which"
@@ -48,11 +48,11 @@ def with_price_columns(tape: Tape, data: Data, purchase: Purchase, source: Sourc
 
 def carried_over(original: Tape, reread: Tape, purchase: Purchase) -> Tape:
     """A tape that was read again from changed rows, with the original's price columns."""
-    names = _unread(reread, purchase)
+    names = unread(reread, purchase)
     return _joined(reread, [original.listings.select("loan_id", name) for name in names])
 
 
-def _unread(tape: Tape, purchase: Purchase) -> list[str]:
+def unread(tape: Tape, purchase: Purchase) -> list[str]:
     """The columns that the price reads, and that the files have but the tape lacks."""
     if named_in(purchase).isdisjoint(tape.layout.unused):
         return []

@@ -88,9 +88,9 @@ class Result(Reported):
             config=self.config,
             summary=self.typed_summary,
             steps=self.steps,
-            positions=self.positions,
         )
-        self._rebuilt[:] = [rework(run, known.tape if known and data is None else data, parts)]
+        loans = known.tape if known and data is None else data
+        self._rebuilt[:] = [rework(run, self.positions, loans, parts)]
         return self._rebuilt[0]
 
     def by(

@@ -18,6 +18,7 @@ from backtest.results.ledger import REVISION, Ledger
 from backtest.results.summary.run import RunSummary
 from backtest.study.loading import DataSource, check_function, load_for
 from backtest.study.parts import Parts
+from backtest.study.seal import forecasts_of, outside_seal
 from backtest.study.workings import Workings
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import BY_LOAN, NO_MODEL, OUTSIDE_SCORES, Forecasts
@@ -35,11 +36,10 @@ class StoredRun:
     config: Config
     summary: RunSummary
     steps: pl.DataFrame
-    positions: pl.DataFrame
 
 
-def rework(run: StoredRun, data: DataSource, parts: Parts) -> Workings:
-    """The run's workings, with its stored picks. `data` stands in for the files that it names."""
+def reopen(run: StoredRun, data: DataSource, parts: Parts) -> tuple[Tape, Forecasts]:
+    """The run's whole tape and its forecasts. `data` stands in for the files that it names."""
     ledger = Ledger(run.folder / "ledger")
     tape = _loaded(run, data, parts)
     if not _is_as_run(tape, run.summary.data.fingerprint, ledger):
@@ -47,19 +47,26 @@ def rework(run: StoredRun, data: DataSource, parts: Parts) -> Workings:
             f"These loans differ from those that {run.folder} was run on. {POINT_TO_THEM}, or run "
             "the strategy again on these."
         )
+    return tape, _forecasts(run, tape, ledger)
+
+
+def rework(run: StoredRun, positions: pl.DataFrame, data: DataSource, parts: Parts) -> Workings:
+    """The run's workings, with its stored picks. `data` is as for `reopen`."""
     config = run.config
+    tape, forecasts = reopen(run, data, parts)
+    tape = outside_seal(tape, config.sealed_from)
     try:
         selectable = for_selecting(tape, config.features, [config.strategy], parts.rule)
     except ConfigError:
         check_function(config, parts)  # the config's features may read the function's columns
         raise
-    (desk,) = desks_for(selectable, _forecasts(run, tape, ledger), [config.strategy])
+    (desk,) = desks_for(selectable, forecasts_of(tape, forecasts), [config.strategy])
     statement = None
     if run.summary.account:
-        _, statement = desk.buy(config.selection, _replaying(run.positions))
+        _, statement = desk.buy(config.selection, _replaying(positions))
     priced = Priced(
         desk=desk,
-        picks=_picks(run.positions, tape),
+        picks=_picks(positions, tape),
         statement=statement,
         by_rule=run.summary.python_rule,
         shuffled_picks=None,
@@ -125,8 +132,7 @@ def _forecasts(run: StoredRun, tape: Tape, ledger: Ledger) -> Forecasts:
     warm_up_loans = run.summary.period.warm_up_loans
     rows = dated[warm_up_loans:]
     if kind == OUTSIDE_SCORES:
-        scored = beside[rows.start : rows.stop].drop_nulls("p_default")["issued"]
-        rows = tape.rows_between(scored[0], scored[-1])
+        rows = scored_span(tape, rows, beside)
     return Forecasts(
         kind=kind,
         rows=rows,
@@ -137,6 +143,13 @@ def _forecasts(run: StoredRun, tape: Tape, ledger: Ledger) -> Forecasts:
         planned=None if kind in (NO_MODEL, OUTSIDE_SCORES) else run.steps,
         epochs=tuple(ledger.epochs),
     )
+
+
+def scored_span(tape: Tape, rows: range, by_loan: pl.DataFrame) -> range:
+    """The rows from the first to the last of these issue dates on which a loan has a score."""
+    scored = by_loan["p_default"][rows.start : rows.stop].is_not_null()
+    issued = tape.listings["issued"][rows.start : rows.stop].filter(scored)
+    return tape.rows_between(issued[0], issued[-1]) if len(issued) else range(0)
 
 
 def _picks(positions: pl.DataFrame, tape: Tape) -> Picks:

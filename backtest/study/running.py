@@ -22,6 +22,7 @@ from backtest.study.forecasting import forecast
 from backtest.study.loading import ConfigSource, DataSource, Overrides, filled, load_for
 from backtest.study.parts import FeatureFunction, Parts
 from backtest.study.result import Result
+from backtest.study.seal import forecasts_of, outside_seal
 from backtest.study.workings import Workings
 
 
@@ -54,12 +55,15 @@ def run(
     parts = Parts(model, rule, features)
     destination = Destination("run", out or settings.out, under, [config], [settings], data)
     with pools.start(jobs, scheduler) as workers:
-        tape = load_for(settings, data, workers, parts)
+        whole = load_for(settings, data, workers, parts)
+        tape = outside_seal(whole, settings.sealed_from)
         settings = filled(settings, tape, parts)
         check(tape, [settings], parts)
         with destination.held_for_run(settings, tape.fingerprint, parts) as folder:
             ledger = Ledger(folder and folder / "ledger")
-            forecasts = forecast(tape, settings.walk_spec, ledger, workers, model)
+            forecasts = forecast(whole, settings.walk_spec, ledger, workers, model)
+            forecasts = forecasts_of(tape, forecasts)
+            del whole  # only the ledger may know of sealed loans
             drift = drift_in_run(tape, settings, forecasts, model)
             selectable = for_selecting(tape, settings.features, [settings.strategy], rule)
             if not keep_loans:

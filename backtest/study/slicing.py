@@ -63,18 +63,19 @@ def _crossed(slicings: list[Slices]) -> Slices:
 
 def _value(column: str, workings: Workings, features: Features) -> sql.Value:
     """For each loan. Features take time to derive, so they are derived only if they are needed."""
-    words = {plain(word) for word in re.findall(r"\w+", column)}
-    forecasts = workings.priced.desk.forecasts
-    if not forecasts.predicts and (named := sorted(words.intersection(FORECASTS))):
-        raise ConfigError(f'by = "{column}" reads {named[0]}, but this strategy has no model.')
+    predicts = workings.priced.desk.forecasts.predicts
     at_price = workings.priced.desk.offer.forecasts
     # The offer ends at `data.as_of`, where the tape may go on.
     by_loan = pl.concat([at_price, at_price.clear(len(workings.tape) - len(at_price))])
     try:
-        return _read(column, _beside(workings.tape, by_loan))
+        return read_column(column, _beside(workings.tape, by_loan), predicts)
     except ConfigError:
-        tape = with_features_for(words, workings.tape, features)
-        return _read(column, _beside(tape, by_loan))
+        tape = with_features_for(_words(column), workings.tape, features)
+        return read_column(column, _beside(tape, by_loan), predicts)
+
+
+def _words(column: str) -> set[str]:
+    return {plain(word) for word in re.findall(r"\w+", column)}
 
 
 def _beside(tape: Tape, forecasts: pl.DataFrame) -> Tape:
@@ -84,11 +85,18 @@ def _beside(tape: Tape, forecasts: pl.DataFrame) -> Tape:
     return replace(tape, listings=listings)
 
 
-def _read(column: str, tape: Tape) -> sql.Value:
+def name_in(column: str, tape: Tape) -> str | None:
+    """The listing column that some text names, unless it is an expression."""
     as_in_a_header = plain(column) if re.fullmatch(r"[\w ]+", column) else column
-    for name in (column, as_in_a_header):
-        if name in tape.listings.columns:
-            return sql.Value(tape.listings[name], order=tape.layout.orders.get(name, ()))
+    return next((name for name in (column, as_in_a_header) if name in tape.listings.columns), None)
+
+
+def read_column(column: str, tape: Tape, predicts: bool) -> sql.Value:
+    """A column or an expression to slice by, on a tape that has the forecasts beside it."""
+    if not predicts and (named := sorted(_words(column).intersection(FORECASTS))):
+        raise ConfigError(f'by = "{column}" reads {named[0]}, but this strategy has no model.')
+    if name := name_in(column, tape):
+        return sql.Value(tape.listings[name], order=tape.layout.orders.get(name, ()))
     value = sql.evaluate(column, "by", tape, check_values=True)
     kind = value.cells.dtype
     if kind.is_nested() or kind in (pl.Binary, pl.Time):

@@ -12,6 +12,7 @@ import polars as pl
 
 SUMMARY = "summary.json"
 CHECKSUMS = "checksums.json"
+WORKBENCH = "workbench.json"
 REPORT = "report.html"
 CONFIG = "config.toml"
 MANIFEST = "manifest.json"
