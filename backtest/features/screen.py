@@ -50,9 +50,8 @@ class Screen:
     def evidence(self, column: pl.Series, believable: Believable) -> str | None:
         """What shows that a column with a cell for each of the tape's loans is a leak, if so."""
         for judge in self._judges:
-            rows = judge.peers.rows
-            values = column.gather(rows)
-            if values.is_null().all():
+            values = column.gather(judge.rows)
+            if values.null_count() == len(values):
                 continue
             if column.name == RATE:
                 found = judge.of_the_rate()
@@ -65,8 +64,7 @@ class Screen:
     def evidence_per_dollar(self, column: pl.Series, believable: Believable) -> str | None:
         """As `evidence`, for a number as a share of the amount, which is how cash tells most."""
         for judge in self._judges:
-            rows = judge.peers.rows
-            shares = column.gather(rows) / self._tape.listings["amount"].gather(rows)
+            shares = column.gather(judge.rows) / self._tape.listings["amount"].gather(judge.rows)
             if found := judge.evidence(shares, believable):
                 return f"as a share of the amount {found}"
         return None
@@ -88,6 +86,10 @@ class _Judge:
     """The limits that hold in one comparison, and the tests against them."""
 
     peers: Peers
+
+    @cached_property
+    def rows(self) -> pl.Series:
+        return pl.Series(self.peers.rows, dtype=pl.get_index_type())
 
     @cached_property
     def defaults(self) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from backtest.months import Array
+from backtest.tables.cells import codes
 
 MISSING = 0  # the group of empty cells
 RARE = 1  # the group of a text's uncommon values
@@ -43,11 +44,12 @@ class Groups:
         most = int(np.clip(defaults // DEFAULTS_IN_A_BAND, FEWEST_BANDS, MOST_BANDS))
         if column.dtype in (pl.String, pl.Enum, pl.Categorical):
             return cls(_by_word(column, most), ordered=False)
-        return cls(_by_size(column.to_physical().cast(pl.Float64).to_numpy(), most), ordered=True)
+        numbers = column if column.dtype.is_float() else column.to_physical().cast(pl.Float64)
+        return cls(_by_size(numbers.to_numpy(), most), ordered=True)
 
 
 def _by_size(values: Array, most: int) -> Array:
-    known = np.sort(values[~np.isnan(values)])
+    known = np.sort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
     if not len(known):
         return np.full(len(values), MISSING)
     edges = known[np.linspace(0, len(known) - 1, most + 1).astype(int)]
@@ -55,17 +57,20 @@ def _by_size(values: Array, most: int) -> Array:
     above_spikes = np.nextafter(edges[1:][edges[1:] == edges[:-1]], np.inf)
     tails = known[(np.array(TAILS) * len(known)).astype(int)]
     cuts = np.unique(np.concatenate([edges[:-1], above_spikes, tails]))
-    return np.where(np.isnan(values), MISSING, np.searchsorted(cuts, values, "right"))
+    # A NaN reaches no cut, and so is MISSING. So few cuts are sooner counted than searched.
+    reached: Array = (values >= cuts[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    return reached
 
 
 def _by_word(column: pl.Series, most: int) -> Array:
-    words = column.alias("word").to_physical() if column.dtype == pl.Enum else column.alias("word")
-    common = words.drop_nulls().value_counts().sort("count", "word").tail(2 * most)["word"]
-    numbers = range(RARE + 1, RARE + 1 + len(common))
-    if not numbers:
-        return np.full(len(words), MISSING)
-    groups = words.replace_strict(common, numbers, default=RARE, return_dtype=pl.Int64)
-    return np.where(words.is_null().to_numpy(), MISSING, groups.fill_null(MISSING).to_numpy())
+    words, places = codes(column)
+    word = places.cast(pl.Int64).fill_null(len(words)).to_numpy()
+    loans = np.bincount(word, minlength=len(words) + 1)[:-1]
+    common = np.argsort(loans, kind="stable")[-2 * most :]
+    common = common[loans[common] > 0]
+    group_of_word = np.append(np.full(len(words), RARE), MISSING)
+    group_of_word[common] = RARE + 1 + np.arange(len(common))
+    return group_of_word[word]
 
 
 @dataclass(frozen=True)
@@ -78,10 +83,12 @@ class Counts:
     @classmethod
     def of(cls, groups: Array, sets: Array, bad: Array) -> Self:
         """From each loan's group, its set, and whether it is bad."""
-        shape = (2, sets.max() + 1, groups.max() + 1)
-        cells = np.ravel_multi_index((bad, sets, groups), shape)
-        good_loans, bad_loans = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
-        return cls(bad_loans.astype(float), good_loans.astype(float))
+        rows = int(sets.max()) + 1
+        columns = int(groups.max()) + 1
+        cells = (bad * rows + sets) * columns + groups
+        loans = np.bincount(cells, minlength=2 * rows * columns).astype(float)
+        good_loans, bad_loans = loans.reshape(2, rows, columns)
+        return cls(bad_loans, good_loans)
 
     def __getitem__(self, part: slice | tuple[slice, slice]) -> "Counts":
         return Counts(self.bad[part], self.good[part])
@@ -89,8 +96,8 @@ class Counts:
     @cached_property
     def pairs(self) -> Array:
         """Pairs of peers, by the bad one's group and the good one's. Van Elteren's weights."""
-        loans = self.bad.sum(axis=1) + self.good.sum(axis=1)
-        return (self.bad / (loans + 1)[:, None]).T @ self.good
+        loans = _in_each_set(self.bad) + _in_each_set(self.good)
+        return (self.bad * (1 / (loans + 1))).T @ self.good
 
     def auc_by_size(self) -> Auc:
         """Where a higher value is riskier. Loans with an empty cell are left out."""
@@ -111,16 +118,28 @@ class Counts:
         """By how many standard errors each group's odds of default are over `limit` times the
         other groups', and under their share `1 / limit`: Mantel-Haenszel, with Sato's variance.
         """
-        other_bad = self.bad.sum(axis=1, keepdims=True) - self.bad
-        other_good = self.good.sum(axis=1, keepdims=True) - self.good
-        loans = np.maximum(self.bad + self.good + other_bad + other_good, 1)
-        riskier = self.bad * other_good / loans
-        safer = self.good * other_bad / loans
-        spread = (self.bad + other_good + 1) * safer + (self.good + other_bad + 1) * riskier
-        error = np.sqrt(limit * (spread / loans).sum(axis=0)).clip(np.finfo(float).eps)
-        over = (riskier - limit * safer).sum(axis=0) / error
-        under = (safer - limit * riskier).sum(axis=0) / error
+        bad_loans = _in_each_set(self.bad)
+        good_loans = _in_each_set(self.good)
+        weight = 1 / np.maximum(bad_loans + good_loans, 1).T
+        # Pairs of peers in which only the bad loan is of the group, and only the good one.
+        riskier = self.bad * (good_loans - self.good)
+        safer = self.good * (bad_loans - self.bad)
+        (spread,) = (
+            weight**2 @ ((self.bad - self.good) * (safer - riskier))
+            + (weight**2 * (good_loans.T + 1)) @ safer
+            + (weight**2 * (bad_loans.T + 1)) @ riskier
+        )
+        (as_riskier,) = weight @ riskier
+        (as_safer,) = weight @ safer
+        error = np.sqrt(limit * spread).clip(np.finfo(float).eps)
+        over = (as_riskier - limit * as_safer) / error
+        under = (as_safer - limit * as_riskier) / error
         return over, under
+
+
+def _in_each_set(loans: Array) -> Array:
+    """Each row's sum, as a column. A product is much faster than numpy's sum of short rows."""
+    return loans @ np.ones((loans.shape[1], 1))
 
 
 def _risk(pairs: Array) -> Array:

@@ -36,10 +36,11 @@ class Labels:
             self.spells = Spells(tape)
             self.delay_months = 1  # a missed payment shows as its month ends
         self.blind_months = self.delay_months + tape.lag_months
-        known = tape.published(tape.outcomes["known"]).to_numpy()
+        published = tape.published(tape.outcomes["known"])
         self.of_returns = model.target == "return"
         if survival or self.of_returns:  # ages and cash are monthly, so outcomes wait for a 1st
-            known = (known - 1).astype("datetime64[M]") + 1
+            published = _next_firsts(published)
+        known = published.to_numpy()
         joins, eligible = self._joining(model, known)
         rows = np.flatnonzero(eligible)
 
@@ -49,7 +50,7 @@ class Labels:
         self.leaves: Array | None = None
         if model.window:
             self.leaves = pl.Series(self.joins).dt.offset_by(model.window).to_numpy()
-        self.known = known[self.rows].astype("datetime64[D]")
+        self.known = known[self.rows]
         self.event = np.full(len(self.rows), CENSORED, np.int8)
         self.event[tape.status[self.rows] == DEFAULTED] = DEFAULT
         if survival:
@@ -182,6 +183,12 @@ class Labels:
 
 def _days(months: Array) -> Array:
     return first_days(months).to_numpy()
+
+
+def _next_firsts(days: pl.Series) -> pl.Series:
+    """The first 1st of a month on or after each day. A null stays null."""
+    firsts = first_days(months_of((days.to_physical() - 1).cast(pl.Date)) + 1)
+    return firsts.zip_with(days.is_not_null(), days)
 
 
 def _order_of_days(days: Array) -> Array:

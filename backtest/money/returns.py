@@ -56,10 +56,18 @@ def monthly_log_rates(flows: Array) -> list[float]:
 
 
 def _bisect(flows: Array, months: Array, low: float, high: float) -> float:
-    sign_at_low = np.sign(_worth(flows, months, low))
+    until_first = (months[0] - months).astype(float)
+    until_last = (months[-1] - months).astype(float)
+
+    def sign_at(log_rate: float) -> int:
+        """Of `_worth`, which takes thrice as long for one rate."""
+        worth = float(np.exp(log_rate * (until_last if log_rate < 0 else until_first)).dot(flows))
+        return (worth > 0) - (worth < 0)
+
+    sign_at_low = sign_at(low)
     for _ in range(HALVINGS):
         middle = (low + high) / 2
-        if np.sign(_worth(flows, months, middle)) == sign_at_low:
+        if sign_at(middle) == sign_at_low:
             low = middle
         else:
             high = middle

@@ -2,7 +2,7 @@
 
 from copy import copy
 from datetime import date
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from backtest.months import Array, first_day, month_of
 from backtest.portfolio import groups, modifications
 from backtest.portfolio.cash import Payments
 from backtest.portfolio.conduct import Conduct, conduct_of
-from backtest.portfolio.doubt import RISK, LoanRisks, risk_of
+from backtest.portfolio.doubt import LoanRisks, risk_of
 from backtest.portfolio.experience import projection_on
+from backtest.portfolio.once import once
 from backtest.portfolio.own_curves import OwnProjection, Recovery, ages_ahead, longest_wait
 from backtest.portfolio.projection import Projection
+from backtest.portfolio.prospects import Projected, Prospects
 from backtest.portfolio.purchase import AT_PAR, prices
 from backtest.tape.core import Tape
 
@@ -26,6 +28,7 @@ RATE_STEPS = 1e8
 SHARE_STEPS = 1e6
 SPARE_MONTHS = 2
 CELLS = 300_000  # of loans times months that are projected at once, to stay in the cache
+KEPT_CELLS = 2_500_000  # of kinds of open loan times months; a book with more keeps no projection
 
 
 class Book:
@@ -85,7 +88,8 @@ class Book:
         other.method = valuation.method
         other.width = other._width()
         other.projection = other._with_own_curves(self._tapes_projection)
-        vars(other).pop("risks", None)
+        for name in ("risks", "_kept_expected", "_kept_prospects"):
+            vars(other).pop(name, None)
         return other
 
     def _month_of(self, as_of: date) -> int:
@@ -107,7 +111,7 @@ class Book:
             dated_to = np.where(seen_until_now.to_numpy(), unseen, dated_to)
         return np.maximum(unseen, self.issued + 1), np.maximum(dated_to, self.issued)
 
-    @cached_property
+    @once
     def seen_to(self) -> Array:
         """For each loan, the last month in which a charge-off would show."""
         last_seen = self.tape.last_seen_months - self.origin
@@ -122,7 +126,7 @@ class Book:
         wait = max(wait, longest_wait(self.valuation, economics))
         return last + longest_term + wait + SPARE_MONTHS
 
-    @cached_property
+    @once
     def projection(self) -> Projection | None:
         """The curves that open loans are projected by, if there are any."""
         return self._with_own_curves(self._tapes_projection)
@@ -132,7 +136,7 @@ class Book:
             return learned
         return OwnProjection.over(learned, self.valuation)
 
-    @cached_property
+    @once
     def _tapes_projection(self) -> Projection | None:
         if not self.is_open.any():
             return None
@@ -152,6 +156,54 @@ class Book:
 
     def expect(self, rows: Array, default_multiple: float = 1) -> Expected:
         """What these open loans have still to pay and to lose, for each dollar owed."""
+        kept = self._kept_expected
+        if kept is None or default_multiple != 1:
+            return self._expect(rows, default_multiple)
+        kind = self.alike[rows]
+        months = self.terms_now(rows).months_left.max()
+        flows = kept.payments, kept.fees, kept.abandoned
+        payments, fees, abandoned = (each[:months].take(kind, axis=1) for each in flows)
+        return Expected(payments, fees, abandoned, kept.p_default[kind])
+
+    @once
+    def _kept_expected(self) -> Expected | None:
+        """Every kind of open loan is projected just once, unless that takes too much memory."""
+        rows, _ = self._kinds
+        cells = len(rows) * int(self.terms_now(rows).months_left.max())
+        return self._expect(rows, 1) if cells <= KEPT_CELLS else None
+
+    @once
+    def _kept_prospects(self) -> Prospects | None:
+        rows, _ = self._kinds
+        months = int(np.ptp(self.unseen[rows])) + int(self.terms_now(rows).months_left.max())
+        return self._prospects(rows) if len(rows) * months <= KEPT_CELLS else None
+
+    def _prospects(self, rows: Array) -> Prospects:
+        loss_delay = max(self.tape.economics.default_delay_months - 1, 0)
+        return Prospects.of(self.expect(rows), self.recovery(rows), self.unseen[rows], loss_delay)
+
+    def project(self, rows: Array, owed: Array, group: Array, count: int) -> Projected:
+        """The cash of open loans on which so many dollars are owed, in `count` numbered groups."""
+        total = Projected.zeros(count, self.width)
+        if not len(rows):
+            return total
+        # Loans that are alike and in one group make a cell.
+        kind = self.alike[rows]
+        examples, cell = groups.crossed(kind, group)
+        kind = kind[examples]
+        held = group[examples], np.bincount(cell, owed), np.bincount(cell)
+        if self._kept_prospects:
+            self._kept_prospects.add_to(total, kind, *held)
+            return total
+        size = CELLS // self.width
+        for start in range(0, len(kind), size):
+            own = slice(start, start + size)
+            kinds, place = np.unique(kind[own], return_inverse=True)
+            prospects = self._prospects(self._kinds[0][kinds])
+            prospects.add_to(total, place, *(each[own] for each in held))
+        return total
+
+    def _expect(self, rows: Array, default_multiple: float) -> Expected:
         assert self.projection is not None
         rate = self.standing.annual_rate[rows]
         projection = self.projection.scaled(default_multiple)
@@ -170,42 +222,45 @@ class Book:
         """What would follow a default of these open loans, in each month of `expect`."""
         return Recovery.of(self.valuation, self.tape.economics, ages_ahead(self.terms_now(rows)))
 
-    @cached_property
+    @once
     def conduct(self) -> Conduct:
         """When each loan missed its payments, and what it repaid early."""
         return conduct_of(self.tape, self.unpaid)
 
-    @cached_property
+    @once
     def risks(self) -> LoanRisks | None:
         """How the open loans could end otherwise than projected, if there are any."""
         if self.projection is None:
             return None
-        rows = np.flatnonzero(self.is_open)
-        examples, cell = groups.crossed(self.alike[rows])
+        examples, _ = self._kinds
         size = CELLS // self.width
         parts = []
         for start in range(0, len(examples), size):
-            own = rows[examples[start : start + size]]
+            own = examples[start : start + size]
             expect = partial(self.expect, own)
             parts.append(risk_of(expect, self.standing.annual_rate[own], self.recovery(own)))
-        risk = np.zeros(len(self.tape), RISK)
-        risk[rows] = np.concatenate(parts)[cell]
-        return LoanRisks(self.projection, self.grade.labels, risk)
+        return LoanRisks(self.projection, self.grade.labels, np.concatenate(parts), self.alike)
 
-    @cached_property
+    @once
     def write_down(self) -> Array:
         """The share of each open loan's principal that its lateness writes off."""
         return np.array(self.tape.economics.write_downs)[self.tape.outcomes["late"].to_numpy()]
 
-    @cached_property
+    @once
     def deferred_share(self) -> Array:
         """The share of what each open loan owes that bears no interest."""
         return np.minimum(self.standing.deferred / np.maximum(self.owed, 1), 1)
 
-    @cached_property
+    @property
     def alike(self) -> Array:
         """Open loans with the same number here have the same projection for each dollar owed."""
+        return self._kinds[1]
+
+    @once
+    def _kinds(self) -> tuple[Array, Array]:
+        """The row of an open loan of each kind, and `alike`."""
         outcomes = self.tape.outcomes
+        rows = np.flatnonzero(self.is_open)
         traits = (
             self.issued,
             self.unseen,
@@ -215,15 +270,15 @@ class Book:
             self.tape.terms.repayment,
             self.projection.states if self.projection else outcomes["late"].to_numpy(),
             outcomes["stopped"].is_null().to_numpy().view(np.int8),
-            (self.standing.annual_rate * RATE_STEPS).round().astype(np.int64),
-            (self.deferred_share * SHARE_STEPS).round().astype(np.int64),
         )
-        rows = np.flatnonzero(self.is_open)
-        alike = np.zeros(len(self.tape), np.int64)
-        _, alike[rows] = groups.crossed(*(trait[rows] for trait in traits))
-        return alike
+        rate = np.rint(self.standing.annual_rate[rows] * RATE_STEPS).astype(np.int64)
+        deferred = np.rint(self.deferred_share[rows] * SHARE_STEPS).astype(np.int64)
+        examples, kind = groups.crossed(*(trait[rows] for trait in traits), rate, deferred)
+        alike = np.zeros(len(self.tape), np.int32)
+        alike[rows] = kind
+        return rows[examples], alike
 
-    @cached_property
+    @once
     def awaits_recovery(self) -> Array:
         """Charged off so shortly before `as_of` that the assumed recovery date had not come."""
         if self.as_of is None:
@@ -234,7 +289,7 @@ class Book:
         waiting[self.tape.recoveries["loan"].to_numpy()] = False
         return waiting
 
-    @cached_property
+    @once
     def principal_months(self) -> Array:
         """The sum of each month's opening principal, until the loan closed or was valued."""
         held = np.where(self.is_open, self.unseen - 1, self.closed) - self.issued

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from backtest.portfolio import account
 from backtest.portfolio.book import Book
 from backtest.portfolio.buyer import AverageBuyer, Buyer, Shortlist
 from backtest.portfolio.estimating import estimate
+from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.purchase import at_price
@@ -51,7 +51,7 @@ class Desk:
         offer = Offer(book.tape, by_loan, rows, market.account.note_size, market.market, book.price)
         return cls(tape, market, forecasts, replace(offer, limits=market.limits), book)
 
-    @cached_property
+    @once
     def months(self) -> Array:
         """The book's months in which any loan was on offer."""
         return np.flatnonzero(np.bincount(self.book.issued[self.offer.rows]))
@@ -89,13 +89,13 @@ class Desk:
         """Accounts are compared over one period, or the one that ends first would look better."""
         return replace(one, last_month=max(one.last_month, other.last_month))
 
-    @cached_property
+    @once
     def every_loan(self) -> Picks:
         """Every loan on offer, whatever the cash and the limits."""
         cents = self.offer.cents(self.offer.rows, self.market.selection.weight)
         return Picks(self.offer.rows, cents / 100).take(cents > 0)
 
-    @cached_property
+    @once
     def buy_all(self) -> Picks:
         """Every loan that the limits allow, taken in a seeded random order. Cash is no object."""
         if not self.offer.limits:
@@ -103,22 +103,22 @@ class Desk:
         picks = Buyer(self._at_random).picks()
         return picks.take(np.argsort(picks.rows))
 
-    @cached_property
+    @once
     def buy_all_pool(self) -> Pool:
         """Buy-all's monthly cash, with a row for each month of issue."""
         return Pool.by_issue_month(self.book, self.buy_all)
 
-    @cached_property
+    @once
     def buy_all_runoffs(self) -> Runoffs:
         """How buy-all's principal ran off, for scenarios and debt."""
         return Runoffs(self.buy_all_pool)
 
-    @cached_property
+    @once
     def buy_all_estimate(self) -> Estimate | None:
         """Buy-all's IRR, with how far it could be off."""
         return estimate(self.buy_all_pool)
 
-    @cached_property
+    @once
     def buy_all_account(self) -> Statement:
         """The mean of the accounts that buy at random, as far as their cash goes."""
         return self._account(AverageBuyer(self._at_random))

@@ -20,7 +20,7 @@ OWN_PRIOR_DEFAULTS = 1 / OWN_SPREAD**2
 # The mean square of what a default loses, over its squared mean, as a balance runs down evenly.
 SEVERITY_MOMENT = 4 / 3
 LEAST_CHANCE = 1e-9
-BUCKETS = 1024
+BUCKETS = 1024  # a power of two
 TRIED_RISE = 0.25  # in default rates: the loss from any other is taken to be in proportion
 NET_SHARE_OF_RATE = 0.5  # a loan's later cash is discounted at about what such loans earn
 # For each dollar owed: the loss from twice the default rate, and the standard deviation by chance.
@@ -117,14 +117,16 @@ def risk_of(expect: Callable[[float], Expected], annual_rate: Array, recovery: R
 class LoanRisks:
     """For each loan of a book: how its ending could differ from its projection, and its record."""
 
-    def __init__(self, projection: Projection, grades: list[str], risk: Array) -> None:
+    def __init__(self, projection: Projection, grades: list[str], risk: Array, kind: Array) -> None:
+        """`risk` has the RISK of each kind of open loan, and `kind` an entry for every loan."""
         self._grade = projection.grade
         self._grades = grades
         self._drift = drift_of(projection)
-        self._loss_if_doubled = risk["loss_if_doubled"]
-        hashed = scramble(projection.tape.outcomes["key"].to_numpy(), 0)
-        self._bucket = (hashed % BUCKETS).astype(np.int16)
-        self._deviation = np.where(hashed // BUCKETS % 2, risk["deviation"], -risk["deviation"])
+        self._loss_if_doubled = risk["loss_if_doubled"].take(kind)
+        hashed = scramble(projection.tape.outcomes["key"].to_numpy(), 0).astype(np.uint16)
+        self._bucket = hashed & (BUCKETS - 1)
+        sign = (hashed // BUCKETS & 1).astype(np.float32) * 2 - 1
+        self._deviation = risk["deviation"].take(kind) * sign
         self._defaulted, self._expected = _record(projection)
 
     def of(self, rows: Array, owed: Array, group: Array, groups: int) -> Unsettled:
@@ -132,7 +134,7 @@ class LoanRisks:
         defaults = np.bincount(group, self._defaulted[rows], groups) + OWN_PRIOR_DEFAULTS
         expected = np.bincount(group, self._expected[rows], groups) + OWN_PRIOR_DEFAULTS
 
-        is_open = owed > 0
+        is_open = np.flatnonzero(owed > 0)
         rows = rows[is_open]
         group = group[is_open]
         owed = owed[is_open]

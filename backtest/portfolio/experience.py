@@ -1,6 +1,6 @@
 """The projection that a tape's own history gives, or the prior's where it has too little."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -17,6 +17,7 @@ from backtest.portfolio.groups import crossed
 from backtest.portfolio.projection import ASSUMED_DEFAULTS, Curve, Lateness, Projection
 from backtest.tape.contracts import Contracts
 from backtest.tape.core import STATUS, Tape
+from backtest.tape.terms import terms_of
 
 LEAST_DEFAULTS = 30
 LEAST_LOANS = 100  # observed for LEAST_MONTHS
@@ -31,6 +32,27 @@ LEAST_DEFAULT_RATE = 0.005
 PREPAYMENT_RATE = 0.15
 # Multiples of those rates by band of age. Over the balance of a level loan they average 1.
 SEASONING = np.array([0.3, 0.6, 0.9] + [1.15] * (curves.BANDS - 3))
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """Lives that teach the same, each kind as one example with its number of loans."""
+
+    examples: TrainingSet
+    counts: Array
+
+    @classmethod
+    def of(cls, loans: TrainingSet, grade: Array, term: Array) -> "_Cells":
+        recent = np.minimum(loans.horizon - loans.exposure, curves.RECENT_MONTHS)
+        terms = terms_of(loans.listings)
+        by_loan = grade, term, terms.term_months, terms.age_months
+        traits = (trait[loans.rows] for trait in by_loan)
+        example, cell = crossed(*traits, loans.exposure, recent, loans.event)
+        examples = loans.take(example)
+        counts = np.bincount(cell).astype(float)
+        if len(loans.stopped):
+            examples = replace(examples, stopped=np.bincount(cell, loans.stopped) / counts)
+        return cls(examples, counts)
 
 
 def _by_ending(tape: Tape) -> Tape:
@@ -60,10 +82,12 @@ def projection_on(tape: Tape, day: date, grade: Array, term: Array) -> Projectio
     default, prepayment = _assumed(tape, grade, term)
     # Bullets that have run their terms show how they prepay, however short those terms are.
     ran_out = is_bullet.all() and (loans.horizon >= loans.term_months).sum() >= LEAST_LOANS
+    cells = _Cells.of(loans, grade, term)
     if _gives_curves(loans) or ran_out:
-        prepayment = _learned(loans, PREPAYMENT, grade, term)
+        prepayment = _learned(cells, PREPAYMENT, grade, term)
     if learned := _gives_curves(paying):
-        default = _learned(paying, DEFAULT, grade, term)
+        cells = cells if paying is loans else _Cells.of(paying, grade, term)
+        default = _learned(cells, DEFAULT, grade, term)
     projection = Projection(tape, grade, term, default, prepayment, loans, learned, late, None)
     if not learned:
         expected = projection.defaults_expected(paying.rows, paying.exposure).sum()
@@ -138,16 +162,10 @@ def _assumed(tape: Tape, grade: Array, term: Array) -> tuple[Curve, Curve]:
     return default, prepayment
 
 
-def _learned(loans: TrainingSet, event: int, grade: Array, term: Array) -> Curve:
+def _learned(alike: _Cells, event: int, grade: Array, term: Array) -> Curve:
     """The curve of DEFAULT or of PREPAYMENT that these loans' lives show."""
-    recent = np.minimum(loans.horizon - loans.exposure, curves.RECENT_MONTHS)
-    age = loans.terms.age_months
-    groups = grade[loans.rows], term[loans.rows]
-    example, cell = crossed(*groups, loans.term_months, age, loans.exposure, recent, loans.event)
-    cells = loans.take(example)
-    counts = np.bincount(cell).astype(float)
-    if len(loans.stopped):
-        cells = replace(cells, stopped=np.bincount(cell, loans.stopped) / counts)
+    cells = alike.examples
+    counts = alike.counts
 
     def refitted(multiples: Array, group: Array, lives: curves.Lives, risk: Array) -> Array:
         """Each group's events, over those that the ages and the rest of the risk would give."""

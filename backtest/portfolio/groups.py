@@ -15,10 +15,10 @@ TERM_BAND_MONTHS = 12
 WIDE_TERM_BAND_MONTHS = 60
 RATE_BAND_POINTS = 2
 ROUNDING_SLACK = 1e-9  # keeps a rate on a band's edge in that band
-LARGEST_KEY = 2**40  # leaves room in 64 bits for one more column
 # Keys are numbered by counting, not sorting, while a table of them stays this small.
 COUNTED_KEYS = 10**6
-COUNTED_KEYS_PER_LOAN = 10
+COUNTED_KEYS_PER_LOAN = 4
+FEW_VALUES = 10_000  # a column that spans more is numbered afresh, if the keys would be too many
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,18 @@ class Grouping:
     of_loan: Array
 
 
-def _numbered(values: Array) -> tuple[Array, Array]:
-    """Like `np.unique` with its inverse, in linear time for small whole numbers."""
-    present = np.bincount(values) > 0
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[values]
+def _numbered(values: Array, countable: int = COUNTED_KEYS) -> tuple[Array, Array]:
+    """Like `np.unique` with its inverse, in linear time for whole numbers from 0 to `countable`."""
+    largest = int(values.max(initial=0))
+    if largest > countable:
+        return np.unique(values, return_inverse=True)
+    values = values.astype(np.intp, copy=False)
+    present = np.zeros(largest + 1, bool)
+    present[values] = True
+    distinct = np.flatnonzero(present)
+    place = np.empty(largest + 1, np.int64)
+    place[distinct] = np.arange(len(distinct))
+    return distinct, place[values]
 
 
 def by_vintage(tape: Tape) -> Grouping:
@@ -80,15 +88,31 @@ def by_term(tape: Tape) -> Grouping:
 
 
 def crossed(*columns: Array) -> tuple[Array, Array]:
-    """A loan that stands for each distinct combination, and each loan's combination."""
-    key = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        column = column - column.min(initial=0)
-        key = key * (int(column.max(initial=0)) + 1) + column
-        if key.max(initial=0) > LARGEST_KEY:
-            key = np.unique(key, return_inverse=True)[1]
-    small = key.max(initial=0) < COUNTED_KEYS_PER_LOAN * len(key) + COUNTED_KEYS
-    distinct, index = _numbered(key) if small else np.unique(key, return_inverse=True)
+    """A loan that stands for each distinct combination, and each loan's combination.
+
+    The columns hold whole numbers, and the combinations are numbered in their order.
+    """
+    loans = len(columns[0])
+    countable = COUNTED_KEYS_PER_LOAN * loans + COUNTED_KEYS
+    key = np.zeros(loans, np.int64)
+    keys = 1
+    for column in columns if loans else ():
+        least = int(column.min())
+        values = int(column.max()) - least + 1
+        if values == 1:
+            continue
+        if keys * values > countable and values > FEW_VALUES:
+            distinct, column = _numbered(column.astype(np.int64) - least, countable)
+            least, values = 0, len(distinct)
+        if keys * values > countable:
+            distinct, key = _numbered(key, countable)
+            keys = len(distinct)
+        key *= values
+        key += column
+        if least:
+            key -= least
+        keys *= values
+    distinct, index = _numbered(key, countable)
     example = np.empty(len(distinct), np.int64)
-    example[index] = np.arange(len(key))
+    example[index] = np.arange(loans)
     return example, index

@@ -118,10 +118,10 @@ class GroupTotals:
 
     def __init__(self, pool: Pool) -> None:
         book = pool.book
-        stopped = book.tape.outcomes["stopped"].is_not_null().to_numpy()[pool.rows]
-        annual_rate = book.tape.listings["annual_rate"].to_numpy()[pool.rows]
-        price = book.cost[pool.rows] / book.funded[pool.rows]
-        principal_months = book.principal_months[pool.rows] * pool.per_cent
+        stopped = pool.of_picks(book.tape.outcomes["stopped"].is_not_null().to_numpy())
+        annual_rate = pool.of_picks(book.tape.listings["annual_rate"].to_numpy())
+        price = pool.of_picks(book.cost) / pool.of_picks(book.funded)
+        principal_months = pool.of_picks(book.principal_months) * pool.per_cent
         self._net = pool.net
         self._loans = pool.total()
         self._open_loans = pool.total(pool.is_open)
@@ -130,7 +130,7 @@ class GroupTotals:
         self._principal = pool.total(pool.principal)
         self._yearly_interest = pool.total(pool.principal * annual_rate)
         self._unpaid = pool.total(pool.unpaid)
-        self._written_down = pool.total(pool.owed * book.write_down[pool.rows] * price)
+        self._written_down = pool.total(pool.owed * pool.of_picks(book.write_down) * price)
         self._discount_earned = pool.total((pool.principal - pool.owed) * (1 - price))
         self._principal_months = pool.total(principal_months)
         self._cost_months = pool.total(principal_months * price)

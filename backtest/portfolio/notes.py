@@ -1,7 +1,6 @@
 """What each note received and is worth, where a pool has only the sums of groups."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from backtest.money.streams import Runs, Tails
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed
+from backtest.portfolio.once import once
 from backtest.portfolio.own_curves import Recovery
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
@@ -36,12 +36,12 @@ class Notes:
         self._projects = (method or book.method) == "projected" and book.projection is not None
         self._open = np.flatnonzero(self._pool.is_open)
 
-    @cached_property
+    @once
     def _recovered(self) -> Runs:
         each = self._pool.each_recovery
         return Runs.single(each.pick, each.month - self.issued[each.pick], each.dollars)
 
-    @cached_property
+    @once
     def _received(self) -> Runs:
         parts = [self._recovered]
         for paid in self.book.cash.runs_of(self.picks.rows):
@@ -50,7 +50,7 @@ class Notes:
             parts.append(Runs(paid.owner, age, paid.months, dollars))
         return Runs.joined(parts)
 
-    @cached_property
+    @once
     def _valued_at_once(self) -> Runs:
         """Open loans at par or written down; under a projection, the recoveries still awaited."""
         book = self.book
@@ -66,29 +66,29 @@ class Notes:
             dollars = dollars * (1 - book.write_down[rows[owner]])
         return Runs.single(owner, month - self.issued[owner], dollars)
 
-    @cached_property
+    @once
     def runs(self) -> Runs:
         """All the cash that is received or valued, but for the `tails`."""
         return Runs.joined([self._received, self._valued_at_once])
 
-    @cached_property
+    @once
     def kinds(self) -> tuple[Array, Array]:
         """The row of a loan for each kind of open loan, and each open note's kind."""
         rows = self.picks.rows[self._open]
         examples, kind = crossed(self.book.alike[rows])
         return rows[examples], kind
 
-    @cached_property
+    @once
     def expected(self) -> Expected:
         """The projection of each kind of open loan."""
         return self.book.expect(self.kinds[0])
 
-    @cached_property
+    @once
     def recovery(self) -> Recovery:
         """What would follow a default of each kind of open loan."""
         return self.book.recovery(self.kinds[0])
 
-    @cached_property
+    @once
     def tails(self) -> Tails:
         """The projected cash of the open notes, with a shape for each kind."""
         if not (self._projects and len(self._open)):
@@ -101,17 +101,17 @@ class Notes:
             shapes=self.recovery.net_cash(self.expected),
         )
 
-    @cached_property
+    @once
     def received(self) -> Array:
         """Realised cash, after fees."""
         return self._received.total(self.count)
 
-    @cached_property
+    @once
     def valued(self) -> Array:
         """What is still to come, by the valuation."""
         return self._valued_at_once.total(self.count) + self.tails.total(self.count)
 
-    @cached_property
+    @once
     def net_losses(self) -> Array:
         """Principal charged off or expected to be, less recoveries, received and expected."""
         lost = self._pool.unpaid - self._recovered.total(self.count)

@@ -1,33 +1,18 @@
 """Notes pooled into monthly flows, in dollars: a row for each group and a column for each month."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from backtest.months import Array
-from backtest.portfolio.book import CELLS, Book
-from backtest.portfolio.groups import crossed
+from backtest.portfolio.book import Book
+from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
+from backtest.portfolio.prospects import Projected
 
 ROUNDING_NOISE = 1e-11  # what a running sum leaves behind, as a share of its largest value
-
-
-@dataclass(frozen=True)
-class Projected:
-    """What open loans have still to pay and to lose."""
-
-    payments: Array
-    fees: Array
-    charged_off: Array
-    recoveries: Array
-    defaults: Array  # the number expected in each group
-
-    @property
-    def net(self) -> Array:
-        """The cash that is expected, after fees."""
-        return self.payments - self.fees + self.recoveries
+RECOVERY_COLUMNS = ("cents", "fee", "month")
 
 
 @dataclass(frozen=True)
@@ -50,8 +35,9 @@ class Pool:
         self.rows = picks.rows
         self.dollars = picks.dollars
         self.groups = groups
-        self.group = np.zeros(len(self.rows), np.int64) if group is None else group.astype(np.int64)
-        self.per_cent = picks.dollars / book.cost[self.rows]  # dollars for each cent of its loan
+        if group is None:
+            group = np.zeros(len(self.rows), np.int64)
+        self.group = group.astype(np.int64, copy=False)
 
     @classmethod
     def by_issue_month(
@@ -64,6 +50,23 @@ class Pool:
             row = row + months * group.astype(np.int64)
         return cls(book, picks, row, groups * months)
 
+    def of_picks(self, by_loan: Array) -> Array:
+        """The picks' entries in an array that has one for each of the book's loans. Read only."""
+        return by_loan[self._where]
+
+    @once
+    def _where(self) -> Array | slice:
+        """Buy-all's rows are often a range, and a slice copies nothing."""
+        rows = self.rows
+        if len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
+            return slice(rows[0], rows[-1] + 1)
+        return rows
+
+    @once
+    def per_cent(self) -> Array:
+        """Each pick's dollars for a cent of its loan."""
+        return self.dollars / self.of_picks(self.book.cost)
+
     def total(self, values: Array | None = None) -> Array:
         """The sum in each group of a value for each pick; by default, the number of picks."""
         return np.bincount(self.group, values, self.groups)
@@ -74,7 +77,7 @@ class Pool:
         flows = np.bincount((group * width + month).ravel(), dollars.ravel(), self.groups * width)
         return flows.astype(np.float64, copy=False).reshape(self.groups, width)
 
-    @cached_property
+    @once
     def _paid(self) -> Array:
         """Payments and fees, summed over the partitions of the tape.
 
@@ -88,10 +91,10 @@ class Pool:
         flows[np.abs(flows) <= ROUNDING_NOISE * np.abs(flows).max(axis=2, keepdims=True)] = 0
         return flows
 
-    @cached_property
+    @once
     def invested(self) -> Array:
         """What was paid for the picks, in their months of issue."""
-        return self._dated(self.group, self.book.issued[self.rows], self.dollars)
+        return self._dated(self.group, self.of_picks(self.book.issued), self.dollars)
 
     @property
     def payments(self) -> Array:
@@ -103,13 +106,13 @@ class Pool:
         """Service fees on those payments."""
         return self._paid[1]
 
-    @cached_property
+    @once
     def recoveries(self) -> Array:
         """What came back after charge-offs, net of collection fees."""
         each = self.each_recovery
         return self._dated(self.group[each.pick], each.month, each.dollars)
 
-    @cached_property
+    @once
     def each_recovery(self) -> Recoveries:
         """The same, one by one."""
         table = self.book.tape.recoveries
@@ -117,88 +120,71 @@ class Pool:
         # An account pools one month's picks at a time, so look only among the picks' own rows.
         first = self.rows.min(initial=len(self.book.tape))
         stop = self.rows.max(initial=0) + 1
-        near = slice(*np.searchsorted(loan, [first, stop]))
-        pick_in_row = np.full(max(stop - first, 0), -1)
-        pick_in_row[self.rows - first] = np.arange(len(self.rows))
+        near = slice(*np.searchsorted(loan, np.array([first, stop], loan.dtype)))
+        pick_in_row = np.full(max(stop - first, 0), -1, np.int32)
+        pick_in_row[self.rows - first] = np.arange(len(self.rows), dtype=np.int32)
         pick = pick_in_row[loan[near] - first]
-        held = table[near].filter(pick >= 0)
-        pick = pick[pick >= 0]
-        cents = (held["cents"] - held["fee"]).to_numpy()
-        month = held["month"].to_numpy() - self.book.origin
+        held = np.flatnonzero(pick >= 0)
+        pick = pick[held].astype(np.intp)
+        cents, fee, month = (table[name].to_numpy()[near][held] for name in RECOVERY_COLUMNS)
+        cents = cents - fee
+        month = month - self.book.origin
         return Recoveries(pick, month, cents * self.per_cent[pick])
 
-    @cached_property
+    @once
     def principal(self) -> Array:
         """The principal that each pick bought, where `dollars` is what was paid for it."""
-        return self.dollars * (self.book.funded[self.rows] / self.book.cost[self.rows])
+        return self.dollars * (self.of_picks(self.book.funded) / self.of_picks(self.book.cost))
 
-    @cached_property
+    @once
     def unpaid(self) -> Array:
         """Each pick's principal that has not come back: still owed, or charged off."""
-        return self.book.unpaid[self.rows] * self.per_cent
+        return self.of_picks(self.book.unpaid) * self.per_cent
 
-    @cached_property
+    @once
     def owed(self) -> Array:
         """What each open pick still owes. The rest of `unpaid` was charged off or forgiven."""
-        return self.book.owed[self.rows] * self.per_cent
+        return self.of_picks(self.book.owed) * self.per_cent
 
-    @cached_property
+    @once
     def is_open(self) -> Array:
         """Which picks are still to be valued."""
-        return self.book.is_open[self.rows]
+        return self.of_picks(self.book.is_open)
 
-    @cached_property
+    @once
     def charged_off(self) -> Array:
         """Principal lost, in the month that its loan closed or was valued."""
-        month = np.where(self.is_open, self.book.valued_in[self.rows], self.book.closed[self.rows])
-        return self._dated(self.group, month, self.unpaid - self.owed)
+        book = self.book
+        lost = np.flatnonzero(self.of_picks(book.unpaid) != self.of_picks(book.owed))
+        rows = self.rows[lost]
+        month = np.where(book.is_open[rows], book.valued_in[rows], book.closed[rows])
+        cents = book.unpaid[rows] - book.owed[rows]
+        return self._dated(self.group[lost], month, cents * self.per_cent[lost])
 
-    @cached_property
+    @once
     def received(self) -> Array:
         """Realised cash, after fees."""
         return self.payments - self.fees + self.recoveries
 
-    @cached_property
+    @once
     def projected(self) -> Projected:
         """The open picks' cash by the book's curves, and the recoveries still awaited."""
         book = self.book
-        economics = book.tape.economics
-        payments, fees, charged_off, recoveries = np.zeros((4, self.groups, book.width))
-        defaults = np.zeros(self.groups)
         if book.projection is None:
-            return Projected(payments, fees, charged_off, recoveries, defaults)
-
-        # Picks that are alike and in one group make a cell, which is projected once.
-        rows = self.rows[self.is_open]
-        groups = self.group[self.is_open]
-        examples, cell = crossed(book.alike[rows], groups)
-        owed = np.bincount(cell, self.owed[self.is_open])
-        loans = np.bincount(cell)
-        size = CELLS // book.width
-        for start in range(0, len(examples), size):
-            own = slice(start, start + size)
-            row = rows[examples[own]]
-            group = groups[examples[own]]
-            expected = book.expect(row)
-            month = book.unseen[row] + np.arange(len(expected.payments))[:, None]
-            lost_in = month + max(economics.default_delay_months - 1, 0)
-            payments += self._dated(group, month, expected.payments * owed[own])
-            fees += self._dated(group, month, expected.fees * owed[own])
-            charged_off += self._dated(group, lost_in, expected.abandoned * owed[own])
-            recovery = book.recovery(row)
-            recovered = recovery.rate * expected.abandoned * owed[own]
-            recoveries += self._dated(group, month + recovery.wait, recovered)
-            defaults += np.bincount(group, expected.p_default * loans[own], self.groups)
-
+            return Projected.zeros(self.groups, book.width)
+        held = np.flatnonzero(self.is_open)
+        projected = book.project(self.rows[held], self.owed[held], self.group[held], self.groups)
         awaited = self.awaited_recoveries
-        recoveries += self._dated(self.group[awaited.pick], awaited.month, awaited.dollars)
-        return Projected(payments, fees, charged_off, recoveries, defaults)
+        if len(awaited.pick):
+            group = self.group[awaited.pick]
+            projected.recoveries[:] += self._dated(group, awaited.month, awaited.dollars)
+        return projected
 
     @property
     def awaited_recoveries(self) -> Recoveries:
         """What a projection still expects of the picks that were lately charged off."""
         economics = self.book.tape.economics
-        pick = np.flatnonzero(self.book.awaits_recovery[self.rows])
+        pick = np.flatnonzero(self.of_picks(self.book.awaits_recovery))
         month = self.book.closed[self.rows[pick]] + economics.recovery_delay_months
         return Recoveries(pick, month, self.unpaid[pick] * economics.recovery_rate)
 
@@ -209,22 +195,22 @@ class Pool:
             return self.projected.net
         worth = self.owed
         if method == "write-down":
-            worth = worth * (1 - self.book.write_down[self.rows])
-        return self._dated(self.group, self.book.valued_in[self.rows], worth)
+            worth = worth * (1 - self.of_picks(self.book.write_down))
+        return self._dated(self.group, self.of_picks(self.book.valued_in), worth)
 
-    @cached_property
+    @once
     def net(self) -> Array:
         """All that came back or is valued, less all that was invested."""
         return self.received + self.valued() - self.invested
 
-    @cached_property
+    @once
     def losses(self) -> Array:
         """Principal charged off, and that which the valuation expects to lose."""
         if self.book.method == "projected":
             return self.charged_off + self.projected.charged_off
         return self.charged_off + self.valued("par") - self.valued()
 
-    @cached_property
+    @once
     def net_losses(self) -> Array:
         """Each group's `losses` in all, less its recoveries, received and expected."""
         return self.losses.sum(axis=1) - self.with_projected("recoveries").sum(axis=1)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from backtest.config.specs import Strategy
 from backtest.portfolio.book import Book
 from backtest.portfolio.desk import Desk
 from backtest.portfolio.estimating import estimate
+from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.purchase import at_price
@@ -31,19 +31,19 @@ class Priced:
     shuffled_picks: Picks | None  # what it would have bought, had its model seen the future
     record: Record = NO_RECORD  # of what stood in its way
 
-    @cached_property
+    @once
     def pool(self) -> Pool:
         """The picks' monthly cash, with a row for each month of issue."""
         if self.statement:
             return self.statement.pool
         return Pool.by_issue_month(self.desk.book, self.picks)
 
-    @cached_property
+    @once
     def runoffs(self) -> Runoffs:
         """How the picks' principal ran off, for scenarios and debt."""
         return Runoffs(self.pool)
 
-    @cached_property
+    @once
     def estimate(self) -> Estimate | None:
         """The picks' IRR, with how far it could be off."""
         return estimate(self.pool)

@@ -4,7 +4,6 @@ A default is dated by its first missed payment, since that is when its cash stop
 """
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from backtest.money.expected import Expected
 from backtest.months import Array
 from backtest.portfolio.book import CELLS, Book
 from backtest.portfolio.groups import crossed
+from backtest.portfolio.once import once
 from backtest.portfolio.pool import ROUNDING_NOISE, Pool, Recoveries
 from backtest.tape.partitions import Runs
 
@@ -99,7 +99,7 @@ class Runoffs:
             self._found[valuation] = self._history + rest
         return self._found[valuation]
 
-    @cached_property
+    @once
     def _history(self) -> Runoff:
         """All that is real. Open loans leave it in their first unseen month."""
         pool = self.pool
@@ -161,7 +161,7 @@ class Runoffs:
             _add(repaid, row, np.minimum(row + np.arange(flows.shape[1]), book.width - 1), flows)
         return repaid
 
-    @cached_property
+    @once
     def _cells(self) -> _OpenCells:
         pool = self.pool
         rows = pool.rows[pool.is_open]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from backtest.features.derived import with_features, with_features_for
 from backtest.months import Array
 from backtest.portfolio.buyer import Shortlist
 from backtest.portfolio.limits import Limits, check_limits, met, numbered_values
+from backtest.portfolio.once import once
 from backtest.portfolio.picks import Limit
 from backtest.portfolio.recent import FEW_PICKS, Recent, Standing, follows_closely, merits
 from backtest.portfolio.turns import Batch, Cap
@@ -48,7 +48,7 @@ class Offer:
     limits: Sequence[PortfolioLimit] = ()
     _shuffled: dict[int, list[Array]] = field(default_factory=dict)
 
-    @cached_property
+    @once
     def frame(self) -> pl.DataFrame:
         """The listings beside their forecasts."""
         return self.tape.listings.with_columns(self.forecasts)
@@ -58,18 +58,18 @@ class Offer:
         """The tape as a selection's SQL sees it."""
         return replace(self.tape, listings=self.frame)
 
-    @cached_property
+    @once
     def batches(self) -> list[Array]:
         """The rows on offer, split by issue date."""
         changes = np.flatnonzero(np.diff(self.tape.issue_days[self.rows])) + 1
         return np.split(self.rows, [] if self.all_at_once else changes) if len(self.rows) else []
 
-    @cached_property
+    @once
     def follows_closely(self) -> Array:
         """For each batch, whether another was on offer in the days just before."""
         return follows_closely(self.tape.issue_days[[batch[0] for batch in self.batches]])
 
-    @cached_property
+    @once
     def bounds(self) -> Limits:
         """The limits, with the loans that each covers."""
         return Limits.of(self.limits, self.forecast_tape if self.limits else self.tape, self.price)
@@ -117,7 +117,7 @@ def named_by(strategy: Strategy) -> set[str]:
 
 
 def for_selecting(
-    tape: Tape, features: Features, strategies: Iterable[Strategy], rule: Rule | None = None
+    tape: Tape, features: Features, strategies: Sequence[Strategy], rule: Rule | None = None
 ) -> Tape:
     """The tape with the listing columns and features that pricing reads, and no others.
 
@@ -126,7 +126,12 @@ def for_selecting(
     if rule:
         return with_features(tape, features)
     names = {name for strategy in strategies for name in named_by(strategy)}
-    tape = with_features_for(names, tape, features)
+    return columns_for(with_features_for(names, tape, features), strategies)
+
+
+def columns_for(tape: Tape, strategies: Sequence[Strategy]) -> Tape:
+    """As `for_selecting`, from a tape that has the features which the strategies name."""
+    names = {name for strategy in strategies for name in named_by(strategy)}
     layout = tape.layout
     wanted = {*FIRST_COLUMNS, *TERM_COLUMNS, *names}
     wanted.update(filter(None, (layout.risk_band, layout.risk_rank, layout.whole_loan)))

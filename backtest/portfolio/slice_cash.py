@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from backtest.money.streams import Runs
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.notes import Notes, in_chunks
+from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import ROUNDING_NOISE, Pool
 from backtest.portfolio.slices import Slices
@@ -26,7 +27,7 @@ class SliceCash:
     net_losses: Array
     net: Array
 
-    @cached_property
+    @once
     def irr(self) -> Array:
         """Each slice's yearly rate, or NaN."""
         return np.expm1(12 * monthly_log_rates(self.net))

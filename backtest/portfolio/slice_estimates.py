@@ -1,7 +1,6 @@
 """The picks' cash in each slice, with each slice's IRR and how far that could be off."""
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.estimating import estimates
+from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.slice_cash import SliceCash
@@ -44,11 +44,11 @@ class _InParts(Pool):
         by_slice = [each.reshape(self._slices, -1) for each in found]
         return np.hstack(by_slice).reshape(self.groups, *found[0].shape[1:])
 
-    @cached_property
+    @once
     def net(self) -> Array:
         return self._stacked(lambda part: part.net)
 
-    @cached_property
+    @once
     def net_losses(self) -> Array:
         return self._stacked(lambda part: part.net_losses)
 

@@ -31,6 +31,7 @@ from backtest.tables.own import (
 )
 
 FORMAT_VERSION = 1
+FORMULA_SIGNS = ("=", "+", "-", "@")
 TABLES = ("predictions", "steps", "positions", "cashflows")
 SUMMARY_KEYS = ("format_version", "assumptions", "versions")
 STRATEGY_FILES = ("cashflows.parquet", CONFIG)
@@ -219,13 +220,22 @@ def as_parquet(frame: pl.DataFrame) -> bytes:
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def inert(cell: Any) -> Any:
-        risky = isinstance(cell, str) and (
-            cell.lstrip().startswith(tuple("=+-@")) or cell[:1] in ("\t", "\r")
-        )
-        return f"'{cell}" if risky else cell
-
     text = io.StringIO()
-    csv.writer(text).writerows(map(inert, row) for row in (header, *rows))
+    csv.writer(text).writerows(
+        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in (header, *rows)
+    )
     return text.getvalue().encode()
+
+
+def frame_as_csv(frame: pl.DataFrame) -> bytes:
+    """As `as_csv`, for a long table with our own headings and few distinct words."""
+    inert = [
+        column.replace({word: _inert(word) for word in column.drop_nulls().unique()})
+        for column in frame.select(pl.col(pl.String))
+    ]
+    return frame.with_columns(inert).write_csv(line_terminator="\r\n").encode()
+
+
+def _inert(cell: str) -> str:
+    is_risky = cell.lstrip().startswith(FORMULA_SIGNS) or cell[:1] in ("\t", "\r")
+    return f"'{cell}" if is_risky else cell

@@ -145,11 +145,13 @@ class _ScoredOffer:
 
     def deciles(self, values: Array) -> Array:
         """Each scored loan's tenth of its own batch, lowest values first."""
-        deciles = [np.empty(0, np.int64)]
+        deciles = [np.empty(0, np.int8)]
+        tenths = np.arange(DECILES + 1)
         for batch in self._batches:
-            middles = np.arange(len(batch)) + 0.5
-            decile = np.empty(len(batch), np.int64)
-            decile[np.argsort(values[batch])] = middles * DECILES // max(len(batch), 1)
+            # A loan belongs to the tenth that holds the middle of its place in the order.
+            firsts = np.ceil(tenths * len(batch) / DECILES - 0.5).astype(int)
+            decile = np.empty(len(batch), np.int8)
+            decile[np.argsort(values[batch])] = tenths[:-1].repeat(np.diff(firsts))
             deciles.append(decile)
         return np.concatenate(deciles)
 
@@ -165,21 +167,20 @@ class _Outturns:
         has_returns = not np.isnan(scored.expected_return[rows]).all()
         best_lowest = -scored.expected_return if has_returns else scored.p_default
         shape = len(book.vintage.labels), DECILES, DECILES
-        place = (
-            book.vintage.of_loan[rows],
-            scored.deciles(scored.p_default),
-            scored.deciles(best_lowest),
-        )
+        in_vintage = scored.deciles(scored.p_default) * DECILES + scored.deciles(best_lowest)
+        cell = book.vintage.of_loan[rows] * DECILES**2 + in_vintage
         self._cells = np.arange(np.prod(shape)).reshape(shape)
-        pool = Pool(book, Picks(rows, np.ones(len(rows))), self._cells[place], self._cells.size)
-        chances = scored.p_default[rows] if scored.probabilities else np.full(len(rows), np.nan)
+        pool = Pool(book, Picks(rows, np.ones(len(rows))), cell, self._cells.size)
+        chances = (
+            pool.of_picks(scored.p_default) if scored.probabilities else np.full(len(rows), np.nan)
+        )
         self._net = pool.net
         self._loans = pool.total()
         self._predicted_defaults = pool.total(chances)
-        self._predicted_so_far = pool.total(chances * scored.seasoning[rows])
-        self._realised_defaults = pool.total(book.tape.status[rows] == DEFAULTED)
+        self._predicted_so_far = pool.total(chances * pool.of_picks(scored.seasoning))
+        self._realised_defaults = pool.total(pool.of_picks(book.tape.status) == DEFAULTED)
         self._projected_defaults = pool.projected.defaults
-        self._expected_return = pool.total(scored.expected_return[rows])
+        self._expected_return = pool.total(pool.of_picks(scored.expected_return))
 
     def of_vintage(self, number: int) -> Outturn:
         return self._of(self._cells[number])

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from backtest.results.folder import as_csv, as_parquet
+from backtest.results.folder import as_parquet, frame_as_csv
 from backtest.results.performance_tables import SCHEMAS, Performance
 
 
 def csv_files(performance: Performance, file_names: Mapping[str, str]) -> dict[str, bytes]:
     """The content of each table that has rows, by the name of its file."""
     tables = {file_names[name]: table for name, table in vars(performance).items() if len(table)}
-    return {name: as_csv(table.columns, table.iter_rows()) for name, table in tables.items()}
+    return {name: frame_as_csv(table) for name, table in tables.items()}
 
 
 def packed(performance: Performance) -> bytes:

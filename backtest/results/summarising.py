@@ -24,11 +24,12 @@ from backtest.results.purchase_summary import summarise_purchase
 from backtest.results.research_summary import summarise_research
 from backtest.results.scenarios_summary import summarise_scenarios
 from backtest.results.summary.ledger import LedgerUse
-from backtest.results.summary.portfolio import MeanYield, Yardsticks
+from backtest.results.summary.portfolio import MeanYield, PortfolioSummary, Yardsticks
 from backtest.results.summary.provenance import Period
 from backtest.results.summary.run import RunPeriod, RunSummary
 from backtest.tables.series import read_series
 from backtest.tape.core import Tape
+from backtest.workers import cores
 
 
 def summarise(
@@ -42,41 +43,54 @@ def summarise(
     origin = provenance(config, desk)
     period = _with_unjudged_loans(origin.period, priced)
     ledger_use = ledger_summary.ledger_use(ledger, priced)
-    with ThreadPoolExecutor(1) as aside:  # the model is judged on another core
-        model = aside.submit(summarise_model, config, priced)
-        research = aside.submit(summarise_research, config, priced, tape)
-        ours = Breakdown(desk.book, priced.picks)
+    # The longest parts go first. They share the book, whose own parts are each found only once.
+    with ThreadPoolExecutor(cores()) as threads:
+        research = threads.submit(summarise_research, config, priced, tape)
+        model = threads.submit(summarise_model, config, priced)
+        buy_all = threads.submit(lambda: Breakdown(desk.book, desk.buy_all).summary())
+        measured = threads.submit(measure, priced.pool, drift)
+        ours = threads.submit(_ours, config, priced)
         pooled = yardsticks.others(desk, priced.picks, config.selection.share)
+        scenarios = summarise_scenarios(config, priced, pooled)
         others = _yardsticks(config, priced, pooled)
-        tables, performance = measure(priced.pool, drift)
-        summary = RunSummary(
-            format_version=origin.format_version,
-            data=origin.data,
-            period=period,
-            assumptions=origin.assumptions,
-            versions=origin.versions,
-            name=config.name,
-            portfolio=ours.summary(),
-            buy_all=Breakdown(desk.book, desk.buy_all).summary(),
-            yardsticks=others,
-            uncertainty=portfolio_summary.uncertainty(priced, config.chances),
-            stress=stress.stressed(ours.pool, config.stress),
-            by_issue_month=portfolio_summary.by_issue_month(priced),
-            net_loss_curves=net_loss_curves(tables.vintage_losses),
-            purchase=summarise_purchase(config, priced),
-            scenarios=summarise_scenarios(config, priced, pooled),
-            financing=summarise_financing(config, priced, pooled),
-            limits=summarise_limits(config, priced),
-            performance=performance,
-            account=summarise_account(priced),
-            research=research.result(),
-            model=model.result(),
-            ledger=ledger_use,
-            python_rule=priced.by_rule,
-            config=shareable(config),
-            notes=data_notes(config, desk.forecasts, desk) + _notes(period, ledger_use, others),
-        )
+        uncertainty = portfolio_summary.uncertainty(priced, config.chances)
+        purchase = summarise_purchase(config, priced)
+        financing = summarise_financing(config, priced, pooled)
+    portfolio, stressed = ours.result()
+    tables, performance = measured.result()
+    summary = RunSummary(
+        format_version=origin.format_version,
+        data=origin.data,
+        period=period,
+        assumptions=origin.assumptions,
+        versions=origin.versions,
+        name=config.name,
+        portfolio=portfolio,
+        buy_all=buy_all.result(),
+        yardsticks=others,
+        uncertainty=uncertainty,
+        stress=stressed,
+        by_issue_month=portfolio_summary.by_issue_month(priced),
+        net_loss_curves=net_loss_curves(tables.vintage_losses),
+        purchase=purchase,
+        scenarios=scenarios,
+        financing=financing,
+        limits=summarise_limits(config, priced),
+        performance=performance,
+        account=summarise_account(priced),
+        research=research.result(),
+        model=model.result(),
+        ledger=ledger_use,
+        python_rule=priced.by_rule,
+        config=shareable(config),
+        notes=data_notes(config, desk.forecasts, desk) + _notes(period, ledger_use, others),
+    )
     return summary, tables
+
+
+def _ours(config: Config, priced: Priced) -> tuple[PortfolioSummary, stress.Stressed]:
+    breakdown = Breakdown(priced.desk.book, priced.picks)
+    return breakdown.summary(), stress.stressed(breakdown.pool, config.stress)
 
 
 def _with_unjudged_loans(period: Period, priced: Priced) -> RunPeriod:

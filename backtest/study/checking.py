@@ -10,7 +10,7 @@ from backtest.errors import ConfigError
 from backtest.features.derived import check_features, with_features_for
 from backtest.portfolio.desk import rows_on_offer
 from backtest.portfolio.purchase import prices, refuse_free_interest
-from backtest.portfolio.selection import Offer, check_selection, named_by
+from backtest.portfolio.selection import Offer, check_selection, columns_for, named_by
 from backtest.study.parts import NO_PARTS, Parts
 from backtest.study.screening import leaks, refuse
 from backtest.tables.series import read_series
@@ -19,10 +19,14 @@ from backtest.walk.forecasts import no_forecasts
 from backtest.walk.steps import dated_rows
 
 
-def check(tape: Tape, configs: list[Config], parts: Parts = NO_PARTS) -> None:
-    """Refuse faulty SQL, prices, dates or markets, and leaks. The configs share a walk spec."""
+def check(tape: Tape, configs: list[Config], parts: Parts = NO_PARTS) -> Tape:
+    """Refuse faulty SQL, prices, dates or markets, and leaks. The configs share a walk spec.
+
+    Gives the tape with the columns that their selections read, so that none is derived again.
+    """
     featured = checked(tape, configs, parts.model)
     refuse(leaks(featured, configs, parts))
+    return columns_for(featured, [config.strategy for config in configs])
 
 
 def checked(tape: Tape, configs: list[Config], estimator: Any) -> Tape:

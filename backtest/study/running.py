@@ -1,7 +1,10 @@
 """One strategy, from the loan files to a stored result."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from backtest import workers as pools
 from backtest.config import Config
@@ -10,11 +13,9 @@ from backtest.portfolio.pricing import Priced, price
 from backtest.portfolio.selection import Rule, for_selecting
 from backtest.results.ledger import Ledger
 from backtest.results.loan_tables import positions
-from backtest.results.performance_tables import Performance
 from backtest.results.portfolio_summary import cashflows
 from backtest.results.research_summary import with_usual_columns
 from backtest.results.summarising import summarise
-from backtest.results.summary.run import RunSummary
 from backtest.study.checking import check
 from backtest.study.claiming import Destination
 from backtest.study.drifting import drift_in_run
@@ -58,45 +59,44 @@ def run(
         whole = load_for(settings, data, workers, parts)
         tape = outside_seal(whole, settings.sealed_from)
         settings = filled(settings, tape, parts)
-        check(tape, [settings], parts)
+        selectable = check(tape, [settings], parts)
         with destination.held_for_run(settings, tape.fingerprint, parts) as folder:
             ledger = Ledger(folder and folder / "ledger")
             forecasts = forecast(whole, settings.walk_spec, ledger, workers, model)
             forecasts = forecasts_of(tape, forecasts)
             del whole  # only the ledger may know of sealed loans
-            drift = drift_in_run(tape, settings, forecasts, model)
-            selectable = for_selecting(tape, settings.features, [settings.strategy], rule)
-            if not keep_loans:
-                tape = with_usual_columns(tape)
-            priced = price(selectable, forecasts, settings.strategy, rule)
-            summary, performance = summarise(settings, priced, ledger, tape, drift)
+            if rule:
+                selectable = for_selecting(tape, settings.features, [settings.strategy], rule)
+            with ThreadPoolExecutor(1) as aside:
+                drifting = aside.submit(drift_in_run, tape, settings, forecasts, model)
+                if not keep_loans:
+                    tape = with_usual_columns(tape)
+                priced = price(selectable, forecasts, settings.strategy, rule)
+                drift = drifting.result()
+                tables = aside.submit(_tables, priced)
+                summary, performance = summarise(settings, priced, ledger, tape, drift)
             workings = Workings(tape, priced, parts) if keep_loans else None
-            result = _result(settings, summary, performance, priced, workings, folder)
+            result = Result(
+                config=settings,
+                typed_summary=summary,
+                performance=performance,
+                folder=folder,
+                workings=workings,
+                **tables.result(),
+            )
             if folder:
                 result.write_into(folder)
     return result
 
 
-def _result(
-    config: Config,
-    summary: RunSummary,
-    performance: Performance,
-    priced: Priced,
-    workings: Workings | None,
-    folder: Path | None,
-) -> Result:
+def _tables(priced: Priced) -> dict[str, pl.DataFrame]:
     forecasts = priced.desk.forecasts
-    return Result(
-        config=config,
-        typed_summary=summary,
-        predictions=forecasts.predictions.drop("snapshot"),
-        steps=forecasts.steps,
-        positions=positions(priced),
-        cashflows=cashflows(priced.pool, priced.statement),
-        performance=performance,
-        folder=folder,
-        workings=workings,
-    )
+    return {
+        "predictions": forecasts.predictions.drop("snapshot"),
+        "steps": forecasts.steps,
+        "positions": positions(priced),
+        "cashflows": cashflows(priced.pool, priced.statement),
+    }
 
 
 def _one_strategy(config: ConfigSource, overrides: Overrides) -> Config:

@@ -38,8 +38,9 @@ def test_the_doubt_is_what_projecting_again_at_a_higher_default_rate_would_cost(
     book = Book.of(steady, DAY, Valuation())
     rows = np.arange(len(book.tape))
     before = estimate(notes_of(book, rows))
-    book.__dict__["projection"] = book.projection.scaled(1.5)
-    after = irr(notes_of(book, rows).net.sum(axis=0))
+    worse = book.valued_by(Valuation())
+    worse.projection = book.projection.scaled(1.5)
+    after = irr(notes_of(worse, rows).net.sum(axis=0))
     assert 0.5 * before.doubt.overall == pytest.approx(after - before.value, rel=0.1)
 
 
