@@ -48,7 +48,7 @@ class Fees:
             cents = np.where(first_year, np.fmin(cents, runs.each_run(self.cap)), cents)
         fees = cents * self.costs.service_fee
         if self.costs.annual_fee:
-            fees += runs.balance.astype(np.float64) * (self.costs.annual_fee / 12)
+            fees += runs.balance * np.float64(self.costs.annual_fee / 12)
         return fees
 
 
@@ -91,17 +91,19 @@ class Payments:
 
 def _changes(runs: Runs, offset: Array, per_cent: Array, fees: Fees) -> tuple[int, Array]:
     """The first cell that the runs touch, and their changes from there on."""
-    on = runs.each_run(offset) + runs.month
+    on = runs.each_run(offset)
+    on += runs.month
     first = int(on.min())
     on -= first
+    per_cent = runs.each_run(per_cent)
+    amounts = runs.cents * per_cent, fees.on(runs) * per_cent
+    if runs.months.max() == 1:  # as real payments are, and then each is summed only once
+        flows = [np.bincount(on, dollars) for dollars in amounts]
+        return first, np.diff(flows, prepend=0, append=0)
     off = on + runs.months
     size = int(off.max()) + 1
-    per_cent = runs.each_run(per_cent)
-    changes = np.empty((2, size))
-    for total, cents in zip(changes, (runs.cents, fees.on(runs)), strict=True):
-        dollars = cents * per_cent
-        total[:] = np.bincount(on, dollars, size) - np.bincount(off, dollars, size)
-    return first, changes
+    changes = [np.bincount(on, each, size) - np.bincount(off, each, size) for each in amounts]
+    return first, np.array(changes)
 
 
 def _principal_repaid(runs: Runs, issued: Array, annual_rate: Array) -> tuple[Array, Array]:

@@ -58,7 +58,8 @@ class InMemory:
 
     def read(self, name: str, at: Array | slice) -> Array:
         """Some rows of a column."""
-        return self.columns[name][at]
+        column = self.columns[name]
+        return column[at] if isinstance(at, slice) else column.take(at)
 
     def write(self, path: Path) -> Contents:
         """Make a new file of the columns."""
@@ -91,7 +92,7 @@ class InFile:
         offset = self.contents.rows * sum(np.dtype(each).itemsize for each in before)
         self.check()
         column = np.frombuffer(_mapped(self.path), types[name], self.contents.rows, offset)
-        found = column[at].copy() if isinstance(at, slice) else column[at]
+        found = column[at].copy() if isinstance(at, slice) else column.take(at)
         self.check()
         return found
 

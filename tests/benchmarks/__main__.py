@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 PARTS = (
-    *("headline", "features", "fannie", "monthly", "lateness", "scenarios"),
-    *("statistics", "coverage", "durability", "real"),
+    *("headline", "features", "fannie", "monthly", "scale", "lateness", "scenarios"),
+    *("statistics", "coverage", "durability", "real", "explorer"),
 )
 
 for name in sys.argv[1:] or PARTS:
