@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -207,6 +208,7 @@ def anchor_paths(table: dict[str, Any], folder: Path) -> None:
     change_paths(table, lambda _, path: str(folder / Path(path).expanduser()))
 
 
+@cache
 def sections(model: type[BaseModel], prefix: str = "") -> dict[str, type[BaseModel]]:
     """A model and the sections within it, by the prefix of their keys."""
     found = {prefix: model}

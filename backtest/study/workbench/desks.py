@@ -6,6 +6,7 @@ from datetime import date
 from functools import cached_property, lru_cache
 
 import numpy as np
+import polars as pl
 
 from backtest.config import Config
 from backtest.config.fields import words_in
@@ -13,7 +14,7 @@ from backtest.config.purchase import Purchase
 from backtest.config.specs import Strategy
 from backtest.config.strategy import FORECASTS
 from backtest.disk import digest
-from backtest.errors import DataError
+from backtest.errors import BacktestError, DataError
 from backtest.features.derived import with_features
 from backtest.portfolio import measures
 from backtest.portfolio.book import Book
@@ -22,7 +23,7 @@ from backtest.portfolio.limits import met
 from backtest.portfolio.picks import Limit
 from backtest.portfolio.pricing import Priced, price_at
 from backtest.portfolio.purchase import prices, refuse_free_interest
-from backtest.portfolio.selection import rank_of
+from backtest.portfolio.selection import Offer, rank_of
 from backtest.portfolio.uncertainty import Estimate, gap
 from backtest.results.account_summary import summarise_account
 from backtest.study import screening
@@ -31,7 +32,7 @@ from backtest.study.workbench.idea import blaming
 from backtest.tables.base import plain
 from backtest.tape.core import Tape
 from backtest.walk import outside
-from backtest.walk.forecasts import OUTSIDE_SCORES, Forecasts
+from backtest.walk.forecasts import OUTSIDE_SCORES, Forecasts, no_forecasts
 
 KEPT = 3  # of each thing that is as large as the tape
 
@@ -86,7 +87,6 @@ class Desks:
         self._run = run
         self._featured = with_features(tape, run.features)
         self._screened: set[str] = set()
-        self._sound: set[tuple[str, str | None]] = set()
         self._book_at = lru_cache(KEPT)(self._new_book)
         self._desk_at = lru_cache(KEPT)(self._new_desk)
         self.priced = lru_cache(KEPT)(self._priced)
@@ -97,8 +97,12 @@ class Desks:
 
     def _priced(self, config: Config) -> Priced:
         desk = self.desk(config)
-        self._check(config, desk)
-        return price_at(desk, config.strategy)
+        self._check(config)
+        try:
+            return price_at(desk, config.strategy)
+        except BacktestError as error:  # SQL that fails on only some loans
+            error.key = "rank" if str(error).startswith(Limit.RANK) else "filter"
+            raise
 
     def _rows(self, config: Config) -> range:
         """As the forecast stage would give them."""
@@ -137,21 +141,34 @@ class Desks:
         book.cost = np.rint(book.funded * book.price)
         return book
 
-    def _check(self, config: Config, desk: Desk) -> None:
-        """Refuse what a run would. Each expression is checked once."""
+    @cached_property
+    def _specimens(self) -> Tape:
+        """A few loans that have every category's every value: enough to check SQL on."""
+        listings = self._featured.listings
+        categories = listings.select(pl.selectors.enum() | pl.selectors.categorical())
+        rows = np.unique(np.concatenate([[0], *(each.arg_unique() for each in categories)]))
+        forecasts = no_forecasts(len(rows)).select(FORECASTS)
+        return replace(self._featured, listings=listings[rows].with_columns(forecasts))
+
+    def _check(self, config: Config) -> None:
+        """Refuse what a run would."""
         selection = config.selection
-        for name, sql in (("filter", selection.filter), ("rank", selection.rank)):
-            if sql is None or (name, sql) in self._sound:
-                continue
-            with blaming(name):
-                if name == "filter":
-                    met(sql, Limit.FILTER, desk.offer.forecast_tape, check_values=True)
-                else:
-                    rank_of(desk.offer, selection, check_values=True)
-                self._screen(words_in(sql))
-                if "expected_return" in words_in(sql) and config.walk_spec.needs_given_returns:
-                    outside.check(config.walk_spec)
-            self._sound.add((name, sql))
+        with blaming("filter"):
+            if selection.filter:
+                met(selection.filter, Limit.FILTER, self._specimens, check_values=True)
+                self._screen(words_in(selection.filter))
+        with blaming("rank"):
+            if selection.rank:
+                listings = self._specimens.listings
+                offer = Offer(
+                    self._specimens, listings.select(FORECASTS), np.arange(0), 1, config.market
+                )
+                rank_of(offer, selection, check_values=True)
+                self._screen(words_in(selection.rank))
+        with blaming("filter" if "expected_return" in (selection.filter or "") else "rank"):
+            has_returns = self.forecasts.by_loan["expected_return"].count() > 0
+            if config.walk_spec.needs_given_returns and not has_returns:
+                outside.check(config.walk_spec)
 
     def _screen(self, words: set[str]) -> None:
         """Put the columns through the leak screen, as a run that read them would."""
