@@ -16,6 +16,7 @@ from backtest.publishers.agencies.performance import (
 )
 from backtest.tape.core import NEVER
 from backtest.tape.monthly import Slice, carried, slices
+from backtest.tape.monthly.pieces import within
 
 ROUNDED_TO_CENTS = 100_000
 
@@ -49,7 +50,7 @@ class Cash:
     `annual_rate` and the principal `deferred` and `forgiven`.
     """
 
-    payments: pl.DataFrame
+    payments: list[pl.DataFrame]  # of whole loans
     arrears: pl.DataFrame
     standing: pl.DataFrame
     changes: pl.DataFrame
@@ -59,7 +60,7 @@ def monthly_cash(history: Performance, loans: Mortgages, late_months: int) -> Ca
     """Payments and final standing, worked out a slice of whole loans at a time."""
     parts = [_cash(history, loans, rows, late_months) for rows in slices(history, loans.last_row)]
     return Cash(
-        payments=pl.concat([part.payments for part in parts], rechunk=False),
+        payments=[payments for part in parts for payments in part.payments],
         arrears=pl.concat(part.arrears for part in parts),
         standing=pl.concat(part.standing for part in parts),
         changes=pl.concat(part.changes for part in parts),
@@ -134,7 +135,7 @@ def _cash(history: Performance, loans: Mortgages, rows: Slice, late_months: int)
     running = live.copy()
     running[rows.last[loans.ended[rows.own]]] = False
     arrears = rows.arrears(month, late, running)
-    return Cash(payments.filter(paid), arrears, pl.DataFrame(standing), pl.DataFrame(changes))
+    return Cash([payments.filter(paid)], arrears, pl.DataFrame(standing), pl.DataFrame(changes))
 
 
 def _first_month(rows: Slice, month: Array, happens: Array) -> pl.Series:
@@ -214,7 +215,7 @@ def _scheduled(loans: Mortgages, loan: Array, made: Array) -> Array:
 
 def _relief(history: Performance, rows: Slice) -> tuple[Array, Array]:
     """Each row's deferred principal, and all that was forgiven up to it."""
-    relief = rows.within(history.rows.relief)
+    relief = within(history.rows.relief, rows.span)
     at = relief["at"].to_numpy()
     deferred, forgiven = np.zeros((2, rows.counts.sum()), np.int32)
     deferred[at] = relief["deferred"].to_numpy()

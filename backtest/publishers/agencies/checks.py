@@ -9,9 +9,10 @@ import polars as pl
 
 from backtest.months import Array
 from backtest.publishers.agencies.cash import Mortgages
-from backtest.publishers.agencies.performance import RATE_UNITS, UNKNOWN, Performance
+from backtest.publishers.agencies.performance import RATE_UNITS, Performance
 from backtest.tape.checks.misfits import money
-from backtest.tape.monthly import check_no_month_is_missing, spelled
+from backtest.tape.monthly import Outline, check_no_month_is_missing, spelled
+from backtest.tape.monthly.histories import MANY_LOANS
 
 SLACK_MONTHS = 3  # between dates that should be in order
 LONGEST_LIFE_MONTHS = 900  # a term of thirty years, then modified to forty more
@@ -28,7 +29,6 @@ SMALL_LOAN_DOLLARS = 50_000  # of room in loss figures, which do not shrink with
 def check_history(history: Performance, loans: Mortgages) -> None:
     """Refuse the first row that its loan could not have."""
     _check_periods(history, loans)
-    check_no_month_is_missing(history)
     _check_balances(history, loans)
     _check_first_balances(history, loans)
     _check_rates(history, loans)
@@ -38,6 +38,21 @@ def check_history(history: Performance, loans: Mortgages) -> None:
     lost = loans.credit_event[history.loan_of(endings["at"].to_numpy())]
     _check_loss_dates(history, loans, endings.filter(lost))
     _check_loss_amounts(history, loans, endings)
+
+
+def check_families(outline: Outline, family: Array, says_lateness: Array) -> None:
+    """Refuse linked files that lack a month or a column. The arrays have a value for each loan."""
+    gaps = np.bincount(family[outline.gaps()["loan"].to_numpy()])
+    for each in np.flatnonzero(gaps >= MANY_LOANS):
+        check_no_month_is_missing(outline.only(family == each))
+    rows = np.bincount(outline.stretches["loan"], outline.stretches["rows"])
+    is_silent = np.bincount(family, says_lateness)[family] == 0
+    for loan in np.flatnonzero(is_silent & (rows > SLACK_MONTHS)):
+        raise outline.groups.error(
+            int(np.argmax(family == family[loan])),
+            "does not say how late it is, and nor does any other row. Interest is counted from "
+            "that column. Download or export the file again.",
+        )
 
 
 def doubtful_last_rows(history: Performance, loans: Mortgages) -> Array:
@@ -119,12 +134,6 @@ def _check_rates(history: Performance, loans: Mortgages) -> None:
 
 def _check_lateness(history: Performance, loans: Mortgages) -> None:
     rows = history.rows
-    if (rows.late == UNKNOWN).all() and np.diff(history.starts).max() > SLACK_MONTHS:
-        raise history.error(
-            0,
-            "does not say how late it is, and nor does any other row. Interest is counted from "
-            "that column. Download or export the file again.",
-        )
     at = np.flatnonzero(rows.late > SLACK_MONTHS)
     age = rows.month[at] - loans.originated[history.loan_of(at)]
     history.refuse(

@@ -19,6 +19,7 @@ from backtest.tape.terms import AGE
 from backtest.tape.totals import RATE_DECIMALS, check_loan_terms, term_in_months
 from backtest.workers import in_threads
 
+MONTH = "#month"  # of the row that a listing is in, where a file has both
 MONTHS_TO_FIRST_PAYMENT = 2  # from origination, as a rule
 SCORE_BANDS = {620: "under 620", 660: "620-659", 700: "660-699", 740: "700-739", 780: "740-779"}
 
@@ -80,8 +81,8 @@ def observed(agency: Agency, sources: list[Cells], loans: pl.DataFrame) -> tuple
 
 def _observed_in(agency: Agency, cells: Cells, loans: pl.DataFrame) -> pl.DataFrame:
     wanted = loans["loan"].is_not_null()
-    if "period" in cells:  # a single file restates these fields, so only the first month's count
-        wanted &= loans["first_month"] == pl.Series(months_of(months_in(cells, "period")))
+    if MONTH in cells:  # a single file restates these fields, so only the first month's count
+        wanted &= loans["first_month"] == cells[MONTH]
     cells = cells.filter(wanted)
     loans = loans.filter(wanted)
     first_month = loans["first_month"].to_numpy()

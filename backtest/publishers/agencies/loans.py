@@ -1,7 +1,6 @@
 """An agency's files, read together into one Tape, however their rows are split among them."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,7 @@ import polars as pl
 from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.months import Array, first_day
-from backtest.publishers.agencies import cash, checks, outcomes
+from backtest.publishers.agencies import cash, checks, outcomes, parsing
 from backtest.publishers.agencies.agency import Agency
 from backtest.publishers.agencies.files import File, months_in
 from backtest.publishers.agencies.listings import (
@@ -18,50 +17,50 @@ from backtest.publishers.agencies.listings import (
     listings_of,
     observed,
 )
-from backtest.publishers.agencies.performance import MortgageRows, Performance, stream
+from backtest.publishers.agencies.performance import UNKNOWN, MortgageRows, Performance
 from backtest.publishers.by_loan import unchecked_tape
-from backtest.tables.cells import Cells
 from backtest.tape.core import STATUS, Tape, lateness
 from backtest.tape.economics import Economics
 from backtest.tape.merging import merge
-from backtest.tape.monthly import Streamed, joined, sharing_loans, spelled
+from backtest.tape.monthly import Groups, Outline, spelled, stretches_of
 from backtest.tape.partitions import Partitions
+from backtest.tape.storing import Store
 from backtest.tape.totals import Totals, cents, part_of
 from backtest.workers import Workers, in_threads
-
-# What is kept of each loan once its cash is worked out.
-KEPT = (
-    *("ending", "code", "last", "performance_count", "funded", "late", "changes", "first_late"),
-    *("repossessed", "foreclosure", "disposition", "cents", "net_loss"),
-)
 
 
 @dataclass(frozen=True)
 class _Part:
-    """The loans of files that share none with the other files."""
+    """What a group's rows come to."""
 
     loans: pl.DataFrame  # each one's standing, ending and loss figures
-    payments: pl.DataFrame
+    cash: Partitions
     arrears: pl.DataFrame
+    stretches: pl.DataFrame
     doubt: DataError | None  # why the part's last month cannot be trusted to date the tape
 
 
 def read(agency: Agency, files: list[File], data: Data, workers: Workers | None = None) -> Tape:
     """All the mortgages in these files. `workers` share out the parsing."""
-    histories, static = _parsed(agency, files, workers)
-    listings, never_observed = observed(agency, static, pl.concat(map(_first_months, histories)))
-    static.clear()
-    firsts = np.cumsum([0, *(len(history.ids) for history in histories)]).tolist()
-    _check_all_are_listed(agency, histories, firsts, listings["loan"])
-    waiting = dict(enumerate(histories))
-    histories.clear()
+    found = parsing.read(agency, files, workers)
+    groups = found.groups
+    listings, never_observed = observed(agency, found.listed, found.loans)
+    found.listed.clear()
+    _check_all_are_listed(agency, groups, listings["loan"])
+    store = Store()
 
-    def part(at: int) -> _Part:  # each history is freed as soon as it is priced
-        own = listings[firsts[at] : firsts[at + 1]]
-        return _priced(agency, waiting.pop(at), own, firsts[at], data.late_months)
+    def part(at: int) -> _Part:
+        own = listings[groups.loans(at)]
+        return _priced(agency, groups.history(at), own, data.late_months, store)
 
-    parts = in_threads(part, list(waiting))
-    loans = pl.concat((part.loans for part in parts), rechunk=True)
+    parts = in_threads(part, range(len(groups)))
+    outline = Outline.of(groups, (part.stretches for part in parts))
+    loans = pl.concat(
+        part.loans.with_columns(pl.col("at") + start)
+        for part, start in zip(parts, outline.group_starts, strict=True)
+    )
+    checks.check_families(outline, found.family, loans["says_lateness"].to_numpy())
+    loans = agency.with_losses(loans, outline.error)
     if not data.snapshot:
         _check_last_month(parts, loans["last"].to_numpy())
     now = outcomes.last_month(loans, data)
@@ -69,7 +68,7 @@ def read(agency: Agency, files: list[File], data: Data, workers: Workers | None 
     return Tape(
         listings=listings.drop("loan", "originated"),
         outcomes=outcomes.outcomes(loans, data.default, now),
-        cash=Partitions.joined(Partitions.of(part.payments) for part in parts),
+        cash=Partitions.joined(part.cash for part in parts),
         arrears=pl.concat(part.arrears for part in parts),
         recoveries=outcomes.recoveries(loans),
         layout=replace(agency.layout, synthetic=_is_synthetic(listings)),
@@ -112,60 +111,19 @@ def read_offered(agency: Agency, files: list[File], data: Data) -> Tape:
     return unchecked_tape(offered, Data(snapshot=offered.listings["issued"][-1]))
 
 
-def _parse(agency: Agency, file: File) -> Streamed[MortgageRows] | Cells | None:
-    return stream(agency, file) if file.kind.has_months else listing_rows(agency, file)
-
-
-def _parsed(
-    agency: Agency, files: list[File], workers: Workers | None
-) -> tuple[list[Performance], list[Cells]]:
-    """The loans' histories, and the rows that their listings are in."""
-    halves = [file for file in files if file.kind.has_listings != file.kind.has_months]
-    if len({file.kind.has_listings for file in halves}) == 1:
-        raise DataError(
-            f"{halves[0].table.name} is half of a {agency.name} pair. "
-            f"Give the {agency.listings_file} and performance files together."
-        )
-    parse = partial(_parse, agency)
-    if workers:
-        done = {id(file): result for file, result in workers.each(parse, files, "Reading")}
-        parsed = [done.pop(id(file)) for file in files]
-    else:
-        parsed = [parse(file) for file in files]
-    static = [each for each in parsed if isinstance(each, Cells)]
-    streamed = [each for each in parsed if isinstance(each, Streamed)]
-    static += [each.first_rows for each in streamed if each.first_rows]
-    return in_threads(joined, sharing_loans(streamed)), static
-
-
-def _first_months(history: Performance) -> pl.DataFrame:
-    first = history.starts[:-1]
-    return pl.DataFrame(
-        {
-            "loan_id": history.ids,
-            "first_month": history.rows.month[first],
-            "first_rate": history.rows.rate[first],
-        }
-    )
-
-
-def _check_all_are_listed(
-    agency: Agency, histories: list[Performance], firsts: list[int], listed: pl.Series
-) -> None:
-    if missing := firsts[-1] - len(listed):
-        loan = int(np.setdiff1d(np.arange(firsts[-1]), listed)[0])
-        at = int(np.searchsorted(firsts, loan, "right")) - 1
-        raise histories[at].error(
-            histories[at].starts[loan - firsts[at]],
+def _check_all_are_listed(agency: Agency, groups: Groups[MortgageRows], listed: pl.Series) -> None:
+    if missing := len(groups.ids) - len(listed):
+        raise groups.error(
+            int(np.setdiff1d(np.arange(len(groups.ids)), listed)[0]),
             f"is in no {agency.listings_file} file (loans like it: {missing:,}). Give the same "
             f"quarter's whole {agency.listings_file} file, or correct the id.",
         )
 
 
 def _priced(
-    agency: Agency, history: Performance, listings: pl.DataFrame, first: int, late_months: int
+    agency: Agency, history: Performance, listings: pl.DataFrame, late_months: int, store: Store
 ) -> _Part:
-    """Check some loans and work out their cash. `first` is the number of the first on the tape."""
+    """Check some loans and work out their cash, which goes to the `store`."""
     endings = _endings(agency, history)
     mortgages = _mortgages(agency, history, listings, endings)
     checks.check_history(history, mortgages)
@@ -176,23 +134,27 @@ def _priced(
         performance_count=mortgages.last_row - history.starts[:-1] + 1,
         funded=mortgages.funded.astype(np.int64),
         late=lateness(monthly.standing["months_late"].to_numpy()),
+        says_lateness=np.logical_or.reduceat(history.rows.late != UNKNOWN, history.starts[:-1]),
     )
     changes = monthly.changes.group_by("loan").agg(changes=pl.struct(pl.exclude("loan")))
     loans = loans.join(changes, "loan", "left", maintain_order="left")
-    loans = agency.with_losses(loans, history.error)
-    payments = monthly.payments.select(
-        pl.col("loan") + first, "month", "months", "cents", "principal", "balance"
+    on_tape = listings["loan"]
+    return _Part(
+        loans=loans.drop("loan"),
+        cash=Partitions.joined(
+            Partitions.of(payments, store) for payments in monthly.payments
+        ).renumbered(on_tape.to_numpy()),
+        arrears=monthly.arrears.with_columns(loan=on_tape.gather(monthly.arrears["loan"])),
+        stretches=stretches_of(history),
+        doubt=_doubt(history, mortgages, last),
     )
-    arrears = monthly.arrears.with_columns(pl.col("loan") + first)
-    doubt = _doubt(history, mortgages, last)
-    return _Part(loans.select(KEPT), payments, arrears, doubt)
 
 
 def _endings(agency: Agency, history: Performance) -> pl.DataFrame:
     """A row for each loan: its `ending`, and the figures that came with its first code."""
     coded = history.rows.endings
     at = coded["at"].to_numpy()
-    file = np.searchsorted(sorted(history.sources), history.rows.line[at])
+    file = history.sources.file_of(history.rows.line[at])
     coded = coded.with_columns(loan=history.loan_of(at).astype(np.uint32), file=file)
     loans = pl.DataFrame({"loan": np.arange(len(history.ids), dtype=np.uint32)})
     loans = loans.join(coded.unique("loan", keep="first"), "loan", "left", maintain_order="left")

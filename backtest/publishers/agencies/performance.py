@@ -1,4 +1,4 @@
-"""Streams a performance file into a compact monthly history: fifteen bytes for each row."""
+"""A performance file's rows in compact form: thirteen bytes for each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from backtest.publishers.agencies.agency import LOSS_DATES, Agency
 from backtest.publishers.agencies.files import File, months_in
 from backtest.tables.base import Details
 from backtest.tables.cells import ROW, Cells
-from backtest.tape.monthly import Histories, Rows, Streamed, filled, id_runs, streamed
+from backtest.tape.monthly import Histories, Rows, filled
 
 # What may stand in place of a count of months late.
 UNKNOWN, REPOSSESSED = -1, -2
@@ -59,28 +59,9 @@ def listing_fields(agency: Agency, file: File) -> list[str]:
     return [name for name in wanted if name in file.header.names]
 
 
-def stream(agency: Agency, file: File) -> Streamed[MortgageRows] | None:
-    """Read a file a block at a time, refusing any cell that cannot be read. None if it has none."""
-    blocks = []
-    runs = []
-    first_rows = []
-    for cells, details in file.table.blocks(file.header, MONTHLY):
-        blocks.append(_block(cells, _endings(agency, file, cells, details)))
-        run = id_runs(cells["id"])
-        runs.append(run.with_columns(pl.col("value").str.to_uppercase()))
-        if file.kind.has_listings:
-            earliest = np.diff(blocks[-1].month, prepend=0) < 0
-            earliest[(run["len"].cum_sum() - run["len"]).to_numpy()] = True
-            rows = cells.frame.select(ROW, "id", "period").filter(earliest)
-            listed = details(rows[ROW].to_numpy(), listing_fields(agency, file))
-            first_rows.append(rows.with_columns(listed))
-    if not blocks:
-        return None
-    static = replace(cells, frame=pl.concat(first_rows, rechunk=True)) if first_rows else None
-    return streamed(file.table.name, blocks, runs, static)
-
-
-def _block(cells: Cells, endings: pl.DataFrame) -> MortgageRows:
+def rows_of(agency: Agency, file: File, cells: Cells, details: Details) -> MortgageRows:
+    """A block's MONTHLY columns. Any cell that cannot be read is refused."""
+    endings = _endings(agency, file, cells, details)
     period = months_in(cells, "period")
     rate = cells.number("current_rate")
     cells.refuse(cells["id"].is_null(), "id", "Every row needs a loan id.")

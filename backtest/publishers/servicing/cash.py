@@ -1,5 +1,6 @@
 """A slice of monthly rows as a tape's tables: payments, recoveries, arrears and each standing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,10 @@ from backtest.tape.monthly.lateness import (
     months_from_bands,
     months_from_days,
 )
+from backtest.tape.partitions import Partitions
+from backtest.tape.storing import Store
+
+BY_LOAN = ("recoveries", "arrears", "write_downs")
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,27 @@ class Cash:
     """
 
     loans: pl.DataFrame
-    payments: pl.DataFrame
+    payments: Partitions
     recoveries: pl.DataFrame
     arrears: pl.DataFrame
     write_downs: pl.DataFrame
+
+    @classmethod
+    def joined(cls, parts: Sequence["Cash"]) -> "Cash":
+        """The cash of loans that follow on from each other."""
+        tables = {
+            name: pl.concat((getattr(part, name) for part in parts), how="vertical_relaxed")
+            for name in ("loans", *BY_LOAN)
+        }
+        return cls(payments=Partitions.joined(part.payments for part in parts), **tables)
+
+    def numbered_from(self, first: int) -> "Cash":
+        """With `first` added to each loan's number."""
+        tables = {
+            name: getattr(self, name).with_columns(pl.col("loan") + first) for name in BY_LOAN
+        }
+        payments = self.payments.renumbered(first + np.arange(len(self.loans)))
+        return Cash(self.loans, payments, **tables)
 
 
 def cash_of(
@@ -46,6 +68,7 @@ def cash_of(
     periods: Periods,
     lives: Lives,
     records_lateness: bool,
+    store: Store,
 ) -> Cash:
     """Principal is the fall in the balance less charge-offs, so what is owed is the tape's own.
 
@@ -103,7 +126,7 @@ def cash_of(
     }
     return Cash(
         loans=pl.DataFrame(standing).cast({"owed": pl.Int64}),
-        payments=payments.filter(lives.held),
+        payments=Partitions.of(payments.filter(lives.held), store),
         recoveries=_recoveries(rows, periods, lives),
         arrears=rows.arrears(periods.month, months_late, living),
         write_downs=_write_downs(rows, periods, lives.held & living),

@@ -35,7 +35,7 @@ def first_rows(read: Read, mapping: Mapping, tables: Sequence[Table]) -> tuple[C
     """
     id_name = str(mapping.listed.columns.id)
     own = _gathered(read.first_rows, mapping)
-    own = replace(own, frame=own.frame.sort(LOAN).with_columns(read.histories.ids.alias(id_name)))
+    own = replace(own, frame=own.frame.sort(LOAN).with_columns(read.groups.ids.alias(id_name)))
     if not tables:
         return own, 0
     kinds = mapping.listing_kinds
@@ -43,14 +43,12 @@ def first_rows(read: Read, mapping: Mapping, tables: Sequence[Table]) -> tuple[C
     listed = _once_each(listed, id_name)
     frame = own.frame.drop(ROW, SOURCE).join(listed.frame, id_name, "left", maintain_order="left")
     unlisted = frame[ROW].is_null().to_numpy()
-    read.histories.refuse(
-        unlisted,
-        read.histories.starts[:-1],
-        lambda _: (
+    if unlisted.any():
+        raise read.groups.error(
+            int(unlisted.argmax()),
             f"is in no file of listings (loans like it: {unlisted.sum():,}). Give every file of "
-            "listings, or correct the id."
-        ),
-    )
+            "listings, or correct the id.",
+        )
     return replace(listed, frame=frame), len(listed.frame) - len(frame)
 
 

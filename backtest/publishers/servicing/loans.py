@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from backtest.errors import DataError
-from backtest.months import first_day, month_of, months_of
+from backtest.months import Array, first_day, month_of, months_of
 from backtest.publishers.servicing import checks, listings, oddities, outcomes
 from backtest.publishers.servicing.balances import Contracts, is_level, periods_of
 from backtest.publishers.servicing.cash import Cash, cash_of
@@ -19,8 +19,9 @@ from backtest.tape.checks.misfits import money
 from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
-from backtest.tape.monthly import Histories, Slice, slices
-from backtest.tape.partitions import Partitions
+from backtest.tape.monthly import Groups, Outline, slices, stretches_of
+from backtest.tape.partitions import Runs
+from backtest.tape.storing import Store
 from backtest.tape.terms import AGE, PURCHASE_BALANCE, terms_of
 from backtest.tape.totals import cents
 from backtest.workers import in_threads
@@ -41,16 +42,16 @@ def read(
     names = _listed_in_monthly_rows(monthly, listed, mapping)
     layout = layout_of(mapping, [*monthly, *listed])
     found = Reader(mapping, names, date_order).read(monthly)
-    history = found.histories
     cells, never_observed = listings.first_rows(found, mapping, listed)
     originated = mapping.listed.listings(cells, cells.dates([columns.issued], date_order)[0])
     listings.check_fields_are_fixed(found, mapping, date_order)
-    signs = replace(cells, currencies={**found.currency.currencies, **cells.currencies})
+    signs = replace(cells, currencies={**found.currencies, **cells.currencies})
     layout = replace(layout, currency=mapping.listed.currency(signs, mapping.figures) or "$")
 
     contracts = _contracts(originated)
-    cash, corrections = _cash(history, contracts, mapping, layout.records_lateness)
-    now = outcomes.last_month(history, cash.loans, mapping.data)
+    cash, outline, odd = _cash(found.groups, contracts, mapping, layout.records_lateness)
+    corrections = oddities.corrections(outline, odd)
+    now = outcomes.last_month(outline, cash.loans, mapping.data)
     if layout.records_lateness:
         _check_some_are_late(monthly[0], cash, mapping)
     if not mapping.history.paid and not is_level(contracts).all():
@@ -69,7 +70,7 @@ def read(
     tape = Tape(
         listings=bought,
         outcomes=outcomes.with_write_downs(ended, cash.write_downs, bought["annual_rate"]),
-        cash=Partitions.of(cash.payments),
+        cash=cash.payments,
         recoveries=cash.recoveries,
         arrears=cash.arrears,
         layout=layout,
@@ -130,34 +131,41 @@ def _contracts(originated: pl.DataFrame) -> Contracts:
 
 
 def _cash(
-    history: Histories[ServicingRows], contracts: Contracts, mapping: Mapping, is_recorded: bool
-) -> tuple[Cash, list[str]]:
+    groups: Groups[ServicingRows], contracts: Contracts, mapping: Mapping, is_recorded: bool
+) -> tuple[Cash, Outline, list[oddities.Found]]:
     """All the loans' cash, and what was odd in their rows. `is_recorded` is of their lateness."""
+    store = Store()
 
-    def part(rows: Slice) -> tuple[Cash, list[oddities.Found]]:
-        loans = contracts.take(rows.own)
-        periods = periods_of(history, rows, loans, mapping.history)
-        lives = lives_of(history, rows, loans, periods)
-        odd = checks.check(history, rows, loans, periods, lives)
-        return cash_of(history, rows, loans, periods, lives, is_recorded), odd
+    def part(at: int) -> tuple[Cash, pl.DataFrame, list[oddities.Found]]:
+        history = groups.history(at)
+        own = contracts.take(groups.loans(at))
+        parts = []
+        odd = []
+        for rows in slices(history):
+            loans = own.take(rows.own)
+            periods = periods_of(history, rows, loans, mapping.history)
+            lives = lives_of(history, rows, loans, periods)
+            odd += checks.check(history, rows, loans, periods, lives)
+            parts.append(cash_of(history, rows, loans, periods, lives, is_recorded, store))
+        return Cash.joined(parts).numbered_from(groups.loans(at).start), stretches_of(history), odd
 
-    parts, found = zip(*in_threads(part, slices(history)), strict=True)
-    corrections = oddities.corrections(history, [each for odd in found for each in odd])
-    tables = {
-        name: pl.concat([vars(part)[name] for part in parts], rechunk=name != "payments")
-        for name in vars(parts[0])
-    }
-    return Cash(**tables), corrections
+    parts, stretches, found = zip(*in_threads(part, range(len(groups))), strict=True)
+    outline = Outline.of(groups, stretches)
+    odd = [
+        replace(each, at=each.at + start)
+        for own, start in zip(found, outline.group_starts, strict=True)
+        for each in own
+    ]
+    return Cash.joined(parts), outline, odd
 
 
 def _check_some_are_late(table: Table, cash: Cash, mapping: Mapping) -> None:
     """A record that shows no lateness would have loans that stopped paying valued as current."""
     if (cash.arrears["months_late"] > 0).any():
         return
-    paid = cash.payments.filter(pl.col("cents") > 0).group_by("loan").agg(pl.col("month").max())
-    loans = cash.loans[paid["loan"]]
-    was_unpaid = loans["last"] - paid["month"] >= SURELY_LATE_MONTHS
-    defaults = (was_unpaid & (loans["status"] == DEFAULTED)).sum()
+    defaulted = np.flatnonzero(cash.loans["status"] == DEFAULTED)
+    last = cash.loans["last"].to_numpy()[defaulted]
+    defaults = sum(own for _, own in cash.payments.map(_long_unpaid, last, rows=defaulted))
     if defaults < MANY_DEFAULTS:
         return
     column = mapping.history.days_late or mapping.history.status
@@ -171,6 +179,14 @@ def _check_some_are_late(table: Table, cash: Cash, mapping: Mapping) -> None:
         f"never shows an open loan 30 days late. {remedy}, and lateness will be read from the "
         "payments."
     )
+
+
+def _long_unpaid(runs: Runs, last: Array) -> int:
+    """How many of some loans made a payment, but none in the months before their `last`."""
+    paid = np.flatnonzero(runs.cents > 0)
+    months_before = last[runs.owner[paid]] - runs.month[paid]
+    paid_lately = runs.owner[paid[months_before < SURELY_LATE_MONTHS]]
+    return len(np.setdiff1d(runs.owner[paid], paid_lately))
 
 
 def _notes(loans: pl.DataFrame, mapping: Mapping) -> tuple[str, ...]:

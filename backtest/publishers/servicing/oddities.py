@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from backtest.months import Array
-from backtest.publishers.servicing.streaming import ServicingRows
 from backtest.tape.checks.misfits import money
-from backtest.tape.monthly import Histories, spelled
+from backtest.tape.monthly import Outline, spelled
 from backtest.tape.monthly.histories import MANY_LOANS
 
 MOST_ROWS_LOST = 0.05  # of a month's
@@ -125,7 +124,7 @@ class Found:
     among: int
 
 
-def corrections(history: Histories[ServicingRows], found: Sequence[Found]) -> list[str]:
+def corrections(outline: Outline, found: Sequence[Found]) -> list[str]:
     """A sentence for each oddity that the tape has. One that too many rows have is refused."""
     sentences = []
     for oddity in dict.fromkeys(each.oddity for each in found):
@@ -135,36 +134,32 @@ def corrections(history: Histories[ServicingRows], found: Sequence[Found]) -> li
         among = sum(part.among for part in parts)
         if len(at) >= oddity.fewest and len(at) > oddity.most_share * among:
             problem = oddity.refused.format(money(cents[0]))
-            raise history.error(at[0], f"(like {len(at):,} of {among:,}) {problem}")
+            raise outline.error(at[0], f"(like {len(at):,} of {among:,}) {problem}")
         if oddity.by_month and len(at) >= MANY_ROWS:
-            _check_each_month(history, oddity, at, cents)
+            _check_each_month(outline, oddity, at, cents)
         if oddity is PAID_UNSEEN and len(at) >= MANY_LOANS:
-            _check_no_file_is_cut_short(history, at)
+            _check_no_file_is_cut_short(outline, at)
         if len(at) and oddity.counted:
             total = f", of {money(cents.sum())} in all" if cents.any() else ""
             sentences.append(f"{oddity.counted}: {len(at):,}{total}.")
     return sentences
 
 
-def _check_each_month(
-    history: Histories[ServicingRows], oddity: Oddity, at: Array, cents: Array
-) -> None:
-    month = history.rows.month
+def _check_each_month(outline: Outline, oddity: Oddity, at: Array, cents: Array) -> None:
     for each, first, count in zip(
-        *np.unique(month[at], return_index=True, return_counts=True), strict=True
+        *np.unique(outline.month_at(at), return_index=True, return_counts=True), strict=True
     ):
-        if count >= MANY_ROWS and count > MOST_OF_A_MONTH * np.count_nonzero(month == each):
+        if count >= MANY_ROWS and count > MOST_OF_A_MONTH * outline.rows_in(each):
             problem = oddity.refused.format(money(cents[first]))
-            raise history.error(at[first], f"(like {count:,} in that month) {problem}")
+            raise outline.error(at[first], f"(like {count:,} in that month) {problem}")
 
 
-def _check_no_file_is_cut_short(history: Histories[ServicingRows], after_gap: Array) -> None:
+def _check_no_file_is_cut_short(outline: Outline, after_gap: Array) -> None:
     """Where many loans repaid principal in the same month without a row, that cash is missing."""
-    month = history.rows.month
-    skipped = month[after_gap - 1] + 1
+    skipped = outline.month_at(after_gap - 1) + 1
     for each, count in zip(*np.unique(skipped, return_counts=True), strict=True):
-        if count >= MANY_LOANS and count > MOST_ROWS_LOST * np.count_nonzero(month == each):
-            raise history.error(
+        if count >= MANY_LOANS and count > MOST_ROWS_LOST * outline.rows_in(each):
+            raise outline.error(
                 after_gap[skipped == each][0],
                 f"has no row for {spelled(each)}, though its balance fell, and so it is for "
                 f"{count:,} loans. That month's file seems to be cut short. Give all its rows.",

@@ -5,9 +5,8 @@ import polars as pl
 
 from backtest.config.data import Data
 from backtest.months import Array, month_number, month_of, month_start
-from backtest.publishers.servicing.streaming import ServicingRows
 from backtest.tape.core import OPEN, STATUS
-from backtest.tape.monthly import Histories, check_no_month_is_missing, spelled
+from backtest.tape.monthly import Outline, check_no_month_is_missing, spelled
 from backtest.tape.monthly.histories import MANY_LOANS
 from backtest.tape.terms import AGE, PURCHASE_BALANCE
 
@@ -30,52 +29,45 @@ def as_bought(listings: pl.DataFrame, loans: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def last_month(history: Histories[ServicingRows], loans: pl.DataFrame, data: Data) -> int:
+def last_month(outline: Outline, loans: pl.DataFrame, data: Data) -> int:
     """The last period. The months before it must all be there, and most loans must reach it."""
-    month = history.rows.month
-    latest = int(month.argmax())
-    now = int(month[latest])
+    latest, now = outline.latest
     if data.snapshot and month_of(data.snapshot) < now:
-        raise history.error(
+        raise outline.error(
             latest, "is after data.snapshot. To see the tape as it stood earlier, use data.as_of."
         )
     first, last = loans["first"].to_numpy(), loans["last"].to_numpy()
-    live = month < np.repeat(last.astype(np.int16), np.diff(history.starts))
-    check_no_month_is_missing(history, live)
-    _check_no_month_is_empty(history, live)
+    check_no_month_is_missing(outline, last)
+    _check_no_month_is_empty(outline, last)
     stops = (loans["status"] == OPEN).to_numpy() & (last < now)
     if stops.any() and not data.snapshot:
-        _check_few_vanish_at_once(history, first, last, stops, latest)
+        _check_few_vanish_at_once(outline, first, last, stops)
     return now
 
 
-def _check_no_month_is_empty(history: Histories[ServicingRows], live: Array) -> None:
+def _check_no_month_is_empty(outline: Outline, last: Array) -> None:
     """However few the loans, a month with no rows at all is a file that was left out."""
-    month = history.rows.month
-    at = np.flatnonzero((np.diff(month) > 1) & live[:-1])
-    history.refuse(
-        ~np.isin(month[at] + 1, month, kind="table"),
-        at,
-        lambda gap: (
-            f"has no next row until {spelled(month[at[gap] + 1])}, and no loan has a row for "
-            f"{spelled(month[at[gap]] + 1)}. A file is missing, or a period is mistyped. Give "
-            "every month's rows."
+    gaps = outline.gaps(last)
+    outline.refuse(
+        gaps.filter(outline.rows_in(gaps["month"].to_numpy() + 1) == 0),
+        lambda month, back: (
+            f"has no next row until {spelled(back)}, and no loan has a row for "
+            f"{spelled(month + 1)}. A file is missing, or a period is mistyped. Give every "
+            "month's rows."
         ),
     )
 
 
-def _check_few_vanish_at_once(
-    history: Histories[ServicingRows], first: Array, last: Array, stops: Array, latest: int
-) -> None:
+def _check_few_vanish_at_once(outline: Outline, first: Array, last: Array, stops: Array) -> None:
     for month, count in zip(*np.unique(last[stops], return_counts=True), strict=True):
         staying = np.count_nonzero((first <= month) & (last > month))
         if count >= MANY_LOANS and count > staying:
-            now = spelled(history.rows.month[latest])
-            raise history.error(
+            latest, now = outline.latest
+            raise outline.error(
                 latest,
                 f"is in the tape's last month, but {count:,} of {count + staying:,} open loans "
                 f"have no row after {spelled(month)}. A file is missing or cut short, or a period "
-                f'is mistyped. If those loans really left, set data.snapshot = "{now}".',
+                f'is mistyped. If those loans really left, set data.snapshot = "{spelled(now)}".',
             )
 
 

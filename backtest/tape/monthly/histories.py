@@ -1,8 +1,8 @@
 """Loans' monthly rows in order, and errors that say where a row came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Generic, Self
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,32 @@ MANY_LOANS = 5
 
 
 @dataclass(frozen=True)
+class Sources:
+    """Files, whose lines are numbered on from one to the next."""
+
+    names: Sequence[str]
+    offsets: Array
+    last_months: Array
+
+    @classmethod
+    def of(cls, names: Sequence[str], last_lines: list[int], last_months: list[int]) -> Self:
+        """From each file's name, the number of its last row, and the month that it runs to."""
+        kind = np.promote_types(np.uint32, np.min_scalar_type(sum(last_lines)))
+        return cls(names, np.cumsum([0, *last_lines[:-1]]).astype(kind), np.array(last_months))
+
+    def file_of(self, line: Array) -> Array:
+        """The file that each of these lines is in."""
+        return np.searchsorted(self.offsets, line) - 1
+
+
+@dataclass(frozen=True)
 class Histories(Generic[R]):
     """Each loan's months, together and in order."""
 
     ids: pl.Series
     starts: Array  # each loan's first row, and then the number of rows
     rows: R
-    sources: dict[int, str]  # the files, by the offset of their lines
+    sources: Sources
 
     def loan_of(self, at: Array) -> Array:
         """The loan that each of these rows belongs to."""
@@ -29,9 +48,9 @@ class Histories(Generic[R]):
 
     def place(self, at: int) -> str:
         """A row as the user would find it: its file and its number there."""
-        line = int(self.rows.line[at])
-        offset = max(offset for offset in self.sources if offset < line)
-        return f"{self.sources[offset]}, row {line - offset}"
+        line = self.rows.line[at]
+        file = int(self.sources.file_of(line))
+        return f"{self.sources.names[file]}, row {line - self.sources.offsets[file]}"
 
     def error(self, at: int, problem: str) -> DataError:
         """Name a row, its loan and its month, and say what is wrong there."""
@@ -49,29 +68,3 @@ class Histories(Generic[R]):
 def spelled(month: float) -> str:
     """A month's number as `2010-03`."""
     return str(np.datetime64(int(month), "M"))
-
-
-def check_no_month_is_missing(history: Histories[Any], live: Array | None = None) -> None:
-    """One loan may skip a few months. Where most loans do, a file was left out.
-
-    Given `live`, a gap counts only if it follows one of those rows.
-    """
-    month = history.rows.month
-    steps = np.diff(month)
-    steps[history.starts[1:-1] - 1] = 1
-    before_gap = np.flatnonzero(steps > 1)
-    if live is not None:
-        before_gap = before_gap[live[before_gap]]
-    if len(before_gap) < MANY_LOANS:
-        return
-    months, skipping = np.unique(month[before_gap], return_counts=True)
-    present = np.bincount(month - month.min())[months + 1 - month.min()]
-    missing = months[(skipping >= MANY_LOANS) & (skipping > present)]
-    history.refuse(
-        np.isin(month[before_gap], missing),
-        before_gap,
-        lambda gap: (
-            f"has no next row until {spelled(month[before_gap[gap] + 1])}, and most loans skip "
-            "the month after it too. A file seems to be missing. Give every month's rows."
-        ),
-    )

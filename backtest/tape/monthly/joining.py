@@ -8,64 +8,49 @@ import numpy as np
 import polars as pl
 
 from backtest.months import Array
-from backtest.tape.monthly.histories import Histories
+from backtest.tape.monthly.histories import Histories, Sources
 from backtest.tape.monthly.rows import R, Streamed, stacked
 
 MOST_SLOTS_PER_ROW = 4
 
 
-def sharing_loans(files: list[Streamed[R]]) -> list[list[Streamed[R]]]:
-    """The files in the smallest groups that keep every loan's rows within one group."""
-    holdings = pl.concat(
-        file.runs.select(pl.col("value").unique(), file=pl.lit(number, pl.Int32))
-        for number, file in enumerate(files)
+def joined(files: Sequence[Streamed[R]]) -> Histories[R]:
+    """One history for each loan of files that are in memory."""
+    sources = Sources.of(
+        [file.source for file in files],
+        [int(file.rows.line.max()) for file in files],
+        [int(file.rows.month.max()) for file in files],
     )
-    links = holdings.select("file", first=pl.col("file").min().over("value")).unique()
-    group = np.arange(len(files))
-    for file, first in links.sort("file", "first").iter_rows():
-        group[group == group[file]] = group[first]
-    return [[files[at] for at in np.flatnonzero(group == each)] for each in np.unique(group)]
-
-
-def joined(files: Sequence[Streamed[R]], ids: pl.Series | None = None) -> Histories[R]:
-    """One history for each loan. Where downloads overlap, the one that runs later wins.
-
-    Given `ids`, the files' runs hold places among them, and not the ids themselves.
-    """
-    offsets = np.cumsum([0, *(int(file.rows.line.max()) for file in files[:-1])]).tolist()
-    sources = {offset: file.source for offset, file in zip(offsets, files, strict=True)}
     parts = [
         replace(file.rows, line=file.rows.line + offset)
-        for file, offset in zip(files, offsets, strict=True)
+        for file, offset in zip(files, sources.offsets, strict=True)
     ]
-    month = np.concatenate([part.month for part in parts])
-    ids, loan = _numbered(pl.concat(file.runs for file in files), ids)
+    runs = pl.concat(file.runs for file in files)
+    ids = runs["value"].unique(maintain_order=True)
+    places = runs["value"].replace_strict(ids, np.arange(len(ids), dtype=np.uint32))
+    loan = np.repeat(places.to_numpy(), runs["len"].to_numpy())
+    return in_order(stacked(parts), loan, ids, sources)
+
+
+def in_order(rows: R, loan: Array, ids: pl.Series, sources: Sources) -> Histories[R]:
+    """`loan` is each row's place in `ids`. Of downloads that overlap, the later-running wins."""
+    month = rows.month
     steps_back = (loan[1:] == loan[:-1]) & (month[1:] <= month[:-1])
     if not ((loan[1:] < loan[:-1]).any() or steps_back.any()):
-        return Histories(ids, _starts(loan), stacked(parts), sources)
+        return Histories(ids, _starts(loan), rows, sources)
     order = _order_without_repeats(loan, month, len(ids))
     if order is not None:
-        return Histories(ids, _starts(loan[order]), stacked(parts, order), sources)
+        return Histories(ids, _starts(loan[order]), stacked([rows], order), sources)
 
-    download = np.concatenate([np.full_like(part.month, part.month.max()) for part in parts])
+    download = sources.last_months[sources.file_of(rows.line)]
     order = np.lexsort((-download, month, loan))
     loan = loan[order]
     repeats = (np.diff(loan) == 0) & (np.diff(month[order]) == 0)
     again = np.flatnonzero(repeats & (np.diff(download[order]) == 0)) + 1
     if len(again):
-        _check_repeats(Histories(ids, _starts(loan), stacked(parts, order), sources), again)
+        _check_repeats(Histories(ids, _starts(loan), stacked([rows], order), sources), again)
     kept = np.flatnonzero(np.append(True, ~repeats))
-    return Histories(ids, _starts(loan[kept]), stacked(parts, order[kept]), sources)
-
-
-def _numbered(runs: pl.DataFrame, ids: pl.Series | None) -> tuple[pl.Series, Array]:
-    """The ids, and each row's place among them."""
-    places = runs["value"]
-    if ids is None:
-        ids = places.unique(maintain_order=True)
-        places = places.replace_strict(ids, np.arange(len(ids), dtype=np.uint32))
-    loan = places.to_numpy()
-    return ids, loan if runs["len"].max() == 1 else np.repeat(loan, runs["len"].to_numpy())
+    return Histories(ids, _starts(loan[kept]), stacked([rows], order[kept]), sources)
 
 
 def _order_without_repeats(loan: Array, month: Array, loans: int) -> Array | None:

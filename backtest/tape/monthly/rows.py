@@ -9,7 +9,6 @@ import polars as pl
 
 from backtest.months import Array
 from backtest.tables.cells import Cells
-from backtest.workers import in_threads
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,6 @@ class Streamed(Generic[R]):
     source: str
     rows: R
     runs: pl.DataFrame  # the loan id's `value`, and `len`, for each run of rows that share one
-    first_rows: Cells | None = None  # where the file has the loans' listings too
 
 
 def id_runs(ids: pl.Series) -> pl.DataFrame:
@@ -62,27 +60,18 @@ def id_runs(ids: pl.Series) -> pl.DataFrame:
     return ids.rle().struct.unnest()
 
 
-def streamed(
-    source: str, blocks: Sequence[R], runs: Sequence[pl.DataFrame], first_rows: Cells | None = None
-) -> Streamed[R]:
-    """A file, from each of its blocks' rows and `id_runs`. The ids are tidied here."""
-    all_runs = Cells(source, pl.concat(runs))
-    tidy_runs = all_runs.frame.with_columns(all_runs.ids("value"))
-    return Streamed(source, stacked(blocks), tidy_runs, first_rows)
-
-
 def stacked(parts: Sequence[R], order: Array | None = None) -> R:
     """The parts' rows, one part after another; or those at the places in `order`, once each."""
     if len(parts) == 1 and order is None:
         return parts[0]
-    kept = slice(None) if order is None else order
     starts = np.cumsum([0, *map(len, parts[:-1])]).tolist()
 
     def column(name: str) -> Array:
-        return np.concatenate([getattr(part, name) for part in parts])[kept]
+        columns = [getattr(part, name) for part in parts]
+        whole: Array = np.concatenate(columns) if len(parts) > 1 else columns[0]
+        return whole if order is None else whole.take(order)
 
-    names = list(parts[0].dense)
-    dense: dict[str, Any] = dict(zip(names, in_threads(column, names), strict=True))
+    dense: dict[str, Any] = {name: column(name) for name in parts[0].dense}
     sparse: dict[str, Any] = {
         name: pl.concat(
             getattr(part, name).with_columns(pl.col("at") + start)

@@ -54,11 +54,6 @@ class Slice:
         earlier[self.starts] = values[self.starts]
         return earlier
 
-    def within(self, sparse: pl.DataFrame) -> pl.DataFrame:
-        """The slice's part of a frame of some rows, with `at` counted from its first."""
-        first, stop = np.searchsorted(sparse["at"].to_numpy(), [self.span.start, self.span.stop])
-        return sparse[first:stop].with_columns(pl.col("at") - self.span.start)
-
     def arrears(self, month: Array, months_late: Array, live: Array) -> pl.DataFrame:
         """These rows as `Tape.arrears`, with each `loan` as the histories number it.
 
