@@ -14,6 +14,7 @@ import polars as pl
 from backtest.months import Array
 from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.economics import FEE_CAP_MONTHS
+from backtest.tape.partitions import Runs
 
 PRIOR_LOANS = 20  # the weight of all the loans in a term's mean time lent
 # For each dollar lent, with cash discounted at the loan's own rate.
@@ -73,41 +74,34 @@ def _usual_months_lent(months_lent: Array, term_months: Array) -> Array:
 
 
 def _paid(tape: Tape, discount: Array) -> _Paid:
-    runs = _runs_until_resolved(tape)
-    loan = runs["loan"].to_numpy()
-    months = runs["months"].to_numpy()
-    first_age = runs["month"].to_numpy() - tape.issue_months[loan]
-    cents = runs["cents"].to_numpy()
-    charged_cents = cents
-    if "fee_cap" in tape.outcomes.columns:
-        capped = np.fmin(cents, tape.outcomes["fee_cap"].to_numpy()[loan])
-        charged_cents = np.where(first_age <= FEE_CAP_MONTHS, capped, cents)
+    rows = np.flatnonzero(tape.resolved)
+    outcomes = tape.outcomes
+    last_month = tape.ending_months
+    if "by_age" in outcomes.columns:  # cash that had come may be booked a month later
+        last_month += (outcomes["by_age"] & outcomes["rebuilt"]).fill_null(False).to_numpy()
+    cap = outcomes.get_column("fee_cap", default=pl.Series(np.full(len(tape), np.inf))).to_numpy()
+    by_loan = (each[rows] for each in (tape.issue_months, last_month, discount, cap))
+    sums = np.zeros((4, len(tape)))
+    for places, own in tape.cash.map(_sums, *by_loan, rows=rows):
+        sums[:, rows[places]] = own
+    worth, charged, timed = sums[:3] / np.maximum(outcomes["funded"].to_numpy(), 1)
+    return _Paid(worth, charged, timed, last_age=sums[3].astype(np.int64))
+
+
+def _sums(runs: Runs, issued: Array, last_month: Array, discount: Array, cap: Array) -> Array:
+    """The fields of `_Paid` in cents, from each loan's runs up to its `last_month`."""
+    months = np.minimum(runs.months, runs.each_run(last_month) - runs.month + 1)
+    at = np.flatnonzero(months > 0)
+    loan = runs.owner[at]
+    months = months[at]
+    cents = runs.cents[at]
+    first_age = runs.month[at] - issued[loan]
+    charged = np.where(first_age <= FEE_CAP_MONTHS, np.fmin(cents, cap[loan]), cents)
     worth, timed = _annuities(discount[loan], first_age, months)
-    funded = np.maximum(tape.outcomes["funded"].to_numpy(), 1)
-
-    def for_each_dollar(of_runs: Array) -> Array:
-        return np.bincount(loan, of_runs, len(tape)) / funded
-
-    last_age = np.zeros(len(tape), np.int64)
+    last_age = np.zeros(len(issued), np.int64)
     np.maximum.at(last_age, loan, first_age + months - 1)
-    return _Paid(
-        worth=for_each_dollar(cents * worth),
-        charged=for_each_dollar(charged_cents * worth),
-        timed=for_each_dollar(cents * timed),
-        last_age=last_age,
-    )
-
-
-def _runs_until_resolved(tape: Tape) -> pl.DataFrame:
-    """The resolved loans' runs of payments, up to the month in which each resolved."""
-    runs = tape.payments.select("loan", "month", "months", "cents")
-    runs = runs.filter(tape.resolved[runs["loan"].to_numpy()])
-    last_month = pl.Series(tape.ending_months)
-    if "by_age" in tape.outcomes.columns:  # cash that had come may be booked a month later
-        last_month += tape.outcomes["by_age"] & tape.outcomes["rebuilt"]
-    last_month = last_month.gather(runs["loan"])
-    months = pl.min_horizontal("months", last_month - pl.col("month") + 1)
-    return runs.with_columns(months=months).filter(pl.col("months") > 0)
+    of_runs = cents * worth, charged * worth, cents * timed
+    return np.array([*(np.bincount(loan, each, len(issued)) for each in of_runs), last_age])
 
 
 def _annuities(discount: Array, first_age: Array, months: Array) -> tuple[Array, Array]:

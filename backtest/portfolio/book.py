@@ -16,12 +16,12 @@ from backtest.portfolio.cash import Payments
 from backtest.portfolio.conduct import Conduct, conduct_of
 from backtest.portfolio.doubt import LoanRisks, risk_of
 from backtest.portfolio.experience import projection_on
-from backtest.portfolio.once import once
 from backtest.portfolio.own_curves import OwnProjection, Recovery, ages_ahead, longest_wait
 from backtest.portfolio.projection import Projection
 from backtest.portfolio.prospects import Projected, Prospects
 from backtest.portfolio.purchase import AT_PAR, prices
 from backtest.tape.core import Tape
+from backtest.workers import once
 
 # Open loans are projected together if their rates and deferred shares agree to these many steps.
 RATE_STEPS = 1e8

@@ -14,7 +14,6 @@ from backtest.portfolio import account
 from backtest.portfolio.book import Book
 from backtest.portfolio.buyer import AverageBuyer, Buyer, Shortlist
 from backtest.portfolio.estimating import estimate
-from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.purchase import at_price
@@ -31,6 +30,7 @@ from backtest.portfolio.turns import Batch
 from backtest.portfolio.uncertainty import Estimate
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
+from backtest.workers import once
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,10 @@ from backtest.money.streams import Runs, Tails
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.groups import crossed
-from backtest.portfolio.once import once
 from backtest.portfolio.own_curves import Recovery
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
-from backtest.workers import in_threads
+from backtest.workers import in_threads, once
 
 CHUNK_CELLS = 8_000_000  # of notes times the book's months
 USUAL_YIELD = 0.8  # of a loan's rate: where the search for its IRR starts

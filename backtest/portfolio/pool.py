@@ -7,9 +7,9 @@ import numpy as np
 
 from backtest.months import Array
 from backtest.portfolio.book import Book
-from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.prospects import Projected
+from backtest.workers import once
 
 ROUNDING_NOISE = 1e-11  # what a running sum leaves behind, as a share of its largest value
 RECOVERY_COLUMNS = ("cents", "fee", "month")

@@ -7,7 +7,6 @@ from backtest.config.specs import Strategy
 from backtest.portfolio.book import Book
 from backtest.portfolio.desk import Desk
 from backtest.portfolio.estimating import estimate
-from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.purchase import at_price
@@ -18,6 +17,7 @@ from backtest.portfolio.statement import Statement
 from backtest.portfolio.uncertainty import Estimate
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
+from backtest.workers import once
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -13,9 +13,9 @@ from backtest.money.expected import Expected
 from backtest.months import Array
 from backtest.portfolio.book import CELLS, Book
 from backtest.portfolio.groups import crossed
-from backtest.portfolio.once import once
 from backtest.portfolio.pool import ROUNDING_NOISE, Pool, Recoveries
 from backtest.tape.partitions import Runs
+from backtest.workers import once
 
 RATE_STEPS = 1e5  # loans' principal is timed together if their rates agree to these many steps
 

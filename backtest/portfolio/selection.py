@@ -19,7 +19,6 @@ from backtest.features.derived import with_features, with_features_for
 from backtest.months import Array
 from backtest.portfolio.buyer import Shortlist
 from backtest.portfolio.limits import Limits, check_limits, met, numbered_values
-from backtest.portfolio.once import once
 from backtest.portfolio.picks import Limit
 from backtest.portfolio.recent import FEW_PICKS, Recent, Standing, follows_closely, merits
 from backtest.portfolio.turns import Batch, Cap
@@ -27,6 +26,7 @@ from backtest.tables.base import plain
 from backtest.tape.core import FIRST_COLUMNS, History, Tape, as_text
 from backtest.tape.hashing import scramble
 from backtest.tape.terms import TERM_COLUMNS
+from backtest.workers import once
 
 Rule = Callable[[pl.DataFrame, History], Any]
 BUY_ALL = Selection()

@@ -11,10 +11,10 @@ from backtest.money.streams import Runs
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.notes import Notes, in_chunks
-from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import ROUNDING_NOISE, Pool
 from backtest.portfolio.slices import Slices
+from backtest.workers import once
 
 
 @dataclass(frozen=True)

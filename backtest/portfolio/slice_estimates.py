@@ -8,13 +8,12 @@ import numpy as np
 from backtest.months import Array
 from backtest.portfolio.book import Book
 from backtest.portfolio.estimating import estimates
-from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.portfolio.slice_cash import SliceCash
 from backtest.portfolio.slices import Slices
 from backtest.portfolio.uncertainty import Interval, interval_of
-from backtest.workers import in_threads
+from backtest.workers import in_threads, once
 
 MOST_CELLS = 2_000_000  # of slices, times issue months, times months of cash, held at once
 PART_PICKS = 40_000

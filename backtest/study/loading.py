@@ -65,7 +65,7 @@ def load_each(
         check_function(config, parts)
         options = config.data.model_dump_json(exclude=APPLIED_LATER)
         if options not in read:
-            read[options] = _as_read(data, config, workers)
+            read[options] = _as_read(data, config, workers).on(workers)
         read[options] = _for_pricing(read[options], data, config)
     ready: dict[tuple[Data, Costs, Features], Tape] = {}
     for config in configs:
@@ -152,7 +152,7 @@ def filled(config: Config, tape: Tape, parts: Parts = NO_PARTS) -> Config:
 
 def tape_for(data: DataSource, config: Config, workers: pools.Workers) -> Tape:
     """The tape as the config's [data] section reads it. A Tape must have been read that way."""
-    return _for_pricing(_as_read(data, config, workers), data, config)
+    return _for_pricing(_as_read(data, config, workers).on(workers), data, config)
 
 
 def _for_pricing(tape: Tape, data: DataSource, config: Config) -> Tape:

@@ -5,7 +5,7 @@ Only the loans' numbers, and how many runs each has, are sure to be in memory.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from backtest.errors import DataError
 from backtest.months import Array
 from backtest.tape.spans import begins_a_loan
 from backtest.tape.storing import Columns, Contents, InFile, InMemory, LostCashError, Store
-from backtest.workers import Workers, in_threads, in_turn
+from backtest.workers import Workers, in_threads, in_turn, once
 
 PAYMENTS = pl.Schema(
     {
@@ -47,7 +47,7 @@ class Runs:
 
     rows: Array  # for each loan: its row of the tape,
     counts: Array  # how many runs it has,
-    firsts: Array | None  # and where they start in `source`; None if they are all that it has
+    firsts: Array  # and where they start in `source`
     source: Columns
 
     def each_run(self, by_loan: Array) -> Array:
@@ -58,50 +58,51 @@ class Runs:
         """The sum of each loan's values."""
         return np.add.reduceat(by_run, self.starts)
 
-    @cached_property
+    @once
     def starts(self) -> Array:
         """The place of each loan's first run."""
         return np.cumsum(self.counts) - self.counts
 
-    @cached_property
+    @once
     def owner(self) -> Array:
         """Each run's loan, by its place among these."""
         return self.each_run(np.arange(len(self.rows)))
 
-    @cached_property
+    @once
     def loan(self) -> Array:
         """Each run's loan, by its row of the tape."""
         return self.each_run(self.rows)
 
-    @cached_property
+    @once
     def _at(self) -> Array | slice:
-        if self.firsts is None:
-            return slice(None)
-        at: Array = self.each_run(self.firsts - self.starts)
+        skipped = self.firsts - self.starts
+        if skipped.min() == skipped.max():  # the loans stand side by side
+            return slice(self.firsts[0], self.firsts[-1] + self.counts[-1])
+        at: Array = self.each_run(skipped)
         at += np.arange(len(at))
         return at
 
-    @cached_property
+    @once
     def month(self) -> Array:
         """The first month."""
         return self.source.read("month", self._at)
 
-    @cached_property
+    @once
     def months(self) -> Array:
         """How many payments there are."""
         return self.source.read("months", self._at)
 
-    @cached_property
+    @once
     def cents(self) -> Array:
         """Each of the payments."""
         return self.source.read("cents", self._at)
 
-    @cached_property
+    @once
     def principal(self) -> Array:
         """The principal in them all."""
         return self.source.read("principal", self._at)
 
-    @cached_property
+    @once
     def balance(self) -> Array:
         """The mean balance that yearly fees are charged on."""
         return self.source.read("balance", self._at)
@@ -132,7 +133,8 @@ class Partitions:
             source: Columns = InMemory({name: column[own] for name, column in columns.items()})
             counts = np.diff(starts[first : stop + 1]).astype(np.int32)
             rows = loan[starts[first:stop]].astype(np.int32)
-            parts.append(Runs(rows, counts, None, store.keep(source) if store else source))
+            firsts = (starts[first:stop] - starts[first]).astype(np.int32)
+            parts.append(Runs(rows, counts, firsts, store.keep(source) if store else source))
         return cls(tuple(parts))
 
     @classmethod
@@ -185,26 +187,32 @@ class Partitions:
         if rows is None:
             yield from ((part.rows, replace(part)) for part in self.parts)  # a copy caches columns
             return
-        part_of, first_of, count_of = self._index
-        own_part = part_of.take(rows, mode="clip")
-        order = np.argsort(own_part, kind="stable")
-        edges = np.searchsorted(own_part[order], np.arange(len(self.parts) + 1))
+        rank_of, first_ranks = self._ranks
+        ranks = rank_of.take(rows, mode="clip")
+        order = np.argsort(ranks, kind="stable")
+        ranks = ranks[order]
+        edges = np.searchsorted(ranks, first_ranks)
         for at in np.flatnonzero(np.diff(edges)):
-            places = order[edges[at] : edges[at + 1]]
-            own = rows[places]
-            yield places, Runs(own, count_of[own], first_of[own], self.parts[at].source)
+            part = self.parts[at]
+            found = slice(edges[at], edges[at + 1])
+            own = ranks[found] - np.intp(first_ranks[at])
+            yield (
+                order[found],
+                Runs(part.rows[own], part.counts[own], part.firsts[own], part.source),
+            )
 
-    @cached_property
-    def _index(self) -> tuple[Array, Array, Array]:
-        """By row: each loan's part, first run and count. The last row stands for all later ones."""
+    @once
+    def _ranks(self) -> tuple[Array, Array]:
+        """Each row's place among the loans of all the parts, and where each part's begin.
+
+        A loan with no runs comes after them all. The last row stands for every later one.
+        """
+        first_ranks = np.cumsum([0, *(len(part.rows) for part in self.parts)], dtype=np.int32)
         size = max((int(part.rows.max()) for part in self.parts), default=0) + 2
-        part_of = np.full(size, len(self.parts), np.min_scalar_type(len(self.parts)))
-        first_of, count_of = np.zeros((2, size), np.int32)
-        for at, part in enumerate(self.parts):
-            part_of[part.rows] = at
-            first_of[part.rows] = part.starts if part.firsts is None else part.firsts
-            count_of[part.rows] = part.counts
-        return part_of, first_of, count_of
+        rank_of = np.full(size, first_ranks[-1], np.int32)
+        for part, (first, stop) in zip(self.parts, pairwise(first_ranks), strict=True):
+            rank_of[part.rows] = np.arange(first, stop)
+        return rank_of, first_ranks
 
     def map(
         self, work: Callable[..., Done], *by_loan: Any, rows: Array | None = None
@@ -246,15 +254,14 @@ def _on_cluster(cluster: Workers, task: Callable[[], Done], file: InFile) -> Don
 class _Saved:
     loans: list[int]  # in each part
     files: list[Contents]
-    checksum: str  # of the loans' rows and counts
+    checksum: str  # of the loans' rows, counts and firsts
 
 
 def save(cash: Partitions, folder: Path) -> None:
     """Write `cash.json`, `cash.loans` and a `cash-N.runs` for each part, into a folder."""
-    if any(part.firsts is not None for part in cash.parts):
-        cash = cash.rewritten(Runs.frame)
     files = [part.source.write(folder / f"cash-{at}.runs") for at, part in enumerate(cash.parts)]
-    loans = b"".join(np.array([part.rows, part.counts], "<i4").tobytes() for part in cash.parts)
+    tables = (np.array([part.rows, part.counts, part.firsts], "<i4") for part in cash.parts)
+    loans = b"".join(table.tobytes() for table in tables)
     (folder / "cash.loans").write_bytes(loans)
     sizes = [len(part.rows) for part in cash.parts]
     saved = _Saved(sizes, files, _checksum(sizes, files, loans))
@@ -279,10 +286,11 @@ def restore(folder: Path) -> Partitions | None:
         sources = in_threads(held, range(len(saved.files)))
     except (OSError, ValueError, LostCashError):
         return None
-    numbers = np.frombuffer(loans, "<i4")
-    edges = pairwise(2 * np.cumsum([0, *saved.loans]))
-    tables = (numbers[start:stop].reshape(2, -1) for start, stop in edges)
-    parts = (Runs(own[0], own[1], None, each) for own, each in zip(tables, sources, strict=True))
+    tables = np.split(np.frombuffer(loans, "<i4"), 3 * np.cumsum(saved.loans, dtype=int))
+    parts = []
+    for table, source in zip(tables, sources, strict=False):
+        rows, counts, firsts = table.reshape(3, -1)
+        parts.append(Runs(rows, counts, firsts, source))
     return Partitions(tuple(parts))
 
 

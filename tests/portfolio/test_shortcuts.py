@@ -13,11 +13,10 @@ import backtest
 from backtest.config.scenarios import Valuation
 from backtest.portfolio import book as books
 from backtest.portfolio.groups import crossed
-from backtest.portfolio.once import once
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pool import Pool
 from backtest.synthetic.lending_club import chunks
-from backtest.workers import in_threads
+from backtest.workers import in_threads, once
 
 WIDE = st.sampled_from([-(2**40), -3, 0, 1, 900, 70_000, 2**31, 2**55])
 

@@ -55,7 +55,7 @@ def weighted_cents(runs, weight):
 @settings(max_examples=30, deadline=None)
 @given(
     counts=st.dictionaries(st.integers(0, 12), st.integers(0, 6)),
-    rows=st.lists(st.integers(0, 15), unique=True),
+    rows=st.lists(st.integers(0, 15)),
     size=st.integers(1, 20),
     room=st.integers(0, 400),
     head=st.integers(0, 15),
@@ -103,7 +103,7 @@ def test_cash_in_use_outlasts_its_entry_in_the_cache(saved):
     assert partitions.restore(saved) is None
 
 
-def test_the_first_loans_are_saved_without_the_others(cache, tmp_path):
+def test_the_first_loans_come_back_without_the_others(cache, tmp_path):
     partitions.save(Partitions.of(RUNS, Store()).head(3), tmp_path)
     assert partitions.restore(tmp_path).frame().equals(RUNS.filter(pl.col("loan") < 3))
 
