@@ -196,10 +196,8 @@ class Partitions:
             part = self.parts[at]
             found = slice(edges[at], edges[at + 1])
             own = ranks[found] - np.intp(first_ranks[at])
-            yield (
-                order[found],
-                Runs(part.rows[own], part.counts[own], part.firsts[own], part.source),
-            )
+            runs = Runs(part.rows[own], part.counts[own], part.firsts[own], part.source)
+            yield order[found], runs
 
     @once
     def _ranks(self) -> tuple[Array, Array]:
