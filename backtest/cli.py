@@ -22,6 +22,8 @@ app = typer.Typer(
 )
 RESULTS = Path("results")
 DEMO_LOANS = 60_000
+DEMO_FILE = "demo-loans.csv"
+PORT = 8642
 EXIT_AUDIT_FAILED = 1
 EXIT_ERROR = 2
 NEW_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Python's own 700 makes imports a fifth slower
@@ -80,20 +82,47 @@ def _options(
 
 @app.command()
 def demo(out: Out = None) -> None:
-    """Run the default strategy on synthetic loans, with no download."""
-    import tempfile
+    """Run the recommended strategy on synthetic loans, with no download."""
+    import shlex
 
     from backtest.results.folder import check_claim
 
     if out:
         check_claim(out, "run")
-    with tempfile.TemporaryDirectory() as scratch:
-        tape = backtest.synth(Path(scratch) / "synthetic.csv", DEMO_LOANS)
-        _show(backtest.run("safe-high-yield", tape, out, overrides={"name": "demo"}, under=RESULTS))
+    folder = out or RESULTS
+    loans = backtest.synth(folder / DEMO_FILE, DEMO_LOANS)  # kept, since the workbench reads it
+    result = backtest.run("expected-return", loans, out, overrides={"name": "demo"}, under=RESULTS)
+    _show(result)
     print(
         "\nThose loans were synthetic. For real ones, put a Lending Club download in data/ and run:"
     )
-    print("  backtest run safe-high-yield --data data/LoanStats3a.csv.zip")
+    print("  backtest run expected-return --data data/LoanStats3a.csv.zip")
+    print("\nTo change the strategy in your browser, and see at once what it would have earned:")
+    print(f"  backtest explore {shlex.quote(str(result.folder))}")
+    has_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+    if has_terminal and typer.confirm("\nOpen that workbench now?", default=True):
+        explore(result.folder or folder)
+
+
+@app.command()
+def explore(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="A folder of runs, or one run.")
+    ] = RESULTS,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes any free one.")
+    ] = PORT,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Only print the address.")
+    ] = False,
+    data: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="The runs' loan files, if moved.")
+    ] = None,
+) -> None:
+    """Try strategies on stored runs in the browser, with every try counted."""
+    from backtest.explorer.serving import serve
+
+    serve(folder, port, data, opens_browser=not no_browser)
 
 
 @app.command()

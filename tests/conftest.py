@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,16 @@ def loans_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def mortgages(tmp_path_factory):
     return backtest.synth(tmp_path_factory.mktemp("fannie"), 1800, format="fannie-legacy")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("no chromium on PATH, so no page was opened in a browser")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import backtest
 from backtest import cli
 
 
@@ -15,7 +16,9 @@ def test_the_demo_says_it_is_synthetic_and_runs_twice(command, monkeypatch, tmp_
     for _ in range(2):
         status, printed, error = command("demo")
         assert (status, error) == (0, "") and "synthetic" in printed and "backtest run" in printed
-    assert len(list(tmp_path.glob("results/demo-*/report.html"))) == 1
+    (folder,) = tmp_path.glob("results/demo-*/")
+    assert printed.endswith(f"backtest explore {folder.relative_to(tmp_path)}\n")
+    assert backtest.workbench(folder).own.rank == "expected_return"
 
 
 def test_a_run_writes_the_public_files(command, loans_file, tmp_path):
@@ -80,7 +83,8 @@ def test_bad_input_gives_one_message_and_status_2(arguments, message, command, t
 
 
 def test_the_command_starts_without_numerical_libraries():
-    code = "import sys, backtest.cli; print({'numpy', 'polars', 'pydantic'} & set(sys.modules))"
+    slow = {"numpy", "polars", "pydantic", "flask"}
+    code = f"import sys, backtest.cli; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -14,6 +14,8 @@ from backtest.results.folder import as_csv
 
 __all__ = ["as_html", "comparison_page", "inspection_page", "opening_html", "run_page"]
 
+TEMPLATES = Path(__file__).parent / "templates"
+
 
 def _csv_link(table: PageTable) -> str:
     content = as_csv(table.csv_header, table.csv_rows)
@@ -21,7 +23,7 @@ def _csv_link(table: PageTable) -> str:
 
 
 def _templates() -> jinja2.Environment:
-    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    loader = jinja2.FileSystemLoader(TEMPLATES)
     templates = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -33,7 +35,8 @@ def _templates() -> jinja2.Environment:
 
 def as_html(page: Page) -> bytes:
     """The whole page, with plotly's script inside it so that it opens offline."""
-    html = _templates().get_template("page.html").render(page=page, plotly=_plotly_script())
+    plotly = plotly_script().read_text(encoding="utf-8")
+    html = _templates().get_template("page.html").render(page=page, plotly=plotly)
     return html.encode(errors="replace")
 
 
@@ -42,8 +45,8 @@ def opening_html(page: Page) -> str:
     return _templates().get_template("opening.html").render(page=page, bare=True)
 
 
-def _plotly_script() -> str:
+def plotly_script() -> Path:
+    """The file that draws the charts."""
     plotly = find_spec("plotly")  # only its script is needed, and importing it is slow
     assert plotly is not None and plotly.origin is not None
-    script = Path(plotly.origin).parent / "package_data" / "plotly.min.js"
-    return script.read_text(encoding="utf-8")
+    return Path(plotly.origin).parent / "package_data" / "plotly.min.js"

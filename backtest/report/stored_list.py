@@ -29,7 +29,7 @@ def entry(heading: str, lines: list[str]) -> str:
 def strategy(summary: Summary) -> str:
     """A run's name, selection and other chosen settings, or a comparison's strategies."""
     if isinstance(summary, ComparisonSummary):
-        return f"Ranks {_some([row.name for row in summary.strategies], '; ')}"
+        return f"Ranks {some([row.name for row in summary.strategies], '; ')}"
     chosen = _chosen(summary.config)
     selection = {
         key.removeprefix("selection."): value
@@ -70,7 +70,7 @@ def data(summary: Summary) -> str:
     else:
         settings = summary.config
         loans = words.subtitle(summary)
-    files = _some(settings.get("data.paths", []), ", ")
+    files = some(settings.get("data.paths", []), ", ")
     return f"{loans} ({files})" if files else loans
 
 
@@ -87,6 +87,7 @@ def headline(summary: Summary, irr: float | None) -> str:
     return f"{earned}, against {percent(summary.buy_all.irr)} for buy-all"
 
 
-def _some(names: list[str], separator: str) -> str:
+def some(names: list[str], separator: str) -> str:
+    """The first few names, and how many more there are."""
     shown = separator.join(names[:NAMES_SHOWN])
     return f"{shown} and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else shown

@@ -1,6 +1,6 @@
 """The runs and comparisons stored under a folder, from their summaries alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -97,18 +97,23 @@ def stored_runs(folder: str | Path = RESULTS) -> StoredRuns:
     path = Path(folder).expanduser()
     if not path.is_dir() and path != RESULTS:
         raise DataError(f"There is no folder {path}. Name one that holds results.")
-    found = list(_within(path, DEPTH))
-    found.sort(key=lambda each: each.written, reverse=True)
-    return StoredRuns(path, found)
+    return StoredRuns(path, results_in(path))
 
 
-def _within(folder: Path, depth: int) -> Iterator[Stored]:
+def results_in(folder: Path, may_read: Callable[[Path], bool] = lambda _: True) -> list[Stored]:
+    """The same, newest first, without looking into any folder that `may_read` refuses."""
+    return sorted(_within(folder, DEPTH, may_read), key=lambda each: each.written, reverse=True)
+
+
+def _within(folder: Path, depth: int, may_read: Callable[[Path], bool]) -> Iterator[Stored]:
     with suppress(OSError):  # not ours to read, or deleted meanwhile
+        if not may_read(folder):
+            return
         if stored.is_result(folder):
             yield _stored(folder)
         if depth:
             for inner in sorted(folder.glob("[!.]*/")):
-                yield from _within(inner, depth - 1)
+                yield from _within(inner, depth - 1, may_read)
 
 
 def _stored(folder: Path) -> Stored:

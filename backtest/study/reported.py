@@ -22,15 +22,22 @@ class Reported:
         raise NotImplementedError
 
     @cached_property
+    def _built_page(self) -> Page:
+        return self._page()
+
+    @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
         return as_plain(self.typed_summary)
 
     def _write(self, folder: Path, files: dict[str, bytes]) -> None:
         """Store these files, then the report and the summary."""
-        report = pages.as_html(self._page())
         summary = stored.as_json(self.summary)
-        stored.write_files(folder, files | {REPORT: report, SUMMARY: summary})
+        stored.write_files(folder, files | {REPORT: self.report_html(), SUMMARY: summary})
+
+    def report_html(self) -> bytes:
+        """The content of `report.html`."""
+        return pages.as_html(self._built_page)
 
     def figures(self) -> dict[str, Any]:
         """The report's charts by title, as plotly figures."""
@@ -39,7 +46,7 @@ class Reported:
         return {chart.title: Figure(chart.figure) for chart in self._page().charts}
 
     def __repr__(self) -> str:
-        return terminal.as_text(self._page())
+        return terminal.as_text(self._built_page)
 
     def _repr_html_(self) -> str:
-        return pages.opening_html(self._page())
+        return pages.opening_html(self._built_page)

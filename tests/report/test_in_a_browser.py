@@ -1,7 +1,6 @@
 """The pages as a reader meets them: with a mouse on a desktop, and with a finger on a phone."""
 
 import itertools
-import shutil
 
 import pytest
 
@@ -46,16 +45,6 @@ def crowded_page():
         PageTable("Many columns", COLUMNS[:12], [[0.1] * 12], [percent] * 12, folded=True),
     ]
     return Page("Crowded", "", [], [], [], [], [PageSection("All", blocks)])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("no chromium on PATH, so the reports were not opened in a browser")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,57 @@
+"""The first screen, and the reveal that a report or a comparison makes."""
+
+import re
+
+import backtest
+from backtest.study.workbench import record_of
+
+A_RETURN = re.compile(r"\d%")
+
+
+def test_with_no_runs_it_says_how_to_make_one(start, tmp_path):
+    assert "backtest demo" in start(tmp_path).get().text
+
+
+def test_a_folder_that_is_not_there_is_refused(command):
+    status, _, error = command("explore", "nowhere", "--no-browser", "--port", 0)
+    assert status == 2 and "no folder nowhere" in error
+
+
+def test_a_damaged_run_is_listed_and_not_opened(site, runs):
+    (runs / "rate/summary.json").write_text("{}")
+    assert "Damaged or edited" in site.get().text
+    assert "Damaged or edited" in site.get("/workbench", run="rate").text
+
+
+def test_a_stored_comparison_gives_nothing_away_until_it_counts_as_a_reveal(site, runs, stored):
+    rankings = {"a": "annual_rate ASC", "b": "annual_rate DESC"}
+    configs = {name: {"selection": {"rank": sql, "share": 0.2}} for name, sql in rankings.items()}
+    made = backtest.compare(configs, stored / "loans.csv", runs / "both")
+    assert made.table["name"].to_list() == ["b", "a"]
+
+    listed = site.get().text
+    asked = site.get("/report", run="both").text
+    assert "Compares a; b" in listed and "counts as a reveal" in asked
+    assert not A_RETURN.search(re.sub(r'href="[^"]*"', "", listed + asked))
+
+    site.post("/report", run="both")
+    assert [record_of(runs / name).opened.how for name in ("model", "rate")] == ["report"] * 2
+    assert A_RETURN.search(site.get("/report", run="both").text)
+
+
+def test_a_report_leaves_the_seal_of_a_run_on_other_loans(site, runs, loans_file):
+    backtest.run("buy-all", loans_file, runs / "other")
+    site.post("/report", run="other")
+    assert record_of(runs / "other").opened and not record_of(runs / "rate").opened
+
+
+def test_the_count_the_pins_and_the_reveal_survive_a_restart(start, runs):
+    first = start(runs / "rate")
+    for limit in (10, 20):
+        first.bench("pin", ".", filter=f"dti < {limit}")
+    first.bench("reveal", ".")
+
+    second = start(runs / "rate")
+    honesty = second.bench("figures", ".", filter="dti < 10").json["parts"]["honesty"]
+    assert "2 tries" in honesty and "Revealed" in honesty
+    assert "dti &lt; 20" in second.bench("pins", ".").json["html"]
