@@ -2,6 +2,9 @@
 
 A line's shape is where its separators stand. A loan's months mostly have one shape, and so have
 many loans, so each shape is split only once. Every line's number of fields is still known.
+
+The steps are few and large, each for all the columns at once, because threads that take turns at
+the interpreter between small steps spend more on waiting than on work.
 """
 
 import codecs
@@ -15,62 +18,86 @@ import pyarrow.compute as pc
 
 from backtest.months import Array
 
+BYTE_BITS = 8
 WORD_BYTES = 8
 WORD_BITS = 64
 ALL_BITS = np.uint64(2**WORD_BITS - 1)
 LINE_FEEDS = np.frombuffer(b"\n" * WORD_BYTES, "<u8")[0]
-MARKED_AT_ONCE = 1 << 19  # bytes, to stay in the processor's cache
 MOST_PADDING = 4  # the longest line over the mean, as each shape is padded to the longest
 
 
 @dataclass(frozen=True)
 class _Lines:
-    """A chunk's lines, in runs of one shape."""
+    """A chunk's lines. `firsts` and `widths` have a row for each field, and a column a shape."""
 
     chunk: bytes
     starts: Array
-    repeats: Array  # the lines in each run
+    shape: Array
+    firsts: Array
+    widths: Array
 
-    def column(self, first: Array, stop: Array, kind: Any) -> Any:
-        """One field of each line. `first` and `stop` are its edges within each run's lines."""
-        widths = stop - first
-        if not widths.any():
-            return pa.nulls(len(self.starts), kind)
-        given = None if widths.all() else _bits(np.repeat(widths > 0, self.repeats))
-        starts = self.starts + np.repeat(first, self.repeats)
-        if widths.max() > WORD_BYTES or starts[-1] + WORD_BYTES > len(self.chunk):
-            texts = self._texts(starts, widths, given)
-            return texts.dictionary_encode() if pa.types.is_dictionary(kind) else texts.cast(kind)
-        distinct, places = self._short_texts(starts, widths, given)
-        if pa.types.is_dictionary(kind):
-            return pa.DictionaryArray.from_arrays(places, distinct, safe=False)
-        return pc.take(distinct.cast(kind), places, boundscheck=False)
+    def columns(self, kinds: list[Any]) -> list[Any]:
+        """Each field as an Arrow array of its kind."""
+        widest = self.widths.max(axis=1)
+        room = len(self.chunk) - self.starts[-1] - self.firsts[:, self.shape[-1]]
+        fits_a_word = (widest <= WORD_BYTES) & (room >= WORD_BYTES)
+        short = np.flatnonzero((widest > 0) & fits_a_word)
+        long = np.flatnonzero((widest > 0) & ~fits_a_word)
+        columns = {}
+        for at, (distinct, places) in zip(short, self._short_texts(short), strict=True):
+            if pa.types.is_dictionary(kinds[at]):
+                columns[at] = pa.DictionaryArray.from_arrays(places, distinct, safe=False)
+            else:
+                columns[at] = pc.take(distinct.cast(kinds[at]), places, boundscheck=False)
+        for at, texts in zip(long, self._texts(long), strict=True):
+            is_dictionary = pa.types.is_dictionary(kinds[at])
+            columns[at] = texts.dictionary_encode() if is_dictionary else texts.cast(kinds[at])
+        lines = len(self.starts)
+        return [columns.get(at) or pa.nulls(lines, kind) for at, kind in enumerate(kinds)]
 
-    def _texts(self, starts: Array, widths: Array, given: Array | None) -> Any:
+    def _texts(self, fields: Array) -> list[Any]:
         """Sees the chunk as a field, then all up to the next line's field, and so on."""
-        edges = np.empty((len(starts), 2), np.int32)
-        edges[:, 0] = starts
-        edges[:, 1] = starts + np.repeat(widths, self.repeats)
-        texts = _array(pa.string(), edges.size - 1, None, edges, self.chunk)
-        every_other = np.arange(0, edges.size, 2, dtype=np.int32)
-        return pc.take(
-            texts, _array(pa.int32(), len(starts), given, every_other), boundscheck=False
-        )
+        firsts = self.firsts[fields]
+        in_line = np.stack([firsts, firsts + self.widths[fields]], axis=2).astype(np.int32)
+        edges = in_line.take(self.shape, axis=1)
+        for edge in np.moveaxis(edges, 2, 0):
+            edge += self.starts
+        lines = len(self.starts)
+        every_other = np.arange(0, 2 * lines, 2, dtype=np.int32)
+        return [
+            pc.take(
+                _array(pa.string(), 2 * lines - 1, None, own, self.chunk),
+                _array(pa.int32(), lines, given, every_other),
+                boundscheck=False,
+            )
+            for own, given in zip(edges, self._given(fields), strict=True)
+        ]
 
-    def _short_texts(self, starts: Array, widths: Array, given: Array | None) -> tuple[Any, Any]:
-        """The distinct texts of a field that fits in a word, and each line's place among them.
+    def _short_texts(self, fields: Array) -> list[tuple[Any, Any]]:
+        """The distinct texts of each field that fits in a word, and each line's place among them.
 
         A text is padded with line feeds, which none can hold.
         """
         word_from = np.ndarray(len(self.chunk) - WORD_BYTES + 1, "<u8", self.chunk, strides=(1,))
-        keys = word_from[starts] ^ LINE_FEEDS
-        keys &= np.repeat(_lowest_bits(widths * 8), self.repeats)
-        encoded = _array(pa.uint64(), len(keys), given, keys).dictionary_encode()
-        count = len(encoded.dictionary)
-        padded = _words(encoded.dictionary, count) ^ LINE_FEEDS
-        edges = np.arange(count + 1, dtype=np.int32) * WORD_BYTES
-        texts = _array(pa.string(), count, None, edges, padded)
-        return pc.ascii_rtrim(texts, "\n"), encoded.indices
+        starts = self.firsts[fields].take(self.shape, axis=1)
+        starts += self.starts
+        keys = word_from[starts]
+        keys ^= LINE_FEEDS
+        keys &= _lowest_bits(self.widths[fields] * BYTE_BITS).take(self.shape, axis=1)
+        found = []
+        for own, given in zip(keys, self._given(fields), strict=True):
+            encoded = _array(pa.uint64(), len(own), given, own).dictionary_encode()
+            count = len(encoded.dictionary)
+            padded = _words(encoded.dictionary, count) ^ LINE_FEEDS
+            edges = np.arange(count + 1, dtype=np.int32) * WORD_BYTES
+            texts = _array(pa.string(), count, None, edges, padded)
+            found.append((pc.ascii_rtrim(texts, "\n"), encoded.indices))
+        return found
+
+    def _given(self, fields: Array) -> list[Array | None]:
+        """For each field, a bit for each line that has it. None if all have."""
+        given = self.widths[fields] > 0
+        return [None if own.all() else _bits(own.take(self.shape)) for own in given]
 
 
 def split(
@@ -81,51 +108,37 @@ def split(
     None unless each line is plainly a row with a field for each of `names`. Raises ArrowInvalid
     for a field that is not of its kind.
     """
-    if b'"' in chunk or chunk.startswith(codecs.BOM_UTF8) or not chunk.endswith(b"\n"):
+    if len(chunk) < WORD_BYTES or chunk.startswith(codecs.BOM_UTF8) or not chunk.endswith(b"\n"):
+        return None
+    if b'"' in chunk:
         return None
     values = np.frombuffer(chunk, np.uint8)
-    feeds, separators = _marks(values, separator)
-    marked = np.flatnonzero(feeds != 0)
-    if np.bitwise_count(feeds[marked]).max() > 1:
+    is_mark = values == ord("\n")
+    edges = np.append(0, np.flatnonzero(is_mark) + 1)
+    lengths = np.diff(edges)
+    if lengths.min() < len(names) or lengths.max() * len(lengths) > MOST_PADDING * len(chunk):
         return None
-    ends = marked * 8 + np.bitwise_count(feeds[marked] - 1)
-    starts = np.append(0, ends[:-1] + 1)
-    lengths = ends + 1 - starts
-    if lengths.min() < len(names) or lengths.max() * len(ends) > MOST_PADDING * len(chunk):
-        return None
+    feeds = edges[1:] - 1
     returns = b"\r" in chunk
-    if returns and not _returns_end_each_line(values, ends):
+    if returns and not _returns_end_each_line(values, feeds):
         return None
-    shapes = _shapes(separators | feeds, starts, lengths)
-    new = np.flatnonzero(np.append(True, (shapes[:, 1:] != shapes[:, :-1]).any(axis=0)))
-    shapes, shape_of_run = _distinct(shapes.T[new])
+    np.equal(values, ord(separator), out=is_mark)
+    is_mark[feeds] = True
+    starts = edges[:-1]
+    shapes, shape_of_line = _distinct(_shapes(_bits(is_mark), starts, lengths))
     if (np.bitwise_count(shapes).sum(axis=1) != len(names)).any():
         return None
     places = np.array([names.index(name) for name in kinds])
     firsts, stops = _edges(shapes, places)
     if returns:
         stops[places == len(names) - 1] -= 1
-    lines = _Lines(chunk, starts, np.diff(new, append=len(starts)))
-    columns = [
-        lines.column(first[shape_of_run], stop[shape_of_run], kind)
-        for first, stop, kind in zip(firsts, stops, kinds.values(), strict=True)
-    ]
-    return pa.Table.from_arrays(columns, list(kinds)), starts
+    lines = _Lines(chunk, starts, shape_of_line, firsts, stops - firsts)
+    return pa.Table.from_arrays(lines.columns(list(kinds.values())), list(kinds)), starts
 
 
-def _marks(values: Array, separator: str) -> Array:
-    """Two rows of bits, with one for each byte: set at line feeds, and set at separators."""
-    marks = np.empty((2, -(-len(values) // 8)), np.uint8)
-    for start in range(0, len(values), MARKED_AT_ONCE):
-        stop = start + MARKED_AT_ONCE
-        for row, mark in zip(marks, ("\n", separator), strict=True):
-            row[start // 8 : stop // 8] = _bits(values[start:stop] == ord(mark))
-    return marks
-
-
-def _returns_end_each_line(values: Array, ends: Array) -> bool:
+def _returns_end_each_line(values: Array, feeds: Array) -> bool:
     returns = np.count_nonzero(values == ord("\r"))
-    return bool(returns == len(ends) and (values[ends - 1] == ord("\r")).all())
+    return bool(returns == len(feeds) and (values[feeds - 1] == ord("\r")).all())
 
 
 def _shapes(marks: Array, starts: Array, lengths: Array) -> Array:
@@ -133,27 +146,26 @@ def _shapes(marks: Array, starts: Array, lengths: Array) -> Array:
     count = -(-lengths.max() // WORD_BITS)
     words = np.zeros(len(marks) // WORD_BYTES + count + 1, "<u8")
     words.view(np.uint8)[: len(marks)] = marks
-    first_word = starts // WORD_BITS
-    shift = (starts - first_word * WORD_BITS).astype(np.uint64)
-    rest = WORD_BITS - shift
-    shapes = np.empty((count, len(starts)), "<u8")
-    word = words.take(first_word)
-    for at, shape in enumerate(shapes):
-        np.right_shift(word, shift, out=shape)
-        word = words[at + 1 :].take(first_word)
-        shape |= word << rest
-        if lengths.min() < (at + 1) * WORD_BITS:
-            shape &= _lowest_bits(np.maximum(lengths - at * WORD_BITS, 0))
+    place = np.arange(count + 1)[:, np.newaxis]
+    covering = words.take(starts // WORD_BITS + place)
+    shift = (starts & (WORD_BITS - 1)).view(np.uint64)
+    shapes: Array = covering[:-1] >> shift
+    covering <<= WORD_BITS - shift
+    shapes |= covering[1:]
+    whole = lengths.min() // WORD_BITS
+    shapes[whole:] &= _lowest_bits(np.maximum(lengths - place[whole:-1] * WORD_BITS, 0))
     return shapes
 
 
 def _distinct(shapes: Array) -> tuple[Array, Array]:
-    """The distinct rows of words, and each row's place among them."""
-    count, words = shapes.shape
-    rows = _array(pa.binary(words * WORD_BYTES), count, None, np.ascontiguousarray(shapes))
-    encoded = rows.dictionary_encode()
+    """A row of words for each distinct shape, and each line's place among them."""
+    differs = np.append(True, (shapes[:, 1:] != shapes[:, :-1]).any(axis=0))
+    new = np.ascontiguousarray(shapes.take(np.flatnonzero(differs), axis=1).T)
+    words = len(shapes)
+    encoded = _array(pa.binary(words * WORD_BYTES), len(new), None, new).dictionary_encode()
     distinct = _words(encoded.dictionary, words * len(encoded.dictionary))
-    return distinct.reshape(-1, words), np.from_dlpack(encoded.indices).astype(np.intp)
+    places = np.from_dlpack(encoded.indices).astype(np.intp)
+    return distinct.reshape(-1, words), places.take(np.cumsum(differs) - 1)
 
 
 def _edges(shapes: Array, places: Array) -> tuple[Array, Array]:
@@ -168,7 +180,7 @@ def _edges(shapes: Array, places: Array) -> tuple[Array, Array]:
 
 def _lowest_bits(counts: Array) -> Array:
     """Words with so many bits set. numpy shifts every bit out from 64 places on."""
-    words: Array = ~(ALL_BITS << counts.astype(np.uint64))
+    words: Array = ~(ALL_BITS << counts.view(np.uint64))
     return words
 
 
