@@ -51,6 +51,8 @@ def bench(folder):
 def everything_shown(bench):
     page = bench.picks(IDEA, sort="profit")
     pick = bench.pick(IDEA, page.rows["loan_id"][0])
+    assert pick.result == page.rows.row(0, named=True)
+    assert pick.cash["net"].sum() == pytest.approx(pick.result["profit"])
     with pytest.raises(DataError) as unknown:
         bench.pick(IDEA, "no such loan")
     return [
@@ -129,6 +131,9 @@ def test_each_bar_and_bin_has_a_condition_for_exactly_its_loans(bench, stored):
         for column in (*columns, "dti > 20 -- high", "1 / inq_last_6mths")
         for bar in bench.by(Idea(share=0.01), column)
     ]
+    quarters = bench.by(Idea(start="2016-10"))
+    assert [bar.label for bar in quarters] == ["2016 Q4", "2017 Q1", "2017 Q2", "2017 Q3"]
+    found += [(bar.condition, bar.buy_all_loans) for bar in quarters]
     for column in ("annual_rate", "whole_loan", "mths_since_last_delinq"):
         found += [(each.condition, each.loans) for each in bench.spread(column).bins]
     for condition, loans in found:

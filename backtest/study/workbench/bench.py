@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from functools import lru_cache
 from itertools import count
@@ -173,7 +173,9 @@ class Workbench:
             row = listings["loan_id"].index_of(explanation.loan_id) or 0
             note = priced.picks.take(priced.picks.rows == row)
             cash = loan_tables.monthly_cash(priced.desk.book, note)
-        return Pick(explanation, cash, as_text(listings.slice(row, 1)).row(0, named=True))
+            results = loan_tables.positions(replace(priced, picks=note)).to_dicts()
+        (listing,) = as_text(listings.slice(row, 1)).to_dicts()
+        return Pick(explanation, cash, listing, next(iter(results), None))
 
     @property
     def pins(self) -> tuple[Pin, ...]:
@@ -211,6 +213,7 @@ class Workbench:
         pins = self.pins
         if not pins:
             raise ConfigError("Pin the strategies that you believe in, and then open the seal.")
+        self._stock.check_revealable()
         with search_log.changing(self._stock.home) as log:
             counting.mark_opened(log, "reveal")
         before = {}

@@ -14,7 +14,7 @@ from backtest.config.strategy import FORECASTS
 from backtest.errors import ConfigError, did_you_mean
 from backtest.portfolio.desk import Desk
 from backtest.portfolio.pricing import Priced
-from backtest.portfolio.slices import in_bands, sliced
+from backtest.portfolio.slices import Slices, in_bands, sliced
 from backtest.results.slice_tables import as_rows, slice_tables
 from backtest.study.slicing import VINTAGE, name_in, read_column
 from backtest.study.workbench import conditions
@@ -22,6 +22,7 @@ from backtest.study.workbench.values import Bar, Bin, Column, Kind, Spread
 
 BINS = 30  # at most, in a histogram
 TAIL = 0.005  # of the loans at either end, which share its first or its last bin
+YEARS_FROM_MONTHS = 25  # of issue; fewer are charted by quarter
 ROUND_WIDTHS = (1, 2, 5, 10)  # times a power of ten
 
 
@@ -125,15 +126,24 @@ def bars_of(priced: Priced, by: str) -> tuple[Bar, ...]:
     rows = pl.Series(desk.every_loan.rows)
     name = name_in(by, tape)
     if name is None and by.strip().lower() == VINTAGE:
-        values = tape.listings["issued"].gather(rows)
-        slices = sliced(values.dt.year())
-        subject = "issued"
+        slices, tests = _vintages(tape.listings["issued"].gather(rows), len(desk.months))
     else:
         value = read_column(by, tape, desk.forecasts.predicts)
         values = value.cells.gather(rows)
         slices = sliced(values, value.order)
         subject = conditions.quoted(name) if name else conditions.bracketed(by)
+        tests = conditions.of_slices(subject, values, slices)
     (table,) = slice_tables(priced, [slices])
-    tests = conditions.of_slices(subject, values, slices)
     found = zip(as_rows(slices.labels, table), tests, strict=True)
     return tuple(Bar(**vars(row), condition=condition) for row, condition in found)
+
+
+def _vintages(issued: pl.Series, months: int) -> tuple[Slices, list[str | None]]:
+    """Years of issue or, where those would be few, quarters."""
+    period, label = ("1y", "%Y") if months >= YEARS_FROM_MONTHS else ("1q", "%Y Q%q")
+    start_of_loan = issued.dt.truncate(period)
+    starts = start_of_loan.unique().sort()
+    labels = starts.dt.strftime(label).to_frame()
+    spans = zip(starts, starts.dt.offset_by(period), strict=True)
+    slices = Slices(labels, starts.search_sorted(start_of_loan).cast(pl.Int16).to_numpy())
+    return slices, [conditions.between("issued", *span) for span in spans]

@@ -52,11 +52,11 @@ class Stock:
     def _lasting_seal(self) -> date:
         """It is set once. Later downloads add to the sealed months, and never shrink them."""
         with search_log.changing(self.home) as log:
-            day = self.run.sealed_from or log.sealed_from
+            day = log.sealed_from
             if day is None or self._tape.issued_before(day) <= self._rows.start:
-                day = usual_seal(self._tape, self._rows)
-            log.sealed_from = day
-        return day
+                day = self.run.sealed_from or usual_seal(self._tape, self._rows)
+                log.sealed_from = day
+        return self.run.sealed_from or day
 
     @property
     def sealed_rows(self) -> range:
@@ -95,6 +95,10 @@ class Stock:
 
     def sealed_side(self, idea: Idea) -> Config:
         """Its config for the sealed months alone, whatever its own dates."""
+        return replace(idea, start=self.sealed_from, end=None).applied_to(self.config)
+
+    def check_revealable(self) -> None:
+        """Refuse to open a seal that has nothing behind it to price."""
         rows = self.sealed_rows
         if not rows:
             raise DataError(f"No loan within the run's dates was issued from {self.sealed_from}.")
@@ -104,4 +108,3 @@ class Stock:
                 "This run's ledger has no forecasts for the sealed months. Reveal on the run that "
                 "its config was saved from."
             )
-        return replace(idea, start=self.sealed_from, end=None).applied_to(self.config)

@@ -97,6 +97,7 @@ class Pick:
     explanation: Explanation
     cash: pl.DataFrame
     listing: dict[str, Any]
+    result: dict[str, Any] | None  # its row of `positions`, if it was picked
 
 
 @dataclass(frozen=True)
