@@ -43,7 +43,7 @@ class _Lines:
         fits_a_word = (widest <= WORD_BYTES) & (room >= WORD_BYTES)
         short = np.flatnonzero((widest > 0) & fits_a_word)
         long = np.flatnonzero((widest > 0) & ~fits_a_word)
-        columns = {}
+        columns: dict[Any, Any] = {}
         for at, (distinct, places) in zip(short, self._short_texts(short), strict=True):
             if pa.types.is_dictionary(kinds[at]):
                 columns[at] = pa.DictionaryArray.from_arrays(places, distinct, safe=False)
@@ -113,18 +113,21 @@ def split(
     if b'"' in chunk:
         return None
     values = np.frombuffer(chunk, np.uint8)
-    is_mark = values == ord("\n")
-    edges = np.append(0, np.flatnonzero(is_mark) + 1)
-    lengths = np.diff(edges)
+    is_mark = np.empty(len(chunk) + -len(chunk) % WORD_BYTES, np.bool_)
+    is_mark[len(chunk) :] = False
+    np.equal(values, ord("\n"), out=is_mark[: len(chunk)])
+    feeds = _far_apart(is_mark)
+    if feeds is None:
+        return None
+    starts = np.append(0, feeds[:-1] + 1)
+    lengths = feeds + 1 - starts
     if lengths.min() < len(names) or lengths.max() * len(lengths) > MOST_PADDING * len(chunk):
         return None
-    feeds = edges[1:] - 1
     returns = b"\r" in chunk
     if returns and not _returns_end_each_line(values, feeds):
         return None
-    np.equal(values, ord(separator), out=is_mark)
+    np.equal(values, ord(separator), out=is_mark[: len(chunk)])
     is_mark[feeds] = True
-    starts = edges[:-1]
     shapes, shape_of_line = _distinct(_shapes(_bits(is_mark), starts, lengths))
     if (np.bitwise_count(shapes).sum(axis=1) != len(names)).any():
         return None
@@ -134,6 +137,25 @@ def split(
         stops[places == len(names) - 1] -= 1
     lines = _Lines(chunk, starts, shape_of_line, firsts, stops - firsts)
     return pa.Table.from_arrays(lines.columns(list(kinds.values())), list(kinds)), starts
+
+
+def picked(chunk: bytes, edges: Array, lines: Array) -> bytes:
+    """Some of a chunk's lines. `edges` has each one's start, and then the last one's end."""
+    every = _array(pa.large_binary(), len(edges) - 1, None, edges.astype(np.int64), chunk)
+    own = pc.take(every, _array(pa.int64(), len(lines), None, lines.astype(np.int64)))
+    return bytes(own.buffers()[2][: own.total_values_length])
+
+
+def _far_apart(flags: Array) -> Array | None:
+    """`np.flatnonzero`, a word at a time. None if two flags share a word."""
+    words = flags.view("<u8")
+    at = np.flatnonzero(words != 0)
+    flagged = words.take(at)
+    below = flagged - 1
+    if (flagged & below).any():
+        return None
+    places: Array = at * WORD_BYTES + np.bitwise_count(below) // BYTE_BITS
+    return places
 
 
 def _returns_end_each_line(values: Array, feeds: Array) -> bool:
