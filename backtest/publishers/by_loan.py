@@ -4,20 +4,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
 
 import polars as pl
 
 from backtest.config.data import Data
-from backtest.publishers import payments
-from backtest.tables import Table, dates
+from backtest.publishers import cache, payments
+from backtest.tables import Table, dates, memory
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
+from backtest.tables.narrowing import widened
 from backtest.tape import checks, snapshots
 from backtest.tape.accounts import Accounts
 from backtest.tape.core import Tape
-from backtest.tape.merging import merge
+from backtest.tape.merging import merge, packed
+from backtest.tape.ordering import with_each_column
 from backtest.tape.part import Part
 from backtest.tape.rebuilding import from_totals
+from backtest.tape.sealing import HEAD_START
 from backtest.workers import Workers
 
 
@@ -26,6 +31,12 @@ class RowForEachLoan(ABC):
     """A Publisher, given how to read one table's rows. All else is judged on the merged loans."""
 
     data: Data
+    name: ClassVar[str]
+
+    @property
+    def caches_each_file(self) -> bool:
+        """A table of payments costs more than the loans do, so then the whole tape is kept."""
+        return not self.data.payments
 
     @property
     @abstractmethod
@@ -46,21 +57,25 @@ class RowForEachLoan(ABC):
 
     def read(self, tables: Sequence[Table], workers: Workers) -> Tape:
         """Merge the tables' rows, date them, check that they add up, and rebuild their cash."""
-        loans = merge(self._parts(tables, workers))
-        if not self.data.payments or loans.layout.lacks:
-            return self.finish(self._tape(loans))
-        records = payments.records_of(unchecked_tape(loans, self.data), self.data)
-        if not loans.facts["paid"].count():
-            loans = payments.with_totals(loans, records)
-        return self.finish(payments.with_payments(self._tape(loans), records, self.data))
+        return self.finish(_widened(self._checked(merge(self._parts(tables, workers)))))
 
     def read_offered(self, table: Table) -> Tape:
         """Loans on offer. Whatever the table says of their outcomes is not read."""
-        return self.finish(unchecked_tape(merge([self.part(table, offered=True)]), Data()))
+        loans = merge([self.part(table, offered=True)])
+        return self.finish(_widened(unchecked_tape(loans, Data())))
 
     def dates(self, cells: Cells) -> list[pl.Series]:
         """The issue date, and the loan's later dates."""
         return cells.dates(self.date_columns, self.data.date_order)
+
+    def _checked(self, loans: Part) -> Tape:
+        if not self.data.payments or loans.layout.lacks:
+            tape = self._tape(loans)
+            return replace(tape, outcomes=tape.outcomes.hstack(loans.facts[list(HEAD_START)]))
+        records = payments.records_of(unchecked_tape(loans, self.data), self.data)
+        if not loans.facts["paid"].count():
+            loans = payments.with_totals(loans, records)
+        return payments.with_payments(self._tape(loans), records, self.data)
 
     def _tape(self, loans: Part) -> Tape:
         accounts = Accounts(loans)
@@ -76,7 +91,8 @@ class RowForEachLoan(ABC):
     def _parts(self, tables: Sequence[Table], workers: Workers) -> list[Part]:
         """A file that does not show its order of day and month takes that of all the files."""
         try:
-            done = {id(table): part for table, part in workers.each(self.part, tables, "Reading")}
+            read = partial(self._packed_part, None if workers.remote else workers.meanwhile)
+            done = {id(table): part for table, part in workers.each(read, tables, "Reading")}
         except dates.DateOrderError:
             order = self.date_order_in(tables) if len(tables) > 1 else None
             if order is None:
@@ -85,6 +101,21 @@ class RowForEachLoan(ABC):
             return told._parts(tables, workers)
         return [done.pop(id(table)) for table in tables]
 
+    def _packed_part(self, later: cache.Later | None, table: Table) -> Part:
+        def unnamed() -> Part:
+            part = self.part(table)
+            part.facts.drop_in_place("source")
+            memory.release(len(part))
+            return packed(part)
+
+        if self.caches_each_file:
+            keys = self.name, cache.settings_of(self.data)
+            part = cache.remembered(Part, unnamed, table, *keys, later=later)
+        else:
+            part = unnamed()
+        source = pl.repeat(table.name, len(part), dtype=pl.Categorical, eager=True)
+        return replace(part, facts=part.facts.with_columns(source=source))
+
     def date_order_in(self, tables: Sequence[Table]) -> str | None:
         """The order of day and month that these tables show together."""
         kinds = dict.fromkeys(filter(None, self.date_columns), pl.Categorical)
@@ -92,6 +123,12 @@ class RowForEachLoan(ABC):
         for table in tables:
             texts.update(table.read(self.header(table), kinds).date_texts(self.date_columns))
         return dates.order_of(texts)
+
+
+def _widened(tape: Tape) -> Tape:
+    """This comes last, so that the listings take the memory that the checks have done with."""
+    memory.release(len(tape))
+    return replace(tape, listings=with_each_column(tape.listings, widened))
 
 
 def unchecked_tape(loans: Part, data: Data) -> Tape:

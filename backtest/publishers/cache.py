@@ -3,6 +3,7 @@
 An entry is a folder of files with a checksum. It appears whole or not at all, and never changes.
 """
 
+import operator
 import os
 import re
 import shutil
@@ -11,13 +12,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 import polars as pl
 from pydantic import TypeAdapter
 
+from backtest.config.data import Data
 from backtest.disk import digest, file_digest
 from backtest.tables import Table
 from backtest.tape import partitions
@@ -27,6 +29,8 @@ from backtest.tape.layout import Layout
 from backtest.tape.storing import cache_folder
 from backtest.workers import replace_each
 
+# Data options that take effect after the files are read.
+APPLIED_LATER = {"paths", "as_of", "publication_lag", "unfinished"}
 TABLES = ("listings", "outcomes", "recoveries", "arrears")
 KEPT_BYTES = 10 * 10**9
 LEAST_BYTES = 10**7  # that an entry counts as, so that small ones do not pile up
@@ -36,6 +40,7 @@ CHECKSUM = "checksum"
 DISK_ERRORS = (OSError, pl.exceptions.PolarsError)
 
 Value = TypeVar("Value")
+Later = Callable[[Callable[[], None]], None]
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,11 @@ def _reader_version() -> str:
     """Any change to the package's code outdates what it cached."""
     here = Path(__file__).parents[1]
     return digest(b"".join(path.read_bytes() for path in sorted(here.rglob("*.py"))))
+
+
+def settings_of(data: Data) -> str:
+    """A key for the options that decide how files are read."""
+    return data.vouching_for(()).model_dump_json(exclude={*APPLIED_LATER, "payments"})
 
 
 def entry(*keys: str) -> Path:
@@ -156,7 +166,7 @@ def store(value: Any, draft: Path) -> None:
     for name, kind in get_type_hints(type(value)).items():
         if kind is pl.DataFrame:
             with (draft / f"{name}.arrow").open("wb") as file:
-                getattr(value, name).write_ipc(file)
+                getattr(value, name).clone().write_ipc(file)
         else:
             (draft / f"{name}.json").write_bytes(_adapter(kind).dump_json(getattr(value, name)))
 
@@ -183,10 +193,17 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def remembered(kind: type[Value], read: Callable[[], Value], table: Table, *keys: str) -> Value:
+def remembered(
+    kind: type[Value],
+    read: Callable[[], Value],
+    table: Table,
+    *keys: str,
+    later: Later | None = None,
+) -> Value:
     """What `read` makes of a table, from the cache if the same content has been read before.
 
-    `keys` are whatever else decides the value. The file may since have been renamed.
+    `keys` are whatever else decides the value. The file may since have been renamed. `later`
+    takes the chore of storing it, if the caller need not wait for that.
     """
     if table.origin is None:
         return read()
@@ -195,9 +212,13 @@ def remembered(kind: type[Value], read: Callable[[], Value], table: Table, *keys
     if value is None:
         value = read()
         table.origin.check_unchanged()
-        with suppress(*DISK_ERRORS), writing(place) as draft:
-            store(value, draft)
+        (later or operator.call)(partial(_keep_value, value, place))
     return value
+
+
+def _keep_value(value: Any, place: Path) -> None:
+    with suppress(*DISK_ERRORS), writing(place) as draft:
+        store(value, draft)
 
 
 def trim(started: float) -> None:

@@ -19,8 +19,7 @@ from backtest.tape.core import Tape
 from backtest.tape.sealing import sealed
 from backtest.workers import Workers, in_threads
 
-# Data options that take effect after the files are read.
-APPLIED_LATER = {"paths", "as_of", "publication_lag", "unfinished"}
+APPLIED_LATER = cache.APPLIED_LATER
 
 
 def read_files(data: Data, workers: Workers) -> Tape:
@@ -31,8 +30,7 @@ def read_files(data: Data, workers: Workers) -> Tape:
     started = time.time()
     contents = _by_content(files)
     paid = list(map(_origin, payments))
-    settings = data.vouching_for(()).model_dump_json(exclude={*APPLIED_LATER, "payments"})
-    keys = [*sorted(contents), *(each.content for each in paid), settings]
+    keys = [*sorted(contents), *(each.content for each in paid), cache.settings_of(data)]
     # A tape that passed over a table names it, so it serves only files with the same names.
     named = cache.entry(*keys, *sorted(f"{each.file.name} {key}" for key, each in contents.items()))
     dated_by_name = data.history is not None and data.history.period is None
@@ -43,7 +41,8 @@ def read_files(data: Data, workers: Workers) -> Tape:
         tape = read_tables(loans, workers)
         for origin in (*contents.values(), *paid):
             origin.check_unchanged()
-        workers.meanwhile(partial(cache.keep, tape, named if loans.passed_over else unnamed))
+        if not getattr(loans.publisher, "caches_each_file", False):
+            workers.meanwhile(partial(cache.keep, tape, named if loans.passed_over else unnamed))
         workers.meanwhile(partial(cache.trim, started))
     passed_over = [_by_name(phrase, data.paths) for phrase in found.passed_over]
     return replace(tape, notes=(*tape.notes, *_note(passed_over)), read_with=data)

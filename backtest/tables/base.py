@@ -4,20 +4,21 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
-import pyarrow as pa
 
 from backtest.errors import DataError, did_you_mean
 from backtest.months import Array
-from backtest.tables import notes
+from backtest.tables import memory, notes
 from backtest.tables.cells import Cells
 from backtest.tables.limits import MAX_COLUMNS, MAX_FIELD_BYTES, readable, too_long
+from backtest.tables.narrowing import narrowed
 from backtest.tables.sources import Origin
 
 HEAD_ROWS = 200
 HEADER_WITHIN_ROWS = 50
-COLUMNS_BETWEEN_RELEASES = 8
+NOT_A_WORD = re.compile(r"\W+")
 
 Kinds = Mapping[str, type[pl.DataType]]
 Details = Callable[[Array, Sequence[str]], pl.DataFrame]  # more columns of some of a block's ROWs
@@ -25,7 +26,7 @@ Details = Callable[[Array, Sequence[str]], pl.DataFrame]  # more columns of some
 
 def plain(name: str) -> str:
     """A column name without letter case, spaces or punctuation: `Loan Amnt ` is `loan_amnt`."""
-    return re.sub(r"\W+", "_", name.lower()).strip("_")
+    return NOT_A_WORD.sub("_", name.lower()).strip("_")
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,7 @@ class Table(ABC):
             old.replace("_", ""): new
             for old, new in ({name: name for name in wanted} | dict(renamed)).items()
         }
-        rows = [
-            [known.get(name.replace("_", ""), name) for name in map(plain, row)]
-            for row in self.head[:HEADER_WITHIN_ROWS]
-        ]
+        rows = [list(map(known.get, bare, names)) for names, bare in self._plain_rows]
         sought = set(wanted)
 
         def merit(row: list[str]) -> tuple[int, int]:
@@ -78,6 +76,15 @@ class Table(ABC):
         best = max(rows, key=merit)
         at = rows.index(best)
         return Header(at + 1, best, dict(zip(best, map(str.strip, self.head[at]), strict=True)))
+
+    @cached_property
+    def _plain_rows(self) -> list[tuple[list[str], list[str]]]:
+        """Each row that could be the header, as plain names with and without their underscores."""
+        rows = []
+        for row in self.head[:HEADER_WITHIN_ROWS]:
+            names = [cell if cell.isdigit() or not cell else plain(cell) for cell in row]
+            rows.append((names, [name.replace("_", "") for name in names]))
+        return rows
 
     def require(self, header: Header, names: Collection[str]) -> None:
         """Refuse a table that lacks any of these columns."""
@@ -101,13 +108,8 @@ class Table(ABC):
         blocks, currencies = self._parsed_blocks(header, kinds)
         if not sum(map(len, blocks)):
             raise DataError(f"{self.name} has a header but no rows.")
-        columns = pl.concat(blocks, rechunk=False).get_columns()
-        blocks.clear()
-        for at in range(len(columns)):  # one at a time, so that the table is never held twice
-            columns[at] = columns[at].rechunk()
-            if (at + 1) % COLUMNS_BETWEEN_RELEASES == 0 or at + 1 == len(columns):
-                pa.default_memory_pool().release_unused()
-        rows = notes.without_bare_totals(pl.DataFrame(columns))
+        rows = notes.without_bare_totals(pl.concat(blocks, how="vertical_relaxed", rechunk=False))
+        memory.release(len(rows))
         return replace(self._cells(rows, header), currencies=currencies)
 
     def _parsed_blocks(
@@ -121,6 +123,7 @@ class Table(ABC):
             if not first_row and len(cells.frame):
                 first_row = cells.frame.drop(numeric, strict=False).row(0, named=True)
             rows = notes.without_labelled_totals(cells.frame, first_row)
+            rows = pl.DataFrame(list(map(narrowed, rows)))
             parsed = replace(cells, frame=rows, currencies=currencies).with_numbers(numeric)
             currencies = parsed.currencies
             blocks.append(parsed.frame)
@@ -144,7 +147,8 @@ class Table(ABC):
                 )
 
     def _data_rows(self, block: pl.DataFrame, header: Header) -> pl.DataFrame:
-        names = [name for name in header.names if name in block.columns]
+        present = set(block.columns)
+        names = [name for name in header.names if name in present]
         texts = [block[name] for name in names if block[name].dtype == pl.String]
         if any((column.str.len_bytes() > MAX_FIELD_BYTES).any() for column in texts):
             raise too_long(self.name)

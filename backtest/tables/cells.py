@@ -1,8 +1,10 @@
 """From cells as people type them to numbers, words and dates, or to an error with its row."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 from unicodedata import normalize
 
@@ -11,6 +13,7 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.tables import dates, numbers
+from backtest.tables.narrowing import NARROW, widened
 
 ROW = "#row"  # as a spreadsheet numbers it
 MISSING = ("", "null", "na", "n/a", "nan", "#n/a", ".", "9999-12-31")
@@ -32,10 +35,26 @@ def codes(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     seen = np.zeros(len(names), np.bool_)
     seen[physical.drop_nulls().to_numpy()] = True
     present = np.flatnonzero(seen)
-    present = present[names.gather(present).arg_sort().to_numpy()]
+    texts = names.gather(present).to_list()
+    order = sorted(range(len(texts)), key=texts.__getitem__)  # of few, far quicker than in polars
     place = np.zeros(len(names), np.uint32)
-    place[present] = np.arange(len(present))
-    return names.gather(present), pl.Series(place).gather(physical)
+    place[present[order]] = np.arange(len(present))
+    return pl.Series(names.name, sorted(texts), pl.String), pl.Series(place).gather(physical)
+
+
+def _tidy_numbers(cells: pl.Series) -> pl.Series:
+    """Null where a cell is more than a plain number or percentage."""
+    if cells.dtype == pl.String:
+        return cells.str.strip_chars(" %").cast(pl.Float64, strict=False)
+    distinct, index = codes(cells)
+    return _tidy_numbers(distinct).alias(cells.name).gather(index)
+
+
+def _trimmed(cells: pl.Series) -> pl.Series:
+    """Without spaces at either end, and null if that leaves nothing."""
+    trimmed = cells.str.strip_chars()
+    empty = trimmed.str.len_bytes() == 0
+    return trimmed.set(empty, None) if empty.any() else trimmed
 
 
 def _tidy(cell: str) -> str:
@@ -61,9 +80,17 @@ class Cells:
     mark_in_doubt: bool = False  # the file does not show what 1.234 or 1,234 means
 
     def __contains__(self, name: str | None) -> bool:
-        return name in self.frame.columns
+        return name in self._names
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.frame.columns)
 
     def __getitem__(self, name: str | None) -> pl.Series:
+        return widened(self.narrow(name))
+
+    def narrow(self, name: str | None) -> pl.Series:
+        """A column as it is held, which for Float32 may be `narrowed`: not for arithmetic."""
         if name is not None and name in self:
             return self.frame[name]
         return pl.repeat(None, len(self.frame), dtype=pl.String, eager=True).alias(name or "")
@@ -91,6 +118,11 @@ class Cells:
         parsed = []
         currencies = dict(self.currencies)
         for name in filter(self.__contains__, kinds):
+            column = self.frame.get_column(name)
+            if column.dtype in NARROW and kinds[name] == pl.Float32:
+                continue
+            if column.dtype == kinds[name] and math.isfinite(column.sum()):
+                continue
             values, currency = self._amounts(name)
             parsed.append(values.cast(kinds[name]))
             if currency:
@@ -109,11 +141,11 @@ class Cells:
         values = self[name]
         currency = self.currencies.get(name or "")
         if values.dtype in (pl.String, pl.Categorical):
-            cells = values.cast(pl.String)
-            values = cells.str.strip_chars(" %").cast(pl.Float64, strict=False)
+            cells = values
+            values = _tidy_numbers(cells)
             untidy = values.null_count() > cells.null_count()
             if untidy or self.decimal_comma or self.mark_in_doubt:
-                figures = numbers.figures(cells)
+                figures = numbers.figures(cells.cast(pl.String))
                 values = self._untidy_number(cells.name, figures.digits)
                 currency = self._one_currency(cells.name, figures.currencies)
         if values.is_finite().all():
@@ -155,13 +187,16 @@ class Cells:
 
     def text(self, name: str | None) -> pl.Series:
         """Free text, trimmed, with each accented letter in one form."""
-        cells = self[name].str.strip_chars().replace("", None)
-        ascii_only = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
-        return cells if ascii_only else cells.str.normalize("NFC")
+        cells = _trimmed(self[name])
+        accented = cells.str.len_bytes() != cells.str.len_chars()
+        if not accented.any():
+            return cells
+        few = cells.filter(accented)
+        return cells if few.equals(few.str.normalize("NFC")) else cells.str.normalize("NFC")
 
     def ids(self, name: str | None) -> pl.Series:
         """Ids as text, less the `.0` that a trip through a float column adds."""
-        ids = self[name].str.strip_chars().replace("", None)
+        ids = _trimmed(self[name])
         return ids.str.replace(r"^(\d+)\.0+$", "$1") if ids.str.ends_with(".0").any() else ids
 
     def each(

@@ -1,8 +1,7 @@
 """From a file's bytes to UTF-8, with every letter kept."""
 
 import re
-
-import charset_normalizer
+from contextlib import suppress
 
 UTF_8 = "utf_8"
 UTF_16 = "utf_16"
@@ -17,6 +16,11 @@ PLAINLY_UTF_8 = re.compile(
 
 def encoding_of(content: bytes) -> str:
     """The encoding of bytes that are not all ASCII. UTF-8 if none fits, to fail where it must."""
+    with suppress(UnicodeDecodeError):
+        content.decode(UTF_8)
+        return UTF_8
+    import charset_normalizer  # slow to import, and seldom needed
+
     matches = charset_normalizer.from_bytes(
         content, threshold=ANY_CHAOS, cp_isolation=ENCODINGS, preemptive_behaviour=False
     )

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from backtest.tables import numbers
 from backtest.tables.formats import SEPARATORS
@@ -25,13 +26,13 @@ class DecimalMark:
     in_doubt: bool
 
 
-def split(lines: Sequence[str], separator: str) -> list[list[str]]:
-    """Rows of fields. The csv module's limit is the whole process's, so it is put back."""
+def split(lines: Sequence[str], separator: str, most: int | None = None) -> list[list[str]]:
+    """Rows of fields, up to `most`. The csv module's limit is the process's, so it is put back."""
     with _CSV_LIMIT:
         callers_limit = csv.field_size_limit()
         csv.field_size_limit(max(callers_limit, sum(map(len, lines))))
         try:
-            return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+            return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), most))
         finally:
             csv.field_size_limit(callers_limit)
 
@@ -68,7 +69,7 @@ def quotes_only_text(lines: Sequence[str], separator: str) -> bool:
 
 def lines_in_header(lines: Sequence[str], separator: str) -> int:
     """How many lines a header at the very top takes, since a spreadsheet keeps breaks in names."""
-    rows = split(lines, separator)
+    rows = split(lines, separator, FEWEST_ROWS)
     if len(rows) < FEWEST_ROWS or len(rows[0]) != len(rows[1]):
         return 1
     if any(separator in name or name[:1].isdigit() for name in rows[0]):
@@ -78,6 +79,9 @@ def lines_in_header(lines: Sequence[str], separator: str) -> int:
 
 def has_unheaded_row_names(lines: Sequence[str], separator: str) -> bool:
     """Whether each row starts with a name of its own that the header leaves out, as R's may."""
+    top = split(lines, separator, FEWEST_ROWS)
+    if len(top) == FEWEST_ROWS and all(top) and len(top[1]) != len(top[0]) + 1:
+        return False
     header, *rows = filter(None, split(lines, separator))
     whole_rows = rows[:-1] or rows  # the lines may break off inside the last
     if {len(row) for row in whole_rows} != {len(header) + 1}:

@@ -15,7 +15,8 @@ CODES = (
 CURRENCY = rf"[A-Z]{{0,2}}\$|[\p{{Sc}}--¢]|{CODES}|(?:kr|Fr|Rs)\.?|zł|Kč|Ft|lei|Rp|RM|円|元"
 SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "kr.": "kr", "Rs.": "Rs"}
 EITHER_MARK = r"^-?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 may be a thousand times 1,234
-PLAIN_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))", re.ASCII)
+PLAIN_DECIMAL = re.compile(r" *-?(0\.\d+|\d+\.(\d\d?|\d{4,}))%?", re.ASCII)
+WORDS = re.compile(r"[A-Za-z]{4}")  # longer than any currency's code
 MONTH_AND_YEAR = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")
 
 
@@ -53,7 +54,7 @@ def values(digits: pl.Series, decimal_comma: bool) -> pl.Series:
 def commas_over_points(cells: Iterable[str]) -> int:
     """How many more cells are numbers only with a decimal comma than only with a point."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
-    marked = [cell for cell in marked if not MONTH_AND_YEAR.fullmatch(cell)]
+    marked = [cell for cell in marked if not (MONTH_AND_YEAR.fullmatch(cell) or WORDS.search(cell))]
     if all(map(PLAIN_DECIMAL.fullmatch, marked)):  # as in most files, and far quicker to tell
         return -len(marked)
     digits = figures(pl.Series(marked)).digits

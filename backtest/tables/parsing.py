@@ -177,10 +177,12 @@ class Parser:
             parsed = self.arrow(chunk, as_text, lines)
         if parsed.table is None or parsed.count == lines:
             return parsed
-        every_field = self.arrow(chunk, dict.fromkeys(self.names, pa.string()), lines).table
+        fields = parsed.table
+        if parsed.misfits or parsed.count + quoting.line_feeds_in(fields) != lines:
+            fields = self.arrow(chunk, dict.fromkeys(self.names, pa.string()), lines).table
         if parsed.ends_in_quotes:  # the last row is judged once it is whole
-            every_field = every_field[:-1]
-        swallower = quoting.first_swallower(every_field, self.separator, self.spaced)
+            fields = fields[:-1]
+        swallower = quoting.first_swallower(fields, len(self.names), self.separator, self.spaced)
         return replace(parsed, swallower=swallower)
 
     def _split(self, chunk: bytes, kinds: dict[str, Any]) -> _Parsed | None:

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-import pyarrow.compute as pc
+import polars as pl
+import pyarrow as pa
 
 LINE_END = r"\r\n?|\n"
 FEWEST_SEPARATORS = 2
@@ -13,24 +14,37 @@ IN_PROSE = re.compile(r" |\d{3}\S* |000")  # after a comma in prose: a space, or
 DATE = re.compile(r"\s*(\d+[-/.]\w+[-/.]\d+([ T][\d:.]+Z?)?|[A-Z][a-z]{2}-\d+)\s*")
 
 
-def first_swallower(table: Any, separator: str, spaced: bool) -> int | None:
-    """The index of the first row with other rows inside a field. Every column must be text."""
+def line_feeds_in(table: Any) -> int:
+    """How many lines end inside the fields of a table's text columns, by their line feeds."""
+    texts = (column for column in table.columns if column.type == pa.string())
+    return sum(_bytes_of(column).count(b"\n") for column in texts)
+
+
+def first_swallower(table: Any, width: int, separator: str, spaced: bool) -> int | None:
+    """The index of the first row with other rows, of `width` fields, inside a field.
+
+    Every column with a line end in it must be in the table, as text.
+    """
     # The quote that closes a stray may be one that opened a field with a separator in it.
-    needed = max(table.num_columns - 2, FEWEST_SEPARATORS)
+    needed = max(width - 2, FEWEST_SEPARATORS)
     found = []
     for column in table.columns:
-        if column.null_count == len(column):
+        content = _bytes_of(column) if column.type == pa.string() else b""
+        if b"\n" not in content and b"\r" not in content:
             continue
-        broken = pc.or_(pc.match_substring(column, "\n"), pc.match_substring(column, "\r"))
-        if not pc.any(broken).as_py():
-            continue
-        wide = pc.greater_equal(pc.count_substring(column, separator), needed)
-        for at in pc.indices_nonzero(pc.and_(broken, wide)).to_pylist():
-            lines = (line for line in _lines(column[at].as_py()) if line.count(separator) >= needed)
+        fields = pl.Series(column)
+        wide = fields.str.count_matches(separator, literal=True) >= needed
+        for at in (wide & fields.str.contains(LINE_END)).arg_true():
+            lines = (line for line in _lines(fields[at]) if line.count(separator) >= needed)
             if any(_is_data(line, separator, spaced) for line in lines):
                 found.append(at)
                 break
     return min(found, default=None)
+
+
+def _bytes_of(column: Any) -> bytes:
+    """All the fields of a text column, end to end."""
+    return b"".join(piece.buffers()[2] or b"" for piece in column.chunks)
 
 
 def _lines(field: str) -> list[str]:

@@ -7,11 +7,21 @@ import polars as pl
 
 from backtest.errors import DataError
 from backtest.tables.cells import codes
+from backtest.tables.narrowing import narrowed
 from backtest.tape import repeats, twins
 from backtest.tape.layout import Layout
+from backtest.tape.ordering import canonical_order, take, take_columns, with_each_column
 from backtest.tape.part import Part
-from backtest.tape.sealing import take
+from backtest.tape.sealing import head_start
 from backtest.tape.terms import REPAYMENT
+
+
+def packed(part: Part) -> Part:
+    """One file's loans as they are cached and merged: narrow, and in order. Empties `part`."""
+    rows = canonical_order(part.listings)
+    listings = with_each_column(take(part.listings, rows), narrowed)
+    facts = take_columns(part.facts, rows).hstack(head_start(listings, part.layout))
+    return replace(part, listings=listings, facts=facts)
 
 
 def merge(parts: list[Part]) -> Part:
@@ -26,24 +36,59 @@ def merge(parts: list[Part]) -> Part:
     notes = loans.notes
     if repeated := len(loans) - len(rows):
         notes += (f"Rows that repeat a loan, which counts once: {repeated:,}.",)
-    listings = take(loans.listings, pl.Series(rows))
-    return replace(loans, listings=listings, facts=loans.facts[rows], notes=notes)
+    listings = take(loans.listings, rows)
+    return replace(loans, listings=listings, facts=take_columns(loans.facts, rows), notes=notes)
 
 
 def _stacked(parts: list[Part]) -> Part:
     set_aside = sum((Counter(part.set_aside) for part in parts), Counter[str]())
-    listings = pl.concat([part.listings for part in parts], how="diagonal_relaxed")
+    listings = _one_below_another([part.listings for part in parts])
     if REPAYMENT in listings.columns:  # a file has that column only if it needs it
-        listings = listings.with_columns(pl.col(REPAYMENT).fill_null("level"))
+        listings = listings.with_columns(listings[REPAYMENT].fill_null("level"))
     return Part(
         listings=listings,
-        facts=pl.concat([part.facts for part in parts], how="vertical_relaxed"),
+        facts=_one_below_another([part.facts for part in parts]),
         layout=_merged_layout(parts),
         economics=parts[0].economics,
         headings={fact: name for part in parts for fact, name in part.headings.items()},
         set_aside=dict(sorted(set_aside.items())),
         notes=tuple(sorted({note for part in parts for note in part.notes})),
     )
+
+
+def _one_below_another(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """A column that a frame lacks is empty in its rows. Nothing is copied unless types differ."""
+    own = [{column.name: column for column in frame} for frame in frames]
+    stacked = []
+    for name in dict.fromkeys(name for columns in own for name in columns):
+        kind = _common_type([columns[name] for columns in own if name in columns])
+        pieces = (
+            _as_type(columns[name], kind)
+            if name in columns
+            else pl.Series(name, [], kind).clear(len(frame))
+            for columns, frame in zip(own, frames, strict=True)
+        )
+        stacked.append(pl.concat(pieces, rechunk=False))
+    return pl.DataFrame(stacked)
+
+
+def _common_type(pieces: list[pl.Series]) -> pl.DataType:
+    kinds = [piece.dtype for piece in pieces]
+    if all(kind == kinds[0] for kind in kinds):
+        return kinds[0]
+    if isinstance(kinds[0], pl.Enum):
+        return pl.Enum(pl.concat(codes(piece)[0] for piece in pieces).unique().sort())
+    empty = (pl.DataFrame(schema={"column": kind}) for kind in set(kinds))
+    return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+
+
+def _as_type(column: pl.Series, kind: pl.DataType) -> pl.Series:
+    if column.dtype == kind:
+        return column
+    if not isinstance(kind, pl.Enum):
+        return column.cast(kind)
+    levels, index = codes(column)
+    return levels.cast(kind).alias(column.name).gather(index)
 
 
 def _merged_layout(parts: list[Part]) -> Layout:
@@ -67,13 +112,14 @@ def _merged_layout(parts: list[Part]) -> Layout:
 def _in_one_spelling(listings: pl.DataFrame) -> pl.DataFrame:
     """Values that differ only in letter case are spelled as the earliest loan spells them."""
     for name, kind in listings.schema.items():
-        if kind != pl.Categorical:
+        if kind not in (pl.Categorical, pl.Enum):
             continue
         words, index = codes(listings[name])
         if words.str.to_lowercase().n_unique() == len(words):
             continue
         first_uses = (
-            listings.select("issued", word=pl.col(name).cast(pl.String))
+            listings[["issued", name]]
+            .select("issued", word=pl.col(name).cast(pl.String))
             .drop_nulls()
             .group_by("word")
             .agg(pl.col("issued").min())

@@ -1,5 +1,6 @@
 """Rows that share an id: which is the newest, and whether they really are one loan."""
 
+import numpy as np
 import polars as pl
 
 from backtest.errors import DataError
@@ -7,7 +8,9 @@ from backtest.months import Array
 from backtest.tape.checks.misfits import LEAST_FOR_A_PATTERN
 from backtest.tape.core import OPEN, STATUS
 from backtest.tape.hashing import hash_rows
+from backtest.tape.ordering import canonical_order
 from backtest.tape.part import Part
+from backtest.workers import in_threads
 
 MOST_DAYS_MOVED = 92
 MOST_RESTATED = 0.1  # of the repeated ids
@@ -15,20 +18,39 @@ MOST_RESTATED = 0.1  # of the repeated ids
 
 def canonical_rows(loans: Part) -> Array:
     """The newest row of each loan, in order of issue date and then id."""
-    listings = loans.listings
-    rows = listings.select("issued", "loan_id").with_row_index("place")
-    if rows["loan_id"].hash().n_unique() < len(rows):
-        rows = rows.with_columns(
-            *listings.select("amount", "annual_rate", "term_months"),
-            *loans.facts.select("latest", "status", "late"),
-            cash=loans.facts.select(pl.sum_horizontal("paid", "recovered")).to_series(),
-            ended=loans.facts["status"] != OPEN,
-            content=hash_rows(listings, [name for name in listings.columns if name != "loan_id"]),
-        )
-        _check_same_loans(rows.filter(pl.col("loan_id").is_duplicated()), loans)
-        rows = rows.sort("latest", "ended", "cash", "late", "status", "content")
-        rows = rows.unique("loan_id", keep="last")
-    return rows.sort("issued", "loan_id")["place"].to_numpy()
+    keys = loans.listings[["issued", "loan_id"]]
+    suspects = _with_equal_hashes(keys["loan_id"])
+    if not len(suspects):
+        return canonical_order(keys)
+    kept = np.delete(np.arange(len(keys)), _superseded(loans, suspects))
+    return kept[canonical_order(keys[kept])]
+
+
+def _with_equal_hashes(ids: pl.Series) -> Array:
+    """The rows whose id may be on another row too."""
+    hashes = ids.hash()
+    rising = np.sort(hashes.to_numpy())
+    repeated = rising[1:][rising[1:] == rising[:-1]]
+    if not len(repeated):
+        return np.empty(0, np.intp)
+    return hashes.is_in(pl.Series(repeated).implode()).arg_true().to_numpy()
+
+
+def _superseded(loans: Part, places: Array) -> Array:
+    """Those of these rows whose loan has a newer row."""
+    listings = pl.DataFrame(in_threads(lambda column: column.gather(places), loans.listings))
+    facts = loans.facts[places]
+    rows = listings.select("issued", "loan_id", "amount", "annual_rate", "term_months")
+    rows = rows.with_columns(
+        *facts.select("latest", "status", "late"),
+        place=places,
+        cash=facts.select(pl.sum_horizontal("paid", "recovered")).to_series(),
+        ended=facts["status"] != OPEN,
+        content=hash_rows(listings, [name for name in listings.columns if name != "loan_id"]),
+    )
+    _check_same_loans(rows.filter(pl.col("loan_id").is_duplicated()), loans)
+    rows = rows.sort("latest", "ended", "cash", "late", "status", "content", "place")
+    return rows.filter(~pl.col("loan_id").is_last_distinct())["place"].to_numpy()
 
 
 def _check_same_loans(rows: pl.DataFrame, loans: Part) -> None:

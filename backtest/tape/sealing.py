@@ -6,15 +6,21 @@ from dataclasses import replace
 import polars as pl
 
 from backtest.disk import digest
-from backtest.months import month_of
-from backtest.tables.cells import codes
+from backtest.months import Array, month_of
+from backtest.tables.narrowing import NARROW
 from backtest.tape import survivors
-from backtest.tape.core import FIRST_COLUMNS, Tape
-from backtest.tape.hashing import hash_rows, hash_texts
+from backtest.tape.core import Tape
+from backtest.tape.hashing import hash_rows, hash_texts, scramble, sum_rows
 from backtest.tape.layout import Layout
-from backtest.workers import replace_each
+from backtest.tape.ordering import take
 
 ROLES = ("risk_band", "income", "credit_line", "description", "state", "whole_loan")
+HEAD_START = ("given_key", "settled_sum")
+SETTLED = (
+    pl.Float32,
+    pl.String,
+    *NARROW,
+)  # listing columns that nothing changes once they are read
 
 
 def in_order(tape: Tape) -> Tape:
@@ -32,7 +38,7 @@ def in_order(tape: Tape) -> Tape:
     )
     return replace(
         tape,
-        listings=take(tape.listings, rows),
+        listings=take(tape.listings, rows.to_numpy()),
         outcomes=outcomes,
         cash=tape.cash.renumbered(new_row.to_numpy()).tidied(),
         recoveries=recoveries.sort("loan", "month"),
@@ -42,33 +48,47 @@ def in_order(tape: Tape) -> Tape:
     )
 
 
-def take(listings: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
-    """These rows, with columns in order and each category's values fixed. Empties `listings`."""
-
-    def taken(column: pl.Series) -> pl.Series:
-        if column.dtype != pl.Categorical:
-            return column.rechunk().gather(rows)
-        levels, index = codes(column)
-        return levels.cast(pl.Enum(levels)).alias(column.name).gather(index.gather(rows))
-
-    names = [*FIRST_COLUMNS, *sorted(set(listings.columns) - set(FIRST_COLUMNS))]
-    return pl.DataFrame(replace_each([listings.drop_in_place(name) for name in names], taken))
-
-
 def sealed(tape: Tape) -> Tape:
     """A tape in canonical order, with all that is judged of it as a whole."""
     listings = tape.listings
     layout = tape.layout
-    own = [name for name in listings.columns[1:] if name not in layout.worked_out]
     with ThreadPoolExecutor(1) as aside:  # ids are hashed in Python, which leaves a core free
         judging = aside.submit(survivors.judge, tape)
-        key = hash_texts(listings["loan_id"])
+        hashes = _hashes(tape)
     verdict = judging.result()
-    digests = hash_rows(listings, own)
-    outcomes = tape.outcomes.with_columns(unfinished=verdict.unfinished, key=key, digest=digests)
+    outcomes = tape.outcomes.drop(HEAD_START, strict=False)
+    outcomes = outcomes.with_columns(unfinished=verdict.unfinished, **hashes)
     layout = _naming_only(listings.columns, layout)
     tape = replace(tape, outcomes=outcomes, layout=layout, notes=(*tape.notes, *verdict.notes))
     return replace(tape, fingerprint=_fingerprint(tape))
+
+
+def head_start(listings: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """The part of each loan's hashes that no other row can change, to be cached with its file.
+
+    `sealed` takes these columns from a tape's outcomes, if they are there.
+    """
+    ids = listings["loan_id"]
+    key = pl.Series(hash_texts(ids.fill_null(""))).set(ids.is_null(), None)
+    settled = [name for name in _hashed(listings, layout) if listings[name].dtype in SETTLED]
+    return pl.DataFrame([key, pl.Series(sum_rows(listings, settled))], HEAD_START)
+
+
+def _hashed(listings: pl.DataFrame, layout: Layout) -> list[str]:
+    return [name for name in listings.columns if name not in ("loan_id", *layout.worked_out)]
+
+
+def _hashes(tape: Tape) -> dict[str, Array]:
+    listings = tape.listings
+    names = _hashed(listings, tape.layout)
+    if not set(HEAD_START) <= set(tape.outcomes.columns):
+        return {"key": hash_texts(listings["loan_id"]), "digest": hash_rows(listings, names)}
+    key, settled = tape.outcomes.select(HEAD_START)
+    others = sum_rows(listings, [name for name in names if listings[name].dtype not in SETTLED])
+    return {
+        "key": hash_texts(listings["loan_id"]) if key.has_nulls() else key.to_numpy(),
+        "digest": scramble(settled.to_numpy() + others),
+    }
 
 
 def _naming_only(columns: list[str], layout: Layout) -> Layout:

@@ -44,7 +44,7 @@ def find(accounts: Accounts, stated: date | None) -> Snapshots:
     trails = accounts.is_open & (latest < month_of(newest) - USUAL_LAG_MONTHS)
     dates_itself = accounts.stated("dated")
     of_loan = facts["latest"].zip_with(pl.Series(trails & dates_itself), of_loan)
-    if not stated:
+    if not stated and (trails & ~dates_itself).any():
         trails &= ~dates_itself & ~accounts.awaits_principal
         of_loan = _placed_in_older_downloads(accounts, trails, of_loan, newest)
     return Snapshots(newest, of_loan, _notes(accounts, of_loan, newest))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from backtest.months import Array, month_of
 from backtest.tape.core import Late, Tape
@@ -37,10 +38,11 @@ class Verdict:
 
 @dataclass(frozen=True)
 class _Young:
-    """Loans within their term: whether each is current, and the chance that it should be."""
+    """Kinds of loan within their term: whether current, the chance of that, and how many."""
 
     is_current: Array
     chance: Array
+    loans: Array
 
     def too_few(self, most_odds: float, level: float, group: Array | None = None) -> Array:
         """For each group, whether its odds of being current are surely far below those expected.
@@ -49,12 +51,15 @@ class _Young:
         Mantel-Haenszel estimate finds that scale. The likelihood ratio bounds the chance of it.
         """
         group = np.zeros(len(self.chance), np.intp) if group is None else group
-        current = np.bincount(group, self.is_current, 1)
-        surplus = np.bincount(group, np.where(self.is_current, 1 - self.chance, 0), 1)
-        missing = np.bincount(group, np.where(self.is_current, 0, self.chance), 1)
+
+        def total(each: Array) -> Array:
+            return np.bincount(group, each * self.loans, 1)
+
+        surplus = total(np.where(self.is_current, 1 - self.chance, 0))
+        missing = total(np.where(self.is_current, 0, self.chance))
         odds = np.clip(surplus / np.maximum(missing, NEAR_ZERO), NEAR_ZERO, 1)
         scaled = np.log1p(self.chance * (odds[group] - 1))
-        log_chance = np.bincount(group, scaled, 1) - current * np.log(odds)
+        log_chance = total(scaled) - total(self.is_current) * np.log(odds)
         return (odds < most_odds) & (log_chance < np.log(level))
 
 
@@ -65,8 +70,17 @@ def judge(tape: Tape) -> Verdict:
     """
     if tape.layout.lacks or not tape.layout.has_outcomes:
         return Verdict(np.zeros(len(tape), bool))
+    lives = _lives(tape)
+    alike = lives.group_by(pl.all()).len("loans").sort(pl.all())
+    quarters, notes = _thinned_quarters(alike, by_speed="ending" not in tape.outcomes.columns)
+    unfinished = lives["could_be_open"].to_numpy() & np.isin(lives["quarter"].to_numpy(), quarters)
+    return Verdict(unfinished, notes)
+
+
+def _lives(tape: Tape) -> pl.DataFrame:
+    """All that the guard knows of each loan. Times are in months."""
     outcomes = tape.outcomes
-    term = tape.terms.months_left.astype(np.intp)
+    term = tape.terms.months_left.astype(np.int16)
     ended = outcomes["closed"].is_not_null().to_numpy()
     ending = outcomes.get_column("ending", default=outcomes["status"])
     current = ((ending == "open") & (outcomes["late"] == Late.CURRENT)).to_numpy()
@@ -75,49 +89,67 @@ def judge(tape: Tape) -> Verdict:
         current = current | booked_later.fill_null(False).to_numpy()
     now = np.where(ended, month_of(tape.snapshot), tape.last_seen_months)
     age = np.maximum(now - tape.issue_months, 0)
-    # A loan that misses its last payments is open until it is charged off.
-    could_be_open = age < term + tape.economics.default_delay_months
     lived = np.where(ended, outcomes["closed"].fill_null(0).to_numpy() - tape.issue_months, age + 1)
-    rows = np.flatnonzero((ended | current) & (age < term))
+    lives = {
+        "term": term,
+        "age": age,
+        "lived": lived,
+        "quarter": tape.issue_months // 3 - tape.issue_months[0] // 3,
+        "current": current,
+        "young": (ended | current) & (age < term),
+        # A loan that misses its last payments is open until it is charged off.
+        "could_be_open": age < term + tape.economics.default_delay_months,
+    }
+    return pl.DataFrame(lives)
+
+
+def _thinned_quarters(alike: pl.DataFrame, by_speed: bool) -> tuple[Array, tuple[str, ...]]:
+    """The quarters of issue whose open loans were removed, and any note.
+
+    `alike` counts the `loans` of each kind in `_lives`. Mortgages' speeds swing too far with rates
+    to be judged `by_speed`.
+    """
+    term, age, quarter, current, could_be_open, loans = (
+        alike[name].to_numpy()
+        for name in ("term", "age", "quarter", "current", "could_be_open", "loans")
+    )
+    rows = np.flatnonzero(alike["young"].to_numpy())
+
+    def young(known: Array | slice) -> _Young:
+        return _Young(current[rows][known], chance[known], loans[rows][known])
 
     # Nearly none, against loans at least twice as old.
-    speaks_for = np.where(could_be_open, (age - 1) // 2, term)
-    chance, witnesses = _still_open(term, lived, speaks_for, age, rows)
-    young = _Young(current[rows], chance)
-    if young.too_few(NEARLY_NONE, LIKELY)[0]:
-        return Verdict(could_be_open)
-    quarter = tape.issue_months // 3 - tape.issue_months[0] // 3
+    chance, witnesses = _still_open(alike, np.where(could_be_open, (age - 1) // 2, term), rows)
+    if young(slice(None)).too_few(NEARLY_NONE, LIKELY)[0]:
+        return np.unique(quarter), ()
     known = (witnesses >= PRIOR_LOANS) | (age[rows] <= PRIOR_ALONE_MONTHS)
-    young = _Young(current[rows][known], chance[known])
-    stripped = np.flatnonzero(young.too_few(NEARLY_NONE, SURELY, quarter[rows][known]))
-    unfinished = could_be_open & np.isin(quarter, stripped)
-    if "ending" in outcomes.columns:  # mortgages' speeds swing too far with rates to say more
-        return Verdict(unfinished)
+    stripped = np.flatnonzero(young(known).too_few(NEARLY_NONE, SURELY, quarter[rows][known]))
+    if not by_speed:
+        return stripped, ()
 
     # Too few, against loans that have run their course, and so cannot have been thinned.
-    rows = rows[~unfinished[rows]]
-    chance, witnesses = _still_open(term, lived, np.where(could_be_open, -1, term), age, rows)
-    known = witnesses >= LEAST_MATURED_LOANS
-    young = _Young(current[rows][known], chance[known])
-    if young.too_few(FAR_TOO_FEW, SURELY)[0]:
-        return Verdict(could_be_open)
-    suspicious = young.too_few(SUSPICIOUSLY_FEW, SURELY)[0]
-    return Verdict(unfinished, (SUSPICION,) if suspicious else ())
+    rows = rows[~(could_be_open & np.isin(quarter, stripped))[rows]]
+    chance, witnesses = _still_open(alike, np.where(could_be_open, -1, term), rows)
+    judged = young(witnesses >= LEAST_MATURED_LOANS)
+    if judged.too_few(FAR_TOO_FEW, SURELY)[0]:
+        return np.unique(quarter), ()
+    return stripped, (SUSPICION,) if judged.too_few(SUSPICIOUSLY_FEW, SURELY)[0] else ()
 
 
-def _still_open(
-    term: Array, lived: Array, speaks_for: Array, age: Array, rows: Array
-) -> tuple[Array, Array]:
+def _still_open(alike: pl.DataFrame, speaks_for: Array, rows: Array) -> tuple[Array, Array]:
     """For each of `rows`: the share of its term's loans that outlived its age, and of how many.
 
     A loan is a witness for the ages up to `speaks_for`.
     """
+    term, age, lived, loans = (
+        alike.select("term", "age", "lived", "loans").cast(pl.Int64).to_numpy().T
+    )
     longest = int(term.max())
     width = longest + 2
 
     def reaching(last_age: Array) -> Array:
         cell = term * width + np.clip(last_age, -1, longest) + 1
-        counts = np.bincount(cell, minlength=(longest + 1) * width).reshape(-1, width)
+        counts = np.bincount(cell, loans, (longest + 1) * width).reshape(-1, width)
         at_least = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1]
         return at_least[term[rows], age[rows] + 1]
 

@@ -56,6 +56,8 @@ def cents(dollars: pl.Series) -> Array:
 
 def check_loan_terms(cells: Cells, listings: pl.DataFrame, columns: Mapping[str, str]) -> None:
     """Refuse a listing that no loan could have. `columns` gives the file's name for each term."""
+    # A select would copy every column of a frame whose columns are in unequal pieces.
+    terms = listings[[name for name in (*columns, TERM_DAYS) if name in listings.columns]].rechunk()
     most_rate = pl.lit(MAX_ANNUAL_RATE)
     if TERM_DAYS in listings.columns:
         in_months = pl.col(TERM_DAYS).is_null()
@@ -70,7 +72,7 @@ def check_loan_terms(cells: Cells, listings: pl.DataFrame, columns: Mapping[str,
         ),
         ("term_months", pl.col("term_months").is_between(1, MAX_TERM_MONTHS), "a term"),
     ):
-        wrong = ~listings.select(fits.fill_null(False)).to_series()
+        wrong = ~terms.select(fits.fill_null(False)).to_series()
         cells.refuse(
             wrong, columns[name], f"Every loan needs {expected}. Correct or remove the row."
         )

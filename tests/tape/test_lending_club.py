@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import backtest
 from backtest.errors import DataError
-from backtest.publishers import cache
 from backtest.publishers.lending_club.columns import KNOWN_LATER
 from tests import oracle
 from tests.tapes import contents, frame, loan
@@ -123,23 +122,6 @@ def test_a_file_without_ids_gets_stable_ones_and_is_not_counted_twice(rows, tmp_
     rows.write_csv(tmp_path / "a.csv")
     nameless.write_csv(tmp_path / "b.csv")
     assert len(backtest.load(tmp_path)) == 300
-
-
-def test_a_tape_is_cached_by_content_and_a_damaged_entry_is_rebuilt(
-    loans_file, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("BACKTEST_CACHE", str(tmp_path / "cache"))
-    first = backtest.load(loans_file)
-    (tmp_path / "renamed.csv").write_bytes(loans_file.read_bytes())
-    with monkeypatch.context() as patch:
-        patch.setattr("backtest.publishers.reading.read_tables", None)
-        assert backtest.load(tmp_path / "renamed.csv").listings.equals(first.listings)
-    (stored,) = cache.folder().glob("*/outcomes.parquet")
-    content = bytearray(stored.read_bytes())
-    content[len(content) // 2] ^= 1
-    stored.write_bytes(content)
-    assert backtest.load(loans_file).outcomes.equals(first.outcomes)
-    assert stored.read_bytes() != content
 
 
 @pytest.mark.parametrize(

@@ -202,8 +202,9 @@ def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.Dat
     if (credit_line > issued).any():  # a two-digit year from before 1970
         earlier = credit_line.dt.offset_by("-100y")
         credit_line = earlier.zip_with(credit_line > issued.dt.offset_by("1y"), credit_line)
+    numbers = (name for name in published.NUMBERS if name in cells and name != "revol_util")
     columns = [
-        *(cells[name] for name in published.NUMBERS if name != "revol_util"),
+        *map(cells.narrow, numbers),
         *in_threads(lambda name: cells.words(name, spellings[name]), spellings),
         *in_threads(cells.text, published.TEXT),
         used.cast(pl.Float32).alias("revol_util"),
@@ -218,7 +219,7 @@ def _listings(cells: Cells, issued: pl.Series, credit_line: pl.Series) -> pl.Dat
         term_months=term,
     )
     if "initial_list_status" in cells:
-        listings = listings.with_columns(whole_loan=pl.col("initial_list_status") == "w")
+        listings = listings.with_columns(whole_loan=listings["initial_list_status"] == "w")
     return listings
 
 
