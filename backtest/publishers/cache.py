@@ -166,7 +166,7 @@ def store(value: Any, draft: Path) -> None:
     for name, kind in get_type_hints(type(value)).items():
         if kind is pl.DataFrame:
             with (draft / f"{name}.arrow").open("wb") as file:
-                getattr(value, name).clone().write_ipc(file)
+                getattr(value, name).clone().write_ipc_stream(file)
         else:
             (draft / f"{name}.json").write_bytes(_adapter(kind).dump_json(getattr(value, name)))
 
@@ -178,7 +178,7 @@ def fetch(kind: type[Value], place: Path) -> Value | None:
         if kind is not pl.DataFrame:
             return _adapter(kind).validate_json((place / f"{name}.json").read_bytes())
         with (place / f"{name}.arrow").open("rb") as file:
-            return pl.read_ipc(file)
+            return pl.read_ipc_stream(file)
 
     if not intact(place):
         return None

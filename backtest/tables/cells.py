@@ -45,6 +45,9 @@ def codes(column: pl.Series) -> tuple[pl.Series, pl.Series]:
 def _tidy_numbers(cells: pl.Series) -> pl.Series:
     """Null where a cell is more than a plain number or percentage."""
     if cells.dtype == pl.String:
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count():
+            return plain
         return cells.str.strip_chars(" %").cast(pl.Float64, strict=False)
     distinct, index = codes(cells)
     return _tidy_numbers(distinct).alias(cells.name).gather(index)
@@ -148,7 +151,7 @@ class Cells:
                 figures = numbers.figures(cells.cast(pl.String))
                 values = self._untidy_number(cells.name, figures.digits)
                 currency = self._one_currency(cells.name, figures.currencies)
-        if values.is_finite().all():
+        if math.isfinite(values.sum()):
             return values, currency
         self.refuse(values.is_infinite(), name, "That is not a usable number.")
         return values.fill_nan(None), currency
@@ -179,11 +182,12 @@ class Cells:
 
     def total(self, names: Sequence[str]) -> pl.Series:
         """The sum of columns, where `-name` subtracts one and an empty cell is 0."""
-        total = pl.zeros(len(self.frame), pl.Float64, eager=True)
+        total = np.zeros(len(self.frame))
         for name in names:
-            values = self.number(name.removeprefix("-")).fill_null(0)
-            total = total - values if name.startswith("-") else total + values
-        return total
+            values = self.number(name.removeprefix("-")).to_numpy()
+            add = np.subtract if name.startswith("-") else np.add
+            add(total, values, out=total, where=~np.isnan(values))
+        return pl.Series(total)
 
     def text(self, name: str | None) -> pl.Series:
         """Free text, trimmed, with each accented letter in one form."""

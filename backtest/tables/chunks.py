@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Generator, Iterator
+from functools import cache, partial
 from typing import IO
 
 import numpy as np
@@ -15,6 +16,8 @@ from backtest.tables.sources import Source
 
 HEAD_BYTES = 2 * MAX_FIELD_BYTES
 CHUNK_BYTES = 4 << 20
+LARGEST_COUNTED_BYTES = 31 << 20
+LONG_LINE_BYTES = 10_000
 
 
 def chunks(source: Source) -> Generator[bytes, None, None]:
@@ -22,7 +25,7 @@ def chunks(source: Source) -> Generator[bytes, None, None]:
     encoding = None
     offset = 0
     for chunk in _undecoded(source):
-        if chunk.isascii():
+        if np.frombuffer(chunk, np.int8).min() >= 0:  # `isascii`, letting go of the interpreter
             yield chunk
         else:
             encoding = encoding or decoding.encoding_of(chunk)
@@ -58,22 +61,44 @@ def _undecodable(source: Source, offset: int, byte: int) -> DataError:
     )
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps free twice the largest block that it has seen freed, and gives back the rest.
+
+    Chunks would be given back and faulted in again all the time. This block is never touched.
+    """
+    bytes(LARGEST_COUNTED_BYTES)
+
+
 def _undecoded(source: Source) -> Iterator[bytes]:
+    _keep_freed_memory()
     with source.opened() as (content, file):
         stream = _with_ascii_line_ends(content)
         rest = b""
         unpacked = 0
-        while more := stream.read(CHUNK_BYTES if unpacked else HEAD_BYTES):
+        read = partial(_whole_lines, stream) if stream is file else stream.read
+        while more := read(CHUNK_BYTES if unpacked else HEAD_BYTES):
             unpacked += len(more)
             check_unpacking(source.name, file.tell(), unpacked)
             end = _likely_row_end(rest, more) if stream.peek(1) else len(more)
-            if end:
+            if end == len(more) and not rest:
+                yield more
+            elif end:
                 yield b"".join([rest, memoryview(more)[:end]])
                 rest = more[end:]
             elif len(rest) + len(more) > HEAD_BYTES + MAX_FIELD_BYTES:
                 raise too_long(source.name)
             else:
                 rest += more
+
+
+def _whole_lines(file: IO[bytes], size: int) -> bytes:
+    """So many bytes, and the rest of their last line: most chunks then need no copying."""
+    start = file.tell()
+    file.seek(start + size)
+    rest_of_line = file.readline(LONG_LINE_BYTES)
+    file.seek(start)
+    return file.read(size + len(rest_of_line))
 
 
 def _with_ascii_line_ends(stream: IO[bytes]) -> io.BufferedReader:
@@ -93,7 +118,7 @@ def _likely_row_end(before: bytes, more: bytes) -> int:
     quotes = before.count(b'"')
     if b'"' in more:
         quotes += int(np.count_nonzero(np.frombuffer(more, np.uint8) == ord('"')))
-    last = more.rfind(mark, 0, -1)
+    last = more.rfind(mark, 0, None if mark == b"\n" else -1)  # a last CR may have its LF to come
     end = last
     stop = len(more)
     while end >= 0 and len(more) - end <= MAX_FIELD_BYTES:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import polars as pl
 
@@ -55,6 +56,7 @@ def commas_over_points(cells: Iterable[str]) -> int:
     """How many more cells are numbers only with a decimal comma than only with a point."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
     marked = [cell for cell in marked if not (MONTH_AND_YEAR.fullmatch(cell) or WORDS.search(cell))]
+    marked = list(filterfalse(re.compile(EITHER_MARK, re.ASCII).fullmatch, marked))  # says nothing
     if all(map(PLAIN_DECIMAL.fullmatch, marked)):  # as in most files, and far quicker to tell
         return -len(marked)
     digits = figures(pl.Series(marked)).digits

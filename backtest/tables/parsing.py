@@ -117,6 +117,9 @@ class Parser:
             yield Block(self, pieces)
 
     def _in_order(self, chunks: Iterator[bytes]) -> Iterator[_Parsed]:
+        if cores() == 1:
+            yield from map(self._parse, chunks)
+            return
         with ThreadPoolExecutor(cores()) as pool:
             waiting: deque[Future[_Parsed]] = deque()
             for chunk in chunks:
@@ -275,8 +278,8 @@ class Block:
         tables = []
         for are_picked, alike in groupby(chosen, key=lambda each: bool(each[2])):
             if are_picked:
-                lines = [line for _, _, picked in alike for line in picked]
-                tables.append(self.parser.arrow(b"".join(lines), kinds, len(lines)).table)
+                _, owns, texts = zip(*alike, strict=True)
+                tables.append(self.parser.arrow(b"".join(texts), kinds, sum(map(len, owns))).table)
             else:
                 tables += [self._parse_again(piece, own, kinds) for piece, own, _ in alike]
         return pl.DataFrame(pa.concat_tables(tables).combine_chunks())
@@ -286,17 +289,15 @@ class Block:
         return table.take(np.searchsorted(piece.rows, rows))
 
 
-def _lines_of(piece: _Piece, rows: Array) -> list[bytes]:
+def _lines_of(piece: _Piece, rows: Array) -> bytes:
     """The text of these rows. Empty where they are many, or cannot be picked out by line."""
     if len(rows) > FEW_OF_THE_ROWS * piece.count:
-        return []
+        return b""
     if piece.starts is None:
         ends = np.flatnonzero(np.frombuffer(piece.chunk, np.uint8) == ord("\n")) + 1
         edges = np.append(0, ends)
     else:
         edges = np.append(piece.starts, len(piece.chunk))
     if len(edges) - 1 != piece.count:
-        return []
-    lines = rows - piece.first_row
-    spans = zip(edges[lines].tolist(), edges[lines + 1].tolist(), strict=True)
-    return [piece.chunk[start:end] for start, end in spans]
+        return b""
+    return splitting.picked(piece.chunk, edges, rows - piece.first_row)

@@ -46,6 +46,11 @@ class Origin:
     stamp: tuple[int, ...]
     content: str
 
+    @property
+    def size(self) -> int:
+        """The file's bytes, as it was stamped."""
+        return self.stamp[1]
+
     def check_unchanged(self) -> None:
         """Refuse a file that is no longer the one that `content` names."""
         if stamp_of(self.file) != self.stamp:
