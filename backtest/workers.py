@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar
@@ -20,6 +21,7 @@ Piece = TypeVar("Piece")
 Done = TypeVar("Done")
 Value = TypeVar("Value")
 CONNECT_SECONDS = 10
+_alone = ContextVar("alone", default=False)
 
 
 class once(Generic[Value]):
@@ -125,10 +127,22 @@ class Workers:
 
 
 def cores() -> int:
-    """How many cores this process may use."""
+    """How many cores this thread may spread its work over: the process's, unless it is `alone`."""
+    if _alone.get():
+        return 1
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep work to its own thread, where there is enough like it to fill the other cores."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 def in_threads(work: Callable[[Piece], Done], pieces: Iterable[Piece]) -> list[Done]:
@@ -141,6 +155,9 @@ def in_turn(
     work: Callable[[Piece], Done], pieces: Iterable[Piece], threads: int | None = None
 ) -> Iterator[Done]:
     """Like `in_threads`, but only a few pieces ahead of its reader, so that memory is bounded."""
+    if _alone.get():
+        yield from map(work, pieces)
+        return
     waiting = iter(pieces)
     first = deque(islice(waiting, 2))
     if len(first) < 2:

@@ -25,7 +25,7 @@ from xxhash import xxh3_128, xxh3_128_hexdigest
 from backtest.errors import DataError
 from backtest.months import Array
 
-BYTES_IN_MEMORY = 300_000_000  # for each tape
+BYTES_IN_MEMORY = 160_000_000  # for each tape
 HELD = "held-"
 LOCK = "lock"
 LOCKED_WITHIN_SECONDS = 60  # of a folder being made

@@ -8,7 +8,7 @@ import sys
 
 PARTS = (
     *("headline", "features", "fannie", "monthly", "scale", "lateness", "scenarios"),
-    *("statistics", "coverage", "durability", "real", "explorer"),
+    *("statistics", "coverage", "durability", "real", "explorer", "page"),
 )
 
 for name in sys.argv[1:] or PARTS:
