@@ -106,7 +106,7 @@ def searched(settings: Settings) -> str | None:
 def tried(search: Search) -> str:
     """What the verdict on luck allows for."""
     if search.tries == 1 == search.chances:
-        return "It is the only strategy tried."
+        return "No other strategy has been counted as tried."
     strategies = "1 strategy" if search.tries == 1 else f"{search.tries:,} strategies"
     return (
         f"The verdict on luck and the lift's interval allow for {strategies} tried: in all, as "

@@ -17,7 +17,6 @@ from backtest.study import screening
 from backtest.study.entries import Seat
 from backtest.study.loading import DataSource
 from backtest.study.result import Result
-from backtest.study.workings import Workings
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import OUTSIDE_SCORES, Forecasts
 
@@ -37,7 +36,7 @@ class Finished:
         """`data` stands in for the loan files of a run that was opened from its folder."""
         workings = result.reworked(data)
         if is_from_first_release(result.typed_summary):
-            _screen(config, workings)
+            screen_first_release(config, workings.tape, workings.priced.desk.forecasts)
         return cls(
             config=config,
             result=result,
@@ -137,10 +136,8 @@ class Finished:
         return notes
 
 
-def _screen(config: Config, workings: Workings) -> None:
+def screen_first_release(config: Config, tape: Tape, forecasts: Forecasts) -> None:
     """Refuse a run of 0.1.0 that the leak screen would have stopped."""
-    tape = workings.tape
-    forecasts = workings.priced.desk.forecasts
     found = screening.declared_leaks(tape, config.features.exclude)
     if forecasts.kind == OUTSIDE_SCORES:
         found += screening.leaks_in_scores(tape, forecasts.by_loan, forecasts.rows)

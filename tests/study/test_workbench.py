@@ -10,7 +10,7 @@ import pytest
 
 import backtest
 from backtest import Idea
-from backtest.errors import BacktestError, ConfigError, DataError, LedgerError
+from backtest.errors import BacktestError, ConfigError, DataError, LedgerError, LookAheadError
 from backtest.features import sql
 from backtest.study.result import rewrite_report
 from backtest.study.workbench import record_of, report_opened
@@ -44,7 +44,7 @@ def folder(stored, tmp_path):
 
 
 @pytest.fixture
-def bench(folder):
+def bench(folder, bare_runs):
     return backtest.workbench(folder)
 
 
@@ -62,7 +62,8 @@ def everything_shown(bench):
     ]
 
 
-def test_rewriting_the_sealed_loans_changes_nothing_before_the_reveal(bench, loans, tmp_path):
+def test_rewriting_the_sealed_loans_changes_nothing_before_the_reveal(folder, loans, tmp_path):
+    bench = backtest.workbench(folder)
     # With every sealed loan ended, the whole tape looks stripped of its open loans.
     sealed = tapes.day("issue_d") >= SEAL
     ruined = tapes.paying_until(loans, sealed, tapes.day("issue_d"), pl.lit("Charged Off"))
@@ -89,7 +90,9 @@ def test_the_last_third_of_the_months_is_sealed(bench, loans):
         bench.pick(IDEA, loans["id"][-1])
 
 
-def test_a_saved_config_gives_the_same_figures_and_verdict(loans, tmp_path, command, monkeypatch):
+def test_a_saved_config_gives_the_same_figures_and_verdict(
+    loans, tmp_path, command, monkeypatch, bare_runs
+):
     (tmp_path / "home").mkdir()
     monkeypatch.chdir(tmp_path / "home")
     loans.write_csv("loans.csv")
@@ -210,6 +213,13 @@ def test_the_reveal_prices_the_pins_on_the_sealed_months_and_is_recorded(bench, 
     assert record_of(saved).tries == 2
     with pytest.raises(ConfigError, match="comparison would not allow"):
         backtest.compare([saved, stored])
+
+
+def test_a_filter_on_a_column_that_leaks_is_refused(loans, tmp_path):
+    leaky = loans.with_columns(tax_liens=(pl.col("loan_status") == "Charged Off").cast(int))
+    backtest.run("buy-all", leaky, tmp_path)
+    with pytest.raises(LookAheadError, match="tax_liens"):
+        backtest.workbench(tmp_path, leaky).price(Idea(filter="tax_liens = 0"))
 
 
 def test_opening_the_full_report_is_a_reveal(folder):

@@ -87,7 +87,7 @@ class Workbench:
         self.currency: str = self._desk.tape.layout.currency
         self.dates: tuple[date, date] = self._desk.dates
         self.columns: tuple[Column, ...] = columns.columns_at(self._desk)
-        self.notes: tuple[str, ...] = trials.notes(stock.run, self._desk)
+        self.notes: tuple[str, ...] = trials.notes(stock.run, stock.summary, self._desk)
         if self._earlier:  # its own strategy is one of the earlier tries
             with suppress(BacktestError):
                 self.price(self.own)

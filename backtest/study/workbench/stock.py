@@ -13,6 +13,8 @@ from backtest.config.frames import as_frame
 from backtest.errors import DataError
 from backtest.results import search_log
 from backtest.results.folder import read_file
+from backtest.results.summary.reading import is_from_first_release
+from backtest.study.finished import screen_first_release
 from backtest.study.loading import DataSource
 from backtest.study.parts import Parts
 from backtest.study.price_columns import unread, with_price_columns
@@ -87,7 +89,10 @@ class Stock:
     def _new_desks(self, sealed_from: date | None, price_columns: str) -> Desks:
         reading = Config.load(self.config, {"purchase.price": price_columns or None})
         tape = outside_seal(self.tape(reading), sealed_from)
-        return Desks(tape, forecasts_of(tape, self._forecasts), self.config)
+        forecasts = forecasts_of(tape, self._forecasts)
+        if is_from_first_release(self.summary):
+            screen_first_release(self.config, tape, forecasts)
+        return Desks(tape, forecasts, self.config)
 
     def open_side(self, idea: Idea) -> Config:
         """An idea's config, behind the seal."""

@@ -7,6 +7,8 @@ from backtest.portfolio.measures import less
 from backtest.portfolio.uncertainty import LEVEL, interval_of
 from backtest.report import words
 from backtest.results.provenance_summary import data_notes
+from backtest.results.summary.reading import is_from_first_release
+from backtest.results.summary.run import RunSummary
 from backtest.study import screening
 from backtest.study.workbench.desks import Measured
 from backtest.study.workbench.idea import Idea
@@ -44,12 +46,15 @@ def trial(idea: Idea, measured: Measured, search: Search) -> Trial:
     )
 
 
-def notes(run: Config, desk: Desk) -> tuple[str, ...]:
+def notes(run: Config, summary: RunSummary, desk: Desk) -> tuple[str, ...]:
     """Without those on reading the files, which count odd loans of the sealed months too."""
     tape = desk.tape
     kept = {SUSPICION, *screening.vouching_notes(run, tape)}
     of_the_files = set(tape.notes) - kept
     found = [note for note in data_notes(run, desk.forecasts, desk) if note not in of_the_files]
+    is_old = is_from_first_release(summary) or summary.ledger.outdated_predictions
+    if is_old and desk.forecasts.learned:
+        found.append("Some forecasts were frozen by 0.1.0, and predate fixes to the models.")
     if run.rule:
         found.append("The run picked with a Python rule. The workbench has only its [selection].")
     if run.features.function and not tape.layout.function:
