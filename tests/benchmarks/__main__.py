@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 PARTS = (
-    *("headline", "features", "fannie", "monthly", "scale", "lateness", "scenarios"),
+    *("headline", "features", "adding", "fannie", "monthly", "scale", "lateness", "scenarios"),
     *("statistics", "coverage", "durability", "real", "explorer", "page"),
 )
 

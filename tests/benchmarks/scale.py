@@ -1,22 +1,39 @@
 """`fannie-mae` from files to report on up to 100 million monthly rows, here and on a cluster."""
 
 import resource
-import subprocess
-import sys
 
 from distributed import Client, LocalCluster
 
-from tests.benchmarks.harness import WORK, command, fresh, row, synthetic
+from tests.benchmarks.harness import WORK, fresh, python, row, synthetic
 
 SIZES = (61_020, 203_400, 2_034_000)  # about 3, 10 and 100 million rows
 WORKERS = 2
-ROWS = "import sys, backtest; print(backtest.load(sys.argv[1]).outcomes['performance_count'].sum())"
+TIMED = ("steps.parquet", "checksums.json")  # the steps record how long each fit took
+# The command. It notes the monthly rows that it loaded, and how long that took.
+COMMAND = """
+import pathlib, sys, time
+from backtest import cli
+from backtest.study import running
+rows_file = pathlib.Path(sys.argv.pop(1))
+load_for = running.load_for
+def timed(*args):
+    started = time.perf_counter()
+    tape = load_for(*args)
+    rows_file.write_text(str(tape.outcomes["performance_count"].cast(int).sum()))
+    print(time.perf_counter() - started, file=sys.stderr)
+    return tape
+running.load_for = timed
+cli.main()
+"""
+ROWS = WORK / "scale-rows.txt"
 
 
 def run(data, out, *options):
-    return command(
-        "run", "fannie-mae", "--data", data, "--out", fresh(f"scale/{out}/run"), *options
-    )
+    """A cold run. Each has a parent folder of its own, or it would borrow the other's ledger."""
+    fresh("cache")
+    folder = fresh(f"scale-{out}") / "run"
+    arguments = "run", "fannie-mae", "--data", data, "--out", folder, *options
+    return python("-c", COMMAND, ROWS, *arguments)
 
 
 def peak_gigabytes():
@@ -33,24 +50,21 @@ def on_a_cluster(data):
 
 
 def results(out):
-    """The bytes of a run's summary and tables."""
-    files = (WORK / "scale" / out / "run").iterdir()
-    return {f.name: f.read_bytes() for f in files if f.suffix in (".parquet", ".csv", ".json")}
+    """The bytes of a run's summary, tables and report."""
+    files = (WORK / f"scale-{out}" / "run").iterdir()
+    return {f.name: f.read_bytes() for f in files if f.is_file() and f.name not in TIMED}
 
 
 def main(sizes=SIZES):
-    row("Rows", "Loans", "Cold", "Cached", "Cache", "Cold, on Dask", "A worker", "Same bytes")
+    row("Rows", "Loans", "In threads (loading)", "Cache", "On Dask (loading)", "A worker")
     for loans in sizes:
         data = synthetic(loans, "fannie")
-        fresh("scale")
-        cache = fresh("cache")
-        cold = run(data, "cold")
-        cached = run(data, "cached")
-        on_disk = sum(file.stat().st_size for file in cache.rglob("*"))
-        rows = int(subprocess.check_output([sys.executable, "-c", ROWS, data]))
-        fresh("cache")
+        local = run(data, "local")
+        cached = sum(file.stat().st_size for file in (WORK / "cache").rglob("*")) / 1e9
         dask, worker = on_a_cluster(data)
-        same = results("cold") == results("cached") == results("dask")
-        disk = f"{on_disk / 1e9:.2f} GB"
-        row(f"{rows:,}", f"{loans:,}", cold, cached, disk, dask, f"{worker:.2f} GB", same)
-        assert same
+        rows = int(ROWS.read_text())
+        row(f"{rows:,}", f"{loans:,}", local, f"{cached:.2f} GB", dask, f"{worker:.2f} GB")
+        ours, theirs = results("local"), results("dask")
+        differing = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+        assert "summary.json" in ours and not differing, differing
+        print(f"All {len(ours)} files have the same bytes.")
