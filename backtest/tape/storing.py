@@ -27,7 +27,7 @@ from backtest.months import Array
 
 BYTES_IN_MEMORY = 160_000_000  # for each tape
 HELD = "held-"
-LOCK = "lock"
+LOCK = "loan-backtest.lock"
 LOCKED_WITHIN_SECONDS = 60  # of a folder being made
 FILES_REMEMBERED = 1 << 16
 
@@ -91,10 +91,11 @@ class InFile:
         before = list(types.values())[: list(types).index(name)]
         offset = self.contents.rows * sum(np.dtype(each).itemsize for each in before)
         self.check()
-        column = np.frombuffer(_mapped(self.path), types[name], self.contents.rows, offset)
-        found = column[at].copy() if isinstance(at, slice) else column.take(at)
-        self.check()
-        return found
+        try:
+            column = np.frombuffer(_mapped(self.path), types[name], self.contents.rows, offset)
+            return column[at].copy() if isinstance(at, slice) else column.take(at)
+        finally:
+            self.check()
 
     def check(self) -> None:
         """Refuse a file that is gone or changed."""

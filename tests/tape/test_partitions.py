@@ -154,9 +154,10 @@ def test_what_a_killed_run_left_is_cleared_and_what_a_live_one_holds_is_not(cach
     live = Partitions.of(RUNS, Store())
     killed = cache / "held-killed"
     killed.mkdir()
-    (killed / "lock").touch()
+    (killed / storing.LOCK).touch()
+    (cache / "held-out").mkdir()  # not one of ours
     for folder in cache.iterdir():
         os.utime(folder, (0, 0))
     Partitions.of(RUNS, Store())
-    assert not killed.exists()
+    assert not killed.exists() and (cache / "held-out").exists()
     assert live.frame().equals(RUNS)
