@@ -1,6 +1,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ import backtest
 from backtest.errors import ConfigError, LookAheadError
 from backtest.features import sql
 from backtest.features.sql.categories import key
+from backtest.features.sql.numbers import widened
 from tests.tapes import frame, loan
 
 COLUMNS = {
@@ -263,3 +265,9 @@ def test_a_later_grade_changes_no_earlier_pick_and_no_features_codes():
         assert result.positions["loan_id"][0] == "b"
         copied = backtest.inspect(offered, overrides=settings | {"features.sql.copy": "rating"})
         assert "copy" not in copied.tape.layout.orders
+
+
+@given(st.lists(st.floats(width=32, allow_nan=False) | st.decimals(-(10**8), 10**8, places=2)))
+def test_a_narrow_number_is_widened_to_the_decimal_that_it_prints_as(numbers):
+    stored = np.array(numbers, np.float32)
+    assert widened(pl.Series(stored)).to_list() == [float(str(each)) for each in stored]

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import polars as pl
 
 from backtest.errors import ConfigError, LookAheadError, did_you_mean
 from backtest.features.sql import numbers, operations
 from backtest.features.sql.operations import Value
 from backtest.features.sql.parsing import parse
+from backtest.months import Array
 from backtest.tables.base import plain
 from backtest.tables.states import STATE_CODES
 from backtest.tape import ratings
@@ -46,16 +48,21 @@ def evaluate_with(sql: str, key: str, read: Callable[[str], Value], rows: int) -
             else:
                 first = len(stack) - step.operands
                 stack[first:] = [operations.apply(step, stack[first:])]
-    (value,) = stack
+    (result,) = stack
+    return _for_each(result, rows)
+
+
+def _for_each(result: Value, rows: int) -> Value:
+    value = result.by_loan
     if len(value.cells) == rows:
         return value
-    return Value(value.cells.new_from_index(0, rows))
+    return replace(value, cells=value.cells.new_from_index(0, rows), literal="")
 
 
 def column(name: str, where: str, tape: Tape) -> Value:
     """A listing column by its name here or in the user's file. `where` begins any error."""
     with _naming(where):
-        return _read(name, tape)
+        return _for_each(_read(name, tape), len(tape))
 
 
 @contextmanager
@@ -73,12 +80,25 @@ def _read(name: str, tape: Tape, check_values: bool = False) -> Value:
     if cells.dtype not in (pl.Enum, pl.Categorical):
         return Value(numbers.widened(cells), narrow=cells.dtype == pl.Float32)
     order = _order(cells, tape)
-    value = Value(cells.cast(pl.String), category=cells.name, order=order)
+    distinct, places = _distinct(cells)
+    value = Value(distinct, category=cells.name, order=order, places=places)
     if not check_values:
         return value
     states = STATE_CODES.values() if cells.name == tape.layout.state else ()
-    found = cells.unique().drop_nulls().cast(pl.String).sort()
+    found = distinct.drop_nulls().sort()
     return replace(value, known=(*order, *states, *found))
+
+
+def _distinct(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A category's values as text, an empty one included, and each loan's place among them."""
+    distinct = cells.unique().sort()
+
+    def codes(values: pl.Series) -> Array:
+        return (values.to_physical().cast(pl.UInt32) + 1).fill_null(0).to_numpy()
+
+    place_of = np.zeros(codes(distinct).max(initial=0) + 1, np.uint32)
+    place_of[codes(distinct)] = np.arange(len(distinct))
+    return distinct.cast(pl.String), pl.Series(place_of[codes(cells)])
 
 
 def _order(cells: pl.Series, tape: Tape) -> tuple[str, ...]:

@@ -27,9 +27,24 @@ def widened(values: pl.Series) -> pl.Series:
         return values.dt.total_days(fractional=True)
     if kind.is_integer():
         return values.cast(pl.Int64)
-    if kind == pl.Float32 or kind.is_decimal():
-        values = values.cast(pl.String).cast(pl.Float64)
+    if kind == pl.Float32:
+        return _as_decimals(values)
+    if kind.is_decimal():
+        return values.cast(pl.String).cast(pl.Float64)
     return values.fill_nan(None) if kind.is_float() else values
+
+
+def _as_decimals(values: pl.Series) -> pl.Series:
+    """The shortest decimals that these 32-bit floats stand for. Only the long ones are spelled."""
+    stored = values.to_numpy()
+    decimals = np.rint(stored.astype(np.float64) * 100) / 100
+    # No two decimals of six digits, nor two whole numbers of seven, are the same float.
+    size = np.abs(stored)
+    is_short = (size < 1e4) | ((size < 1e7) & (stored == np.rint(stored)))
+    is_found = is_short & (decimals.astype(np.float32) == stored)
+    others = np.flatnonzero(~is_found & ~np.isnan(stored))
+    decimals[others] = pl.Series(stored[others]).cast(pl.String).cast(pl.Float64).to_numpy()
+    return pl.Series(values.name, decimals, nan_to_null=True)
 
 
 def as_stored(number: float) -> float:

@@ -39,6 +39,15 @@ class Value:
     category: str = ""  # the name of the category that it comes from
     order: tuple[str, ...] = ()
     known: tuple[str, ...] | None = None  # if given, any other value is a mistake
+    # If given, `cells` has only a category's distinct values, and this is each loan's place there.
+    places: pl.Series | None = None
+
+    @property
+    def by_loan(self) -> "Value":
+        """The same, with a cell for each loan or one for all."""
+        if self.places is None or len(self.cells) == 1:  # one value stands for all
+            return replace(self, places=None)
+        return replace(self, cells=self.cells.gather(self.places), places=None)
 
     @property
     def text(self) -> str | None:
@@ -65,7 +74,14 @@ def literal(sql: str) -> Value:
 
 
 def apply(step: Instruction, operands: list[Value]) -> Value:
-    """The value of one step."""
+    """The value of one step. One that reads a single category is worked out once for each value."""
+    places, *others = [each.places for each in operands if not each.literal] or [None]
+    if places is not None and all(other is places for other in others):
+        return replace(_applied(step, operands), places=places)
+    return _applied(step, [each.by_loan for each in operands])
+
+
+def _applied(step: Instruction, operands: list[Value]) -> Value:
     action = step.action
     if any(each.cells.dtype in (pl.Date, pl.Datetime) for each in operands):
         operands = [_as_date(each) for each in operands]
