@@ -13,10 +13,12 @@ from backtest.study.workbench.values import Pick
 
 def columns(picks: pl.DataFrame, currency: Currency) -> dict[str, tuple[str, Format]]:
     """The heading and the format of each column to show, of those that these picks have."""
+    # The lender's own band, whatever its name, is the only other column of text.
+    risk_band = picks.select(pl.col(pl.String).exclude("loan_id", "status")).columns
     wanted: dict[str, tuple[str, Format]] = {
         "loan_id": ("Loan", text),
         "issued": ("Issued", text),
-        "grade": ("Grade", text),
+        **{name: (name.replace("_", " ").capitalize(), text) for name in risk_band},
         "annual_rate": ("Rate", percent),
         "p_default": ("Risk of default", share),
         "expected_return": ("Expected return", percent),
@@ -65,18 +67,17 @@ def _reasons(why: Explanation) -> str:
 
 
 def _payments(pick: Pick, currency: Currency) -> list[str]:
-    if not pick.explanation.picked:
+    note = pick.result
+    if note is None:
         return []
-    cost = currency.exact(pick.explanation.invested)
-    received = currency.exact(float(_received(pick.cash).sum()))
-    paid = f"The note cost {cost}, and has paid {received} after fees."
-    if valued := float(pick.cash["valued"].sum()):
-        paid += f" Another {currency.exact(valued)} is valued, not yet received."
-    return [paid]
-
-
-def _received(cash: pl.DataFrame) -> pl.Series:
-    return cash["payments"] + cash["recoveries"] - cash["fees"]
+    cost = currency.exact(note["invested"])
+    sentences = [
+        f"The note cost {cost}, and has paid {currency.exact(note['received'])} after fees."
+    ]
+    if note["valued"]:
+        sentences.append(f"Another {currency.exact(note['valued'])} is valued, not yet received.")
+    sentences.append(f"Its status is {note['status']}, and its IRR is {percent(note['irr'])}.")
+    return [" ".join(sentences)]
 
 
 def _contributions(why: Explanation) -> Chart:
@@ -90,7 +91,8 @@ def _contributions(why: Explanation) -> Chart:
 
 
 def _cash(cash: pl.DataFrame, currency: Currency) -> Chart:
-    parts = {"Received": _received(cash), "Valued": cash["valued"]}
+    received = cash["payments"] + cash["recoveries"] - cash["fees"]
+    parts = {"Received": received, "Valued": cash["valued"]}
     series = {name: part.round(2).to_list() for name, part in parts.items() if part.abs().sum()}
     months = [month.isoformat() for month in cash["month"]]
     figure = plots.bars(months, series, Axis("Month", "date"), Axis(currency.name), stacked=True)

@@ -22,6 +22,7 @@ from backtest.study.workbench.values import Record
 from backtest.tables.own import COMPARISON, CONFIG, LEDGER_FOLDERS, SUMMARY
 
 ROOT = "."  # the name of the folder itself, when it is a run
+ASKS_FOR_DATA = "as `data`"  # in the message of each error that other files would mend
 OPEN_WORKBENCHES = 2  # each holds its loans in memory
 FOLDERS_READ = (*LEDGER_FOLDERS.values(), "strategies")
 READ_OR_WRITTEN = (*FOLDERS_READ, SAVED, COMPARISON, CONFIG, "*.json", "*.parquet", "*.lock")
@@ -159,7 +160,9 @@ class Shelf:
         try:
             return self.with_loans(lambda data: workbench(folder, data))
         except DataError as error:
-            raise (MovedFilesError(str(error)) if "--data" in str(error) else error) from None
+            if ASKS_FOR_DATA in str(error):
+                raise MovedFilesError(str(error)) from None
+            raise
 
     def _folder(self, name: str) -> Path:
         relative = Path(name)

@@ -14,10 +14,13 @@ from backtest.explorer import conditions, picks
 from backtest.explorer import shelf as shelves
 from backtest.explorer.address import fields_of, idea_of
 from backtest.explorer.conditions import Choice
-from backtest.report import slices, words
+from backtest.portfolio.uncertainty import LEAST_MONTHS
+from backtest.report import slices, stored_list, words
 from backtest.report.blocks import Chart
 from backtest.report.formats import NOT_KNOWN, Currency
+from backtest.results.summary.run import RunSummary
 from backtest.study.workbench import Idea, Workbench
+from backtest.study.workbench.idea import SETTINGS
 from backtest.study.workbench.values import Pin, Trial
 
 PICKS_A_PAGE = 12
@@ -26,6 +29,7 @@ RANKINGS = {
     "Low risk": "p_default ASC",
     "High rate": "annual_rate",
 }
+DECIDE_PICKS = ("selection", "limits", "account", "market")  # sections of a config
 FIRST_SLICED_BY = ("grade", "annual_rate")
 
 Answer = dict[str, Any]
@@ -65,15 +69,17 @@ def _part(name: str, /, **values: Any) -> str:
 def page() -> str:
     """The controls, and empty places for all that they give."""
     bench = _bench()
+    summary = shelves.current().finished(_run()).stored.summary
+    assert isinstance(summary, RunSummary)
     names = [column.name for column in bench.columns]
     numbers = [column.name for column in bench.columns if column.kind == "number"]
     forecasts = [column.name for column in bench.columns if column.is_forecast]
-    first, last = map(words.month, bench.dates)
     return render_template(
         "workbench.html",
         run=_run(),
         bench=bench,
-        subtitle=f"Try strategies on the loans issued from {first} to {last}",
+        subtitle=_subtitle(bench, summary),
+        also_in_force=stored_list.chosen_among(summary.config, DECIDE_PICKS, SETTINGS.values()),
         own=fields_of(bench.own),
         column_groups={
             "Forecasts": forecasts,
@@ -84,8 +90,14 @@ def page() -> str:
         by=next((name for name in FIRST_SLICED_BY if name in names), None),
         thin=slices.THIN,
         many_looks=slices.MANY_LOOKS,
-        net_loss=words.NET_LOSS,
+        meanings=[f"Ranges are 95% intervals. {words.covered(True)}", words.NET_LOSS],
     )
+
+
+def _subtitle(bench: Workbench, summary: RunSummary) -> str:
+    loans = words.loans_of(summary.data.source, summary.data.synthetic)
+    first, last = map(words.month, bench.dates)
+    return f"Try strategies on {loans} issued from {first} to {last}"
 
 
 @routes.post("/figures")
@@ -192,7 +204,8 @@ def unpin() -> Answer:
 def reveal() -> Answer:
     """Open the seal, and show how the pinned strategies did behind it."""
     revealed = _bench().reveal()
-    return {"parts": {"revealed": _part("revealed", revealed=revealed, seal=_bench().seal)}}
+    shown = _part("revealed", revealed=revealed, seal=_bench().seal, least_months=LEAST_MONTHS)
+    return {"parts": {"revealed": shown}}
 
 
 @routes.post("/save")

@@ -1,5 +1,6 @@
 """A stored result in a few lines, for a list of them."""
 
+from collections.abc import Collection
 from typing import Any
 
 from backtest.config.reading import dotted
@@ -42,6 +43,13 @@ def strategy(summary: Summary) -> str:
     if others := {key: value for key, value in chosen.items() if not key.startswith(PICKING)}:
         parts.append(_listed(others))
     return f"{summary.name}: {'; '.join(parts)}"
+
+
+def chosen_among(settings: Settings, sections: tuple[str, ...], but: Collection[str]) -> str:
+    """The chosen settings of some sections, without the keys in `but`."""
+    chosen = _chosen(settings)
+    keys = [key for key in chosen if key.partition(".")[0] in sections and key not in but]
+    return _listed({key: chosen[key] for key in keys})
 
 
 def _chosen(settings: Settings) -> Settings:

@@ -4,8 +4,6 @@ import json
 import shutil
 import socket
 
-import pytest
-
 import backtest
 from backtest.disk import digest
 from backtest.study.workbench import record_of
@@ -88,7 +86,7 @@ def test_only_the_runs_under_its_folder_are_read(start, runs, tmp_path):
         assert site.get(path).status == 404
 
 
-def test_a_results_folder_runs_no_code(start, runs, tmp_path, monkeypatch):
+def test_a_results_folder_runs_no_code(start, runs, tmp_path, monkeypatch, bare_runs):
     (tmp_path / "planted.py").write_text("open(__file__ + '.ran', 'w')\nthing = None")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
@@ -117,7 +115,7 @@ def test_saving_stays_in_the_runs_folder_and_overwrites_nothing(site, runs):
     assert [path.parent for path in runs.parent.rglob("mine*")] == [mine.parent] * 3
 
 
-def test_moved_loan_files_get_a_message_and_can_be_pointed_to(start, stored, tmp_path):
+def test_moved_loan_files_get_a_message_and_can_be_pointed_to(start, stored, tmp_path, bare_runs):
     loans = shutil.copy(stored / "loans.csv", tmp_path)
     backtest.run("buy-all", loans, tmp_path / "run")
     moved = shutil.move(loans, tmp_path / "moved.csv")
@@ -135,19 +133,16 @@ def test_a_busy_port_gets_a_message(command):
     assert f"Port {port} is in use" in error and "--port" in error
 
 
-@pytest.mark.parametrize(
-    ("key", "text"),
-    [
-        ("filter", "dti <"),
-        ("filter", "total_pymnt > 0"),
-        ("rank", "no_such_column"),
-        ("share", "120"),
-        ("share", "nan"),
-        ("price", "102"),
-        ("start", "soon"),
-    ],
-)
-def test_a_bad_box_is_named_and_counts_no_try(site, runs, key, text):
-    reply = site.bench("figures", "rate", **{key: text})
-    assert (reply.status, reply.json["key"]) == (422, key)
+def test_a_bad_box_is_named_and_counts_no_try(site, runs):
+    mistakes = {
+        "filter": ["dti <", "total_pymnt > 0"],
+        "rank": ["no_such_column"],
+        "share": ["120", "nan"],
+        "price": ["102"],
+        "start": ["soon"],
+    }
+    for key, texts in mistakes.items():
+        for text in texts:
+            reply = site.bench("figures", "rate", **{key: text})
+            assert (reply.status, reply.json["key"]) == (422, key)
     assert record_of(runs / "rate").tries == 0

@@ -57,7 +57,7 @@ def ledger_of(run):
     return {path.name: path.read_bytes() for path in (run / "ledger").iterdir()}
 
 
-def test_from_the_list_to_a_saved_strategy_and_the_reveal(chartless, runs, command):
+def test_from_the_list_to_a_saved_strategy_and_the_reveal(chartless, runs, command, bare_runs):
     tab = chartless
     run = runs / "model"
     ledger = ledger_of(run)
@@ -210,8 +210,9 @@ def test_bars_and_picks_on_a_phone_where_users_text_stays_text(tab):
     assert tab.eval_on_selector_all("input, select, textarea", unnamed) == 0
 
 
-def test_ticked_runs_are_compared_once_the_reveal_is_agreed_to(tab, runs):
-    tab.goto("/")
+def test_ticked_runs_are_compared_once_the_reveal_is_agreed_to(browser, site, runs):
+    tab = browser.new_page(java_script_enabled=False)  # these screens need no script
+    tab.goto(site.address)
     assert not tab.locator("u, img").count()
     for name in ("model", "rate"):
         tab.get_by_role("checkbox", name=name).check()
@@ -220,6 +221,5 @@ def test_ticked_runs_are_compared_once_the_reveal_is_agreed_to(tab, runs):
     assert not record_of(runs / "rate").opened
 
     tab.get_by_role("button", name="Reveal and compare").click()
-    expect(tab.locator(".js-plotly-plot").first).to_be_visible()
     expect(tab.locator("table").first).to_contain_text("highest-rate")
     assert record_of(runs / "rate").opened and record_of(runs / "model").opened

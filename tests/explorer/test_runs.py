@@ -1,11 +1,17 @@
 """The first screen, and the reveal that a report or a comparison makes."""
 
 import re
+from datetime import date
+from pathlib import Path
+
+import polars as pl
 
 import backtest
 from backtest.study.workbench import record_of
+from tests import tapes
 
 A_RETURN = re.compile(r"\d%")
+WRITTEN = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")
 
 
 def test_with_no_runs_it_says_how_to_make_one(start, tmp_path):
@@ -39,8 +45,8 @@ def test_a_stored_comparison_gives_nothing_away_until_it_counts_as_a_reveal(site
     assert A_RETURN.search(site.get("/report", run="both").text)
 
 
-def test_a_report_leaves_the_seal_of_a_run_on_other_loans(site, runs, loans_file):
-    backtest.run("buy-all", loans_file, runs / "other")
+def test_a_report_leaves_the_seal_of_a_run_on_other_loans(site, runs, bare_runs):
+    backtest.run("buy-all", tapes.synthetic(200, seed=1), runs / "other")
     site.post("/report", run="other")
     assert record_of(runs / "other").opened and not record_of(runs / "rate").opened
 
@@ -55,3 +61,29 @@ def test_the_count_the_pins_and_the_reveal_survive_a_restart(start, runs):
     honesty = second.bench("figures", ".", filter="dti < 10").json["parts"]["honesty"]
     assert "2 tries" in honesty and "Revealed" in honesty
     assert "dti &lt; 20" in second.bench("pins", ".").json["html"]
+
+
+def test_no_screen_changes_with_sealed_loans_outcomes(start, tmp_path, monkeypatch, bare_runs):
+    rows = tapes.synthetic(1000)
+    sealed_from = date(2016, 6, 1)
+    issued = tapes.day("issue_d")
+    is_rewritten = (issued >= sealed_from) & (pl.col("loan_status") == "Fully Paid")
+    worse = tapes.paying_until(rows, is_rewritten, issued, pl.lit("Charged Off"))
+
+    def screens(loans, folder):
+        folder.mkdir()
+        monkeypatch.chdir(folder)
+        loans.write_csv("loans.csv")
+        irr = backtest.run("highest-rate", "loans.csv", "results/run").irr
+        site = start(Path("results"))
+        seen = [site.get(path, run="run") for path in ("/", "/report", "/workbench")]
+        form = {"filter": "dti < 25", "by": "grade", "column": "dti"}
+        for part in ("figures", "returns", "picks", "editor", "pin", "pins"):
+            seen.append(site.bench(part, "run", **form))
+        assert {reply.status for reply in seen} == {200}
+        assert record_of("results/run").sealed_from == sealed_from
+        return irr, [WRITTEN.sub("", reply.text) for reply in seen]
+
+    irr, seen = screens(rows, tmp_path / "as-it-was")
+    worse_irr, worse_seen = screens(worse, tmp_path / "worse")
+    assert worse_irr < irr - 0.01 and worse_seen == seen
