@@ -1,8 +1,9 @@
 """The look-ahead audit: rerun without the future, and with another one, and compare."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import polars as pl
 
 from backtest import workers as pools
 from backtest.config import Config
+from backtest.config.frames import as_frame
+from backtest.errors import DataError
 from backtest.features.derived import with_features
 from backtest.features.function import FeatureFunction, FunctionError, with_function
 from backtest.portfolio.pricing import price
@@ -94,6 +97,35 @@ class _Trials:
         )
 
 
+class _Original:
+    """The real tape. Where it can be read again, it makes room for a changed one."""
+
+    def __init__(self, read: Callable[[], Tape], can_read_again: bool) -> None:
+        self._read = read
+        self._can_read_again = can_read_again
+        self._tape: Tape | None = read()
+        self._fingerprint = self._tape.fingerprint
+
+    def look(self) -> Tape:
+        """The tape, which stays here."""
+        if self._tape is None:
+            self._tape = self._read()
+            if self._tape.fingerprint != self._fingerprint:
+                raise DataError("The loan files changed during the audit. Run it again.")
+        return self._tape
+
+    def take(self) -> Tape:
+        """The tape, which is freed as its taker lets go of it."""
+        tape = self.look()
+        self.let_go()
+        return tape
+
+    def let_go(self) -> None:
+        """Hold it no longer."""
+        if self._can_read_again:
+            self._tape = None
+
+
 def _ending(config: Config, day: date) -> Config:
     """The config up to a day. Later listings may be scrambled, so they are priced at par."""
     changes: dict[str, object] = {"walk.end": day}
@@ -122,16 +154,19 @@ def audit(
     check_rule(settings, parts)
     check_function(settings, parts)
     with pools.start(jobs, scheduler) as workers:
-        tape = prepared(tape_for(data, settings, workers), settings, parts)
-        settings = filled(settings, tape, parts)
-        checked(tape, [settings], model)
+        original = _Original(
+            partial(_read, data, settings, parts, workers),
+            can_read_again=as_frame(data) is None and not isinstance(data, Tape),
+        )
+        settings = filled(settings, original.look(), parts)
+        checked(original.look(), [settings], model)
         trials = _Trials(settings, model, rule, features, workers)
-        whole = trials.on(tape)
-        dates = _dates(whole, tape)
-        featured = with_features(tape, settings.features)
-        leaks = screening.in_words(screening.leaks(featured, [settings], parts, every_feature=True))
-        difference, reader = _first_difference(trials, whole, dates, tape, data)
-        if difference and (again := _difference(whole, trials.on(tape), date.max)):
+        whole = trials.on(original.look())
+        dates = _dates(whole, original.look())
+        leaks = _leaks(original.look(), settings, parts)
+        vouched = screening.vouching_notes(settings, original.look())
+        difference, reader = _first_difference(trials, whole, dates, original, data)
+        if difference and (again := _difference(whole, trials.on(original.look()), date.max)):
             advice = "Seed it: until it repeats, a leak cannot be told from chance."
             findings = (f"In two runs on the same tape, {again}", advice, *leaks)
             return Audit("not repeatable", findings, dates)
@@ -140,8 +175,16 @@ def audit(
     if not dates:
         finding = "No prediction or pick comes before the tape's last issue date."
         return Audit("nothing to compare", (finding,))
-    vouched = screening.vouching_notes(settings, tape)
     return Audit("passed", (_what_held(whole, dates), reader, *vouched), dates)
+
+
+def _read(data: DataSource, config: Config, parts: Parts, workers: pools.Workers) -> Tape:
+    return prepared(tape_for(data, config, workers), config, parts)
+
+
+def _leaks(tape: Tape, config: Config, parts: Parts) -> list[str]:
+    featured = with_features(tape, config.features)
+    return screening.in_words(screening.leaks(featured, [config], parts, every_feature=True))
 
 
 def _dates(whole: _Decided, tape: Tape) -> tuple[date, ...]:
@@ -154,22 +197,32 @@ def _dates(whole: _Decided, tape: Tape) -> tuple[date, ...]:
 
 
 def _first_difference(
-    trials: _Trials, whole: _Decided, dates: Sequence[date], tape: Tape, data: DataSource
+    trials: _Trials, whole: _Decided, dates: Sequence[date], original: _Original, data: DataSource
 ) -> tuple[str | None, str]:
     """What a changed future first changes, if anything, and whether that covered the reader."""
+    config = trials.config
+    stub = futures.stub_of(original.look(), config)
     reader = ""
+
+    def source(change: futures.Change, day: date) -> Tape:
+        """No variable may hold this tape, or it could not be freed as it is changed."""
+        nonlocal reader
+        if day == dates[len(dates) // 2]:  # reading is slow, so it is done at one date
+            original.let_go()
+            try:
+                tape = futures.reread(change, day, stub, data, config, trials.workers)
+                reader = reader or f"At {day} the files' own rows were changed, and read again."
+                return carried_over(stub, tape, config.purchase)
+            except futures.NotRereadError as error:
+                reader = f"The reader was not covered, since {error}"
+        return original.take() if change.copies_listings else original.look()
+
     for day in dates:
         for change in futures.CHANGES:
-            source = tape
-            if day == dates[len(dates) // 2]:  # reading is slow, so it is done at one date
-                try:
-                    source = futures.reread(change, day, tape, data, trials.config, trials.workers)
-                    source = carried_over(tape, source, trials.config.purchase)
-                    reader = reader or f"At {day} the files' own rows were changed, and read again."
-                except futures.NotRereadError as error:
-                    reader = f"The reader was not covered, since {error}"
             try:
-                found = _difference(whole, trials.on(change.of_tape(source, day), day), day)
+                decided = trials.on(change.of_tape(source(change, day), day), day)
+                found = _difference(whole, decided, day)
+                del decided
             except FunctionError as error:
                 found = f"the feature function no longer works. {error}"
             if found:

@@ -10,11 +10,13 @@ import polars as pl
 from backtest.config import Config
 from backtest.config.frames import as_frame
 from backtest.errors import BacktestError, DataError
+from backtest.portfolio.purchase import named_in
 from backtest.publishers.reading import read_files, read_tables, tables_of
 from backtest.publishers.recognising import Recognised, recognise
 from backtest.publishers.rewriting import with_later_rows_respelled, without_later_rows
 from backtest.study.loading import DataSource
 from backtest.tape.core import Tape
+from backtest.tape.partitions import Partitions
 from backtest.tape.rewriting import with_another_future, without_future
 from backtest.workers import Workers
 
@@ -26,16 +28,31 @@ class Change:
     done: str
     of_rows: Callable[[Recognised, date], Recognised]
     of_tape: Callable[[Tape, date], Tape]
+    copies_listings: bool
 
 
 CHANGES = (
-    Change("removed", without_later_rows, without_future),
-    Change("rewritten", with_later_rows_respelled, with_another_future),
+    Change("removed", without_later_rows, without_future, copies_listings=False),
+    Change("rewritten", with_later_rows_respelled, with_another_future, copies_listings=True),
 )
 
 
 class NotRereadError(Exception):
     """The reader cannot be covered. The message ends a sentence that says why."""
+
+
+def stub_of(tape: Tape, config: Config) -> Tape:
+    """The little of a tape that `reread` needs, with the columns that only the price reads."""
+    priced_by = named_in(config.purchase)
+    names = [name for name in tape.listings.columns if name == "loan_id" or name in priced_by]
+    return replace(
+        tape,
+        listings=tape.listings.select(names),
+        outcomes=tape.outcomes.select("key", "unfinished"),
+        cash=Partitions(),
+        recoveries=tape.recoveries.clear(),
+        arrears=tape.arrears.clear(),
+    )
 
 
 def reread(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from backtest.months import first_day, first_days, month_of
 from backtest.tape.core import PAID, STATUS, Tape
 from backtest.tape.partitions import PAYMENTS, Partitions, Runs
+from backtest.workers import replace_each
 
 LATER_NUMBERS_TIMES = 1.5
 MOST_MONTHS_TO_END = 6
@@ -22,11 +24,24 @@ def without_future(tape: Tape, day: date) -> Tape:
 
 
 def with_another_future(tape: Tape, day: date) -> Tape:
-    """Change every outcome not known on `day`, invent later cash, and scramble later listings."""
-    rng = np.random.default_rng(day.toordinal())
-    past = tape.cut(day, offered=True)
-    listings = _scrambled(tape.listings, tape.issued_before(day + timedelta(1)), rng)
+    """Change every outcome not known on `day`, invent later cash, and scramble later listings.
 
+    If nothing else holds the tape, each column of its listings is freed as it is replaced.
+    """
+    rng = np.random.default_rng(day.toordinal())
+    kept = tape.issued_before(day + timedelta(1))
+    rows = np.append(np.arange(kept), kept + rng.permutation(len(tape) - kept))
+    columns = tape.listings.get_columns()
+    tape = _with_other_outcomes(tape, day, rng)
+    tape = replace(tape, listings=pl.DataFrame())
+    is_later = np.arange(len(rows)) >= kept
+    scale = pl.Series(np.where(is_later, LATER_NUMBERS_TIMES, 1), dtype=pl.Float32)
+    scrambled = partial(_scrambled, pl.Series(rows, dtype=pl.get_index_type()), scale)
+    return replace(tape, listings=pl.DataFrame(replace_each(columns, scrambled)))
+
+
+def _with_other_outcomes(tape: Tape, day: date, rng: np.random.Generator) -> Tape:
+    past = tape.cut(day, offered=True)
     unknown = ~(tape.published(tape.outcomes["known"]) <= day).fill_null(False)
     # A loan whose file ends before the day has no future on this tape to change.
     changed = unknown & (tape.published(tape.outcomes["seen"]) > day)
@@ -44,7 +59,6 @@ def with_another_future(tape: Tape, day: date) -> Tape:
     lumps = lumps.select(PAYMENTS.names()).cast(PAYMENTS)
     return replace(
         tape,
-        listings=listings,
         outcomes=outcomes,
         cash=_followed_by(past.cash, lumps),
         recoveries=past.recoveries,
@@ -69,14 +83,9 @@ def _followed_by(cash: Partitions, lumps: pl.DataFrame) -> Partitions:
     return Partitions.joined([paying, Partitions.of(lumps.filter(~is_placed))]).tidied()
 
 
-def _scrambled(listings: pl.DataFrame, kept: int, rng: np.random.Generator) -> pl.DataFrame:
-    """After the first `kept` rows, loans swap their listings, and their numbers grow."""
-    later = kept + rng.permutation(len(listings) - kept)
-    rows = pl.Series(np.concatenate([np.arange(kept), later]))
-    is_later = np.arange(len(listings)) >= kept
-    scale = pl.Series(np.where(is_later, LATER_NUMBERS_TIMES, 1), dtype=pl.Float32)
-    columns = []
-    for column in listings.drop("loan_id", "issued"):
-        swapped = column.gather(rows)
-        columns.append(swapped * scale if column.dtype == pl.Float32 else swapped)
-    return listings.with_columns(columns)
+def _scrambled(rows: pl.Series, scale: pl.Series, column: pl.Series) -> pl.Series:
+    """Later loans swap their listings with those in `rows`, and their numbers grow by `scale`."""
+    if column.name in ("loan_id", "issued"):
+        return column
+    swapped = column.gather(rows)
+    return swapped * scale if column.dtype == pl.Float32 else swapped
