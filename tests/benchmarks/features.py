@@ -1,7 +1,12 @@
-"""Every command, and the Python call within it, on a small and a large tape."""
+"""Every command, and the Python call within it, on a small and a large tape.
+
+`python -m tests.benchmarks.features 226000 audit limits` measures only the rows with those words,
+after a whole pass has left its runs behind.
+"""
 
 import sys
 from datetime import date
+from functools import partial
 
 import polars as pl
 
@@ -30,13 +35,48 @@ rank = "annual_rate"
 "selection.share" = [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5]
 "selection.max_p_default" = [0.12, 0.14, 0.16, 0.18, 0.2, 0.22, 0.24, 0.26, 0.28, 0.3]
 """
-SLICE = """
-import sys, time, backtest
-result = backtest.run("safe-high-yield", sys.argv[1], sys.argv[2])
+RERUNS = {
+    "another selection": ["selection.share=0.1"],
+    "an account": ["account.starting_cash=1000000"],
+    "two limits": [
+        'limits=[{name="long", where="term_months = 60", share=0.3}, '
+        '{name="states", column="addr_state", share=0.1}]'
+    ],
+    "two scenarios": [
+        'scenarios=[{name="shock", defaults=2.5, months=18}, {name="own", cdr=0.06, cpr=0.15}]'
+    ],
+    "financing": ["financing.advance_rate=0.75", "financing.rate=0.045"],
+    "a price and a target IRR": ["purchase.price=1.02", "purchase.target_irr=0.06"],
+}
+# A call in Python, timed after some steps to prepare for it.
+CALL = """
+import sys, time, backtest, polars as pl
+path, folder = sys.argv[1:]
+{before}
 started = time.perf_counter()
-result.by(*sys.argv[3:])
+{call}
 print(time.perf_counter() - started, file=sys.stderr)
 """
+RERUN = 'result = backtest.run("safe-high-yield", path, folder)'
+OPEN = "result = backtest.Result.open(folder)"
+FUNCTION = """
+def state_so_far(batch, past):
+    rates = past.loans.group_by("addr_state").agg(state_rate=pl.col("defaulted").mean())
+    return batch.join(rates, "addr_state", how="left")
+"""
+CALLS = {
+    "rerun, and `by` purpose": (RERUN, 'result.by("purpose")'),
+    "rerun, and `by` grade and dti": (RERUN, 'result.by("grade", "dti")'),
+    "rerun, and `explain`": (RERUN, 'result.explain(result.positions["loan_id"][-1])'),
+    "open, and `sizing`": (OPEN, "result.sizing()"),
+    "`loan_results`": ("", "backtest.loan_results(backtest.load(path))"),
+    "`run` with a feature function": (
+        FUNCTION,
+        'backtest.run("safe-high-yield", path, features=state_so_far, keep_loans=False)',
+    ),
+}
+MORTGAGES_PER_100_LOANS = 27  # 30 million monthly rows beside the large tape
+AUTO_LOANS_PER_100_LOANS = 15  # 10 million
 
 
 def write_inputs(loans):
@@ -56,70 +96,96 @@ def _last_pick(folder):
     return pl.scan_parquet(folder / "positions.parquet").select("loan_id").last().collect().item()
 
 
-def measure(loans):
-    path, daily, prosper = (
-        synthetic(loans),
-        synthetic(loans, daily=True),
-        WORK / f"prosper-{loans}.csv",
-    )
-    mortgages = synthetic(loans * 27 // 100, "fannie-legacy")
-    if (
-        not prosper.exists()
-    ):  # in a process of its own: a child's peak memory starts at its parent's
-        python("-m", __name__, loans)
-    (WORK / "sweep.toml").write_text(SWEEP)
+def run(config, data, *pairs, out="run", again=False):
+    folder = WORK / out if again else fresh(out)
+    return command("run", config, "--data", data, "--out", folder, *settings(*pairs))
 
-    def run(config, *pairs, data=path, out="run", again=False):
-        return command(
-            "run",
-            config,
-            "--data",
-            data,
-            "--out",
-            WORK / out if again else fresh(out),
-            *settings(*pairs),
-        )
 
+def cold(measure, *arguments, **options):
     fresh("cache")
-    yield "load, cold", python("-c", LOAD, path)
-    yield "load, cached", python("-c", LOAD, path)
-    yield "inspect", command("inspect", path, "--json")
+    return measure(*arguments, **options)
+
+
+def _first_runs(path):
+    yield "load, cold", partial(cold, python, "-c", LOAD, path)
+    yield "load, cached", partial(python, "-c", LOAD, path)
+    yield "inspect", partial(command, "inspect", path, "--json")
+    yield (
+        "inspect, with pool performance",
+        lambda: command("inspect", path, "--out", fresh("inspected")),
+    )
     for config in ("buy-all", "highest-rate", "expected-return", "daily-walk", "safe-high-yield"):
-        yield f"run {config}", run(config)
-    yield "rerun, another selection", run("safe-high-yield", "selection.share=0.1", again=True)
+        yield f"run {config}", partial(run, config, path, out=f"runs/{config}")
     yield (
-        "rerun, with an account",
-        run("safe-high-yield", "account.starting_cash=1000000", again=True),
+        "learn returns",
+        partial(run, "expected-return", path, "model.kind=lightgbm", "model.target=return"),
     )
-    yield "explain a loan", command("explain", WORK / "run", _last_pick(WORK / "run"))
-    yield "report", command("report", WORK / "run")
-    print(f"report.html: {(WORK / 'run/report.html').stat().st_size / 1e6:.1f} MB")
     yield (
-        "score 1,000 listings",
-        command("score", WORK / "run", WORK / f"listings-{loans}.csv", "--out", WORK / "picks.csv"),
+        "tune 2 candidates yearly",
+        partial(run, "safe-high-yield", path, "tuning.grid.num_leaves=[4, 12]"),
     )
-    for by in (["purpose"], ["grade", "dti"]):
+
+
+def _stored_runs(path, listings):
+    out = "runs/safe-high-yield"
+    folder = WORK / out
+    score = partial(command, "score", folder, listings, "--out", WORK / "picks.csv")
+    for name, pairs in RERUNS.items():
         yield (
-            f"rerun, and slice by {' and '.join(by)}",
-            python("-c", SLICE, path, WORK / "run", *by),
+            f"rerun with {name}",
+            partial(run, "safe-high-yield", path, *pairs, out=out, again=True),
         )
-    yield "tune 2 candidates yearly", run("safe-high-yield", "tuning.grid.num_leaves=[4, 12]")
+    yield "score 1,000 listings, with bids", score  # the last rerun has a target
+    for name, (before, call) in CALLS.items():
+        yield name, partial(python, "-c", CALL.format(before=before, call=call), path, folder)
+    yield "slice a stored run", partial(command, "slice", folder, "--by", "purpose", "--by", "dti")
+    yield "explain a loan", lambda: command("explain", folder, _last_pick(folder))
+    yield "report", partial(command, "report", folder)
+    yield "list", partial(command, "list", WORK / "runs")
+    finished = [WORK / "runs" / name for name in ("safe-high-yield", "expected-return")]
+    yield "compare 2 finished runs", lambda: command("compare", *finished, "--out", fresh("sweep"))
     yield (
         "compare 100 rules",
-        command("compare", WORK / "sweep.toml", "--data", path, "--out", fresh("sweep")),
+        lambda: command("compare", WORK / "sweep.toml", "--data", path, "--out", fresh("sweep")),
     )
-    yield "audit safe-high-yield", command("audit", "safe-high-yield", "--data", path)
+    yield "audit safe-high-yield", partial(command, "audit", "safe-high-yield", "--data", path)
+
+
+def _other_tapes(loans):
+    def on_synthetic(config, *made_by, pairs=(), **options):
+        return cold(run, config, synthetic(*made_by, **options), *pairs)
+
+    def extended():
+        run("safe-high-yield", WORK / f"november-{loans}.csv")
+        return cold(run, "safe-high-yield", WORK / f"december-{loans}.csv", again=True)
+
+    mortgages = loans * MORTGAGES_PER_100_LOANS // 100
+    auto_loans = loans * AUTO_LOANS_PER_100_LOANS // 100
     yield (
         "daily steps, tape dated to the day (cold)",
-        run("safe-high-yield", "walk.step=1d", data=daily),
+        partial(on_synthetic, "safe-high-yield", loans, daily=True, pairs=["walk.step=1d"]),
     )
-    yield "run prosper (cold)", run("prosper", data=prosper)
-    yield "run fannie-mae (cold)", run("fannie-mae", data=mortgages)
-    run("safe-high-yield", data=WORK / f"november-{loans}.csv")
+    yield "run prosper (cold)", partial(cold, run, "prosper", WORK / f"prosper-{loans}.csv")
+    yield "run fannie-mae (cold)", partial(on_synthetic, "fannie-mae", mortgages, "fannie-legacy")
+    yield "run freddie-mac (cold)", partial(on_synthetic, "freddie-mac", mortgages, "freddie")
     yield (
-        "extend by a month (cold)",
-        run("safe-high-yield", data=WORK / f"december-{loans}.csv", again=True),
+        "run auto-loans, monthly and half seasoned (cold)",
+        partial(on_synthetic, "auto-loans", auto_loans, "servicing"),
     )
+    yield "extend by a newer download (cold)", extended
+
+
+def measure(loans, words=()):
+    """Each row's name and cost. Later rows use the runs that earlier ones stored."""
+    path = synthetic(loans)
+    if not (WORK / f"prosper-{loans}.csv").exists():
+        # In a process of its own: a child's peak memory starts at its parent's.
+        python("-c", f"from {__package__}.features import write_inputs; write_inputs({loans})")
+    (WORK / "sweep.toml").write_text(SWEEP)
+    listings = WORK / f"listings-{loans}.csv"
+    for name, cost_of in (*_first_runs(path), *_stored_runs(path, listings), *_other_tapes(loans)):
+        if not words or any(word in name for word in words):
+            yield name, cost_of()
 
 
 def main():
@@ -130,4 +196,5 @@ def main():
 
 
 if __name__ == "__main__":
-    write_inputs(int(sys.argv[1]))
+    for name, cost in measure(int(sys.argv[1]), sys.argv[2:]):
+        row(name, cost)

@@ -1,5 +1,6 @@
 """Inputs, and timing whole processes."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -12,6 +13,8 @@ WORK = Path(os.environ.get("BACKTEST_BENCHMARKS", "results/benchmarks")).absolut
 SMALL, LARGE = 226_000, 2_260_000
 SEED = 7  # no setting was chosen on this seed, which also sets the risk coefficients
 os.environ["BACKTEST_CACHE"] = str(WORK / "cache")
+# An installed package is compiled, even where Python is told to write no bytecode.
+compileall.compile_dir(Path(__file__).parents[2] / "backtest", quiet=1)
 
 # The command, with a clock around the Python call that does its work.
 COMMAND = """
