@@ -35,14 +35,16 @@ class Ranking:
 
         `weights` is what each loan counts for if it is good. A default always counts in full.
         """
-        bad = np.sort(scores[defaulted])
+        bad = np.sort(scores.compress(defaulted))
         if weights is None:
-            good = np.sort(scores[~defaulted])
+            good = np.sort(scores.compress(~defaulted))
             return cls(bad, good, np.arange(len(good) + 1))
-        counts = ~defaulted & (weights > 0)
-        good = scores[counts]
+        counted = np.flatnonzero(~defaulted & (weights > 0))
+        good = scores[counted]
         order = np.argsort(good, kind="stable" if good.itemsize <= RADIX_BYTES else None)
-        return cls(bad, good[order], np.append(0, np.cumsum(weights[counts][order])))
+        weight_before = np.zeros(len(good) + 1)
+        np.cumsum(weights[counted[order]], out=weight_before[1:])
+        return cls(bad, good[order], weight_before)
 
     def _good_below(self, scores: Array, side: Side) -> Array:
         """The weight of the good loans below each score. On the right side, ties are among them."""
@@ -50,13 +52,23 @@ class Ranking:
 
     @cached_property
     def _good_below_defaults(self) -> list[Array]:
-        """For each of SIDES."""
-        return [self._good_below(self.bad, side) for side in SIDES]
+        """For each of SIDES, and each distinct score of a default."""
+        scores, _ = self._distinct_bad
+        return [self._good_below(scores, side) for side in SIDES]
+
+    @cached_property
+    def _distinct_bad(self) -> tuple[Array, Array]:
+        """The defaults' scores, each once, and how many defaults have each."""
+        is_first = np.ones(len(self.bad), bool)
+        is_first[1:] = self.bad[1:] != self.bad[:-1]
+        firsts = np.flatnonzero(is_first)
+        return self.bad[firsts], np.diff(firsts, append=len(self.bad))
 
     @property
     def auc(self) -> float | None:
         """The chance that a default outscores a good loan, with ties counting half."""
-        below, below_or_tied = (each.sum() for each in self._good_below_defaults)
+        _, defaults = self._distinct_bad
+        below, below_or_tied = ((each * defaults).sum() for each in self._good_below_defaults)
         return ratio((below + below_or_tied) / 2, len(self.bad) * self.weight_before[-1])
 
     @property
@@ -64,10 +76,11 @@ class Ranking:
         """The widest gap between the two classes' cumulative shares."""
         if not (len(self.bad) and len(self.good)):
             return None
+        _, defaults = self._distinct_bad
+        up_to = np.cumsum(defaults)
         gaps = (
-            good / self.weight_before[-1]
-            - np.searchsorted(self.bad, self.bad, side) / len(self.bad)
-            for side, good in zip(SIDES, self._good_below_defaults, strict=True)
+            good / self.weight_before[-1] - bad / len(self.bad)
+            for good, bad in zip(self._good_below_defaults, (up_to - defaults, up_to), strict=True)
         )
         return float(max(np.abs(gap).max() for gap in gaps))
 
@@ -122,11 +135,15 @@ def confusion(flagged: Array, defaulted: Array, weights: Array | None = None) ->
 
     `weights` are as for a Ranking. The counts are then rounded, but the rates are not.
     """
-    as_good = np.logical_not(defaulted) if weights is None else np.where(defaulted, 0, weights)
+    is_good = np.logical_not(defaulted)
+
+    def counted(loans: Array) -> float:
+        return int(np.count_nonzero(loans)) if weights is None else float((weights * loans).sum())
+
     bad = int(np.count_nonzero(defaulted))
-    good = as_good.sum()
+    good = counted(is_good)
     true_positive = int(np.count_nonzero(np.logical_and(flagged, defaulted)))
-    false_positive = np.where(flagged, as_good, 0).sum()
+    false_positive = counted(np.logical_and(flagged, is_good))
     false_negative = bad - true_positive
     true_negative = good - false_positive
     return Confusion(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from backtest.portfolio.holdings import Holdings
 from backtest.portfolio.limits import Exposure, Limits
+from backtest.portfolio.outstanding import Outstanding
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.recent import Standing
 from backtest.portfolio.turns import PICKS_CAPPED, ROUNDING_SLACK, Batch, Cap, Turn
@@ -41,7 +41,7 @@ class Buyer:
         self.turns: list[Turn] = []
         self.held: list[Held] = []
         groupings = [bound.groups for bound in wanted.limits.bounds]
-        self._holdings = Holdings(wanted.limits.balances, groupings)
+        self._outstanding = Outstanding(wanted.limits.balances, groupings)
         self._latest_picks = np.empty(0, np.int64)
         self._places_used = 0.0  # by tiny batches
 
@@ -86,10 +86,10 @@ class Buyer:
     def _exposures(self, batch: Batch) -> list[Exposure]:
         bounds = self.wanted.limits.bounds
         if bounds and len(batch.rows):
-            self._holdings.move_to(self._day_of(batch))
+            self._outstanding.move_to(self._day_of(batch))
         return [
-            Exposure.of(bound, held, self._holdings, batch.rows)
-            for bound, held in zip(bounds, self._holdings.by_group, strict=True)
+            Exposure.of(bound, held, self._outstanding, batch.rows)
+            for bound, held in zip(bounds, self._outstanding.by_group, strict=True)
         ]
 
     def _day_of(self, batch: Batch) -> np.datetime64:
@@ -109,11 +109,11 @@ class Buyer:
         return picks
 
     def _hold(self, turn: Turn) -> None:
-        holdings = self._holdings
+        outstanding = self._outstanding
         taken = turn.final.taken
-        holdings.add(turn.batch.rows[taken], turn.principal[taken])
-        bounds = zip(self.wanted.limits.bounds, holdings.by_group, strict=True)
-        shares = [bound.largest(held) / holdings.total for bound, held in bounds]
+        outstanding.add(turn.batch.rows[taken], turn.principal[taken])
+        bounds = zip(self.wanted.limits.bounds, outstanding.by_group, strict=True)
+        shares = [bound.largest(held) / outstanding.total for bound, held in bounds]
         starting = [each.is_starting for each in turn.exposures]
         self.held.append(Held(self._day_of(turn.batch), shares, starting))
 

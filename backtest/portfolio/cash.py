@@ -52,6 +52,17 @@ class Fees:
         return fees
 
 
+@dataclass(frozen=True)
+class _FeesOfRows:
+    """The fees of the loans in some rows, which are looked up only as a partition takes them."""
+
+    fees: Fees
+    rows: Array
+
+    def take(self, places: Array) -> Fees:
+        return self.fees.take(self.rows[places])
+
+
 class Payments:
     """Finds any loans' payments, and the fees on them."""
 
@@ -73,7 +84,7 @@ class Payments:
         Each loan's month counts in the cell `offset + month` of `size`, at `per_cent` a cent.
         """
         changes = np.zeros((2, size))
-        by_loan = offset, per_cent, self.fees.take(rows)
+        by_loan = offset, per_cent, _FeesOfRows(self.fees, rows)
         for _, (first, own) in self._tape.cash.map(_changes, *by_loan, rows=rows):
             changes[:, first : first + own.shape[1]] += own
         return changes

@@ -80,9 +80,11 @@ def in_turn(waiting: Array, most: int, ceilings: Sequence[Ceiling]) -> Array:
 
 def _sums_ahead(groups: Array, sizes: Array) -> Array:
     """For each entry, the sum of the sizes of the earlier entries in its group."""
-    order = np.argsort(groups, kind="stable")
+    narrow = groups.astype(np.min_scalar_type(groups.max(initial=0)))  # which sorts in linear time
+    order = np.argsort(narrow, kind="stable")
     running = np.concatenate([[0], np.cumsum(sizes[order])[:-1]])
-    first_of_group = np.searchsorted(groups[order], groups[order])
+    loans = np.bincount(groups)
+    first_of_group = np.repeat(np.cumsum(loans) - loans, loans)
     ahead = np.empty(len(groups))
     ahead[order] = running[: len(groups)] - running[first_of_group]
     return ahead

@@ -93,7 +93,8 @@ class Desk:
     def every_loan(self) -> Picks:
         """Every loan on offer, whatever the cash and the limits."""
         cents = self.offer.cents(self.offer.rows, self.market.selection.weight)
-        return Picks(self.offer.rows, cents / 100).take(cents > 0)
+        every = Picks(self.offer.rows, cents / 100)
+        return every if cents.all() else every.take(cents > 0)
 
     @once
     def buy_all(self) -> Picks:

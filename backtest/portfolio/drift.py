@@ -51,8 +51,9 @@ def _defaults_by_year(projection: Projection) -> tuple[Array, Array]:
     loans = projection.seen
     grades = len(projection.default.by_grade)
     years = -(-int(loans.horizon.max(initial=0)) // 12)
-    terms = loans.terms
-    kind = projection.grade[loans.rows], terms.term_months, terms.age_months, terms.repayment
+    terms = projection.tape.terms
+    traits = projection.grade, terms.term_months, terms.age_months, terms.repayment
+    kind = (trait[loans.rows] for trait in traits)
     example, cell = crossed(*kind, loans.exposure, loans.horizon)
     cells = loans.take(example)
     counts = np.bincount(cell, minlength=len(example))

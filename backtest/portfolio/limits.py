@@ -11,7 +11,8 @@ from backtest.errors import ConfigError
 from backtest.features import sql
 from backtest.months import Array
 from backtest.portfolio.ceilings import Ceiling
-from backtest.portfolio.holdings import Balances, Holdings
+from backtest.portfolio.groups import crossed
+from backtest.portfolio.outstanding import Balances, Outstanding
 from backtest.tape.core import Tape
 
 STARTING_LOANS = 10  # a portfolio is starting until a limit's share of it is this many mean loans
@@ -31,9 +32,9 @@ class Bound:
         """The most that is held in any group that is limited."""
         return float(held.max() if self.limit.column else held[MEETS:].sum())
 
-    def is_starting(self, holdings: Holdings) -> bool:
+    def is_starting(self, outstanding: Outstanding) -> bool:
         """Whether the portfolio is still too small for whole loans to meet the limit."""
-        is_small = self.limit.share * holdings.total <= STARTING_LOANS * holdings.mean_loan
+        is_small = self.limit.share * outstanding.total <= STARTING_LOANS * outstanding.mean_loan
         return self.may_round_up and is_small
 
 
@@ -49,12 +50,13 @@ class Exposure:
     is_starting: bool
 
     @classmethod
-    def of(cls, bound: Bound, held: Array, holdings: Holdings, rows: Array) -> "Exposure":
+    def of(cls, bound: Bound, held: Array, outstanding: Outstanding, rows: Array) -> "Exposure":
         """`held` is by the bound's groups, and `rows` are the batch's."""
-        found, groups = np.unique(bound.groups[rows], return_inverse=True)
+        examples, groups = crossed(bound.groups[rows])
+        found = bound.groups[rows[examples]]
         is_limited = (found == MEETS) | bool(bound.limit.column)
-        starting = bound.is_starting(holdings)
-        return cls(bound.limit, groups, held[found], is_limited, holdings.total, starting)
+        starting = bound.is_starting(outstanding)
+        return cls(bound.limit, groups, held[found], is_limited, outstanding.total, starting)
 
     def ceiling(self, principal: Array, planned: float, rounding_up: bool) -> Ceiling:
         """The room for the batch's loans, if `planned` cents of principal are bought in all."""

@@ -24,6 +24,15 @@ class Recoveries:
     dollars: Array
 
 
+@dataclass(frozen=True)
+class OpenPicks:
+    """Picks that are still to be valued, with the dollars that each owes."""
+
+    rows: Array
+    group: Array
+    owed: Array
+
+
 class Pool:
     """A note is an unrounded fraction of a loan's cents, and fees are not rounded."""
 
@@ -151,6 +160,13 @@ class Pool:
         """Which picks are still to be valued."""
         return self.of_picks(self.book.is_open)
 
+    @property
+    def open_picks(self) -> OpenPicks:
+        """Those picks alone."""
+        at = np.flatnonzero(self.is_open)
+        rows = self.rows[at]
+        return OpenPicks(rows, self.group[at], self.book.owed[rows] * self.per_cent[at])
+
     @once
     def charged_off(self) -> Array:
         """Principal lost, in the month that its loan closed or was valued."""
@@ -172,8 +188,8 @@ class Pool:
         book = self.book
         if book.projection is None:
             return Projected.zeros(self.groups, book.width)
-        held = np.flatnonzero(self.is_open)
-        projected = book.project(self.rows[held], self.owed[held], self.group[held], self.groups)
+        held = self.open_picks
+        projected = book.project(held.rows, held.owed, held.group, self.groups)
         awaited = self.awaited_recoveries
         if len(awaited.pick):
             group = self.group[awaited.pick]
@@ -186,17 +202,26 @@ class Pool:
         economics = self.book.tape.economics
         pick = np.flatnonzero(self.of_picks(self.book.awaits_recovery))
         month = self.book.closed[self.rows[pick]] + economics.recovery_delay_months
-        return Recoveries(pick, month, self.unpaid[pick] * economics.recovery_rate)
+        unpaid = self.book.unpaid[self.rows[pick]] * self.per_cent[pick]
+        return Recoveries(pick, month, unpaid * economics.recovery_rate)
 
     def valued(self, method: str | None = None) -> Array:
         """Projected cash falls in its own month; a par or written-down value, in the last seen."""
         method = method or self.book.method
         if method == "projected":
             return self.projected.net
-        worth = self.owed
-        if method == "write-down":
-            worth = worth * (1 - self.of_picks(self.book.write_down))
-        return self._dated(self.group, self.of_picks(self.book.valued_in), worth)
+        return self._written_down if method == "write-down" else self._at_par
+
+    @once
+    def _at_par(self) -> Array:
+        held = self.open_picks
+        return self._dated(held.group, self.book.valued_in[held.rows], held.owed)
+
+    @once
+    def _written_down(self) -> Array:
+        held = self.open_picks
+        worth = held.owed * (1 - self.book.write_down[held.rows])
+        return self._dated(held.group, self.book.valued_in[held.rows], worth)
 
     @once
     def net(self) -> Array:

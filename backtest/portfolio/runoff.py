@@ -14,10 +14,9 @@ from backtest.months import Array
 from backtest.portfolio.book import CELLS, Book
 from backtest.portfolio.groups import crossed
 from backtest.portfolio.pool import ROUNDING_NOISE, Pool, Recoveries
+from backtest.portfolio.spreading import spread
 from backtest.tape.partitions import Runs
 from backtest.workers import once
-
-RATE_STEPS = 1e5  # loans' principal is timed together if their rates agree to these many steps
 
 
 @dataclass(frozen=True)
@@ -109,26 +108,32 @@ class Runoffs:
         runoff = Runoff.empty(book)
         runoff.cash[:] = pool.payments - pool.fees
 
-        early = np.flatnonzero(conduct.prepaid[rows])
-        when = pool.group[early], conduct.last_paid[rows[early]]
-        _add(runoff.prepaid, *when, conduct.prepaid[rows[early]] * pool.per_cent[early])
-        kept = pool.per_cent[early] * (1 - book.tape.economics.service_fee)
-        _add(runoff.prepaid_cash, *when, conduct.prepaid_cash[rows[early]] * kept)
+        early = np.flatnonzero(pool.of_picks(conduct.prepaid) != 0)
+        loans = rows[early]
+        per_cent = pool.per_cent[early]
+        when = pool.group[early], conduct.last_paid[loans]
+        _add(runoff.prepaid, *when, conduct.prepaid[loans] * per_cent)
+        kept = per_cent * (1 - book.tape.economics.service_fee)
+        _add(runoff.prepaid_cash, *when, conduct.prepaid_cash[loans] * kept)
 
-        lost = np.flatnonzero(~pool.is_open & (pool.unpaid != 0))
-        stopped_in = self._stopped_in(rows[lost])
-        _add(runoff.stopped, pool.group[lost], stopped_in, pool.unpaid[lost])
-        at_once = np.where(stopped_in == book.closed[rows[lost]], pool.unpaid[lost], 0)
+        lost = np.flatnonzero(~pool.is_open & pool.of_picks(book.unpaid != 0))
+        loans = rows[lost]
+        unpaid = book.unpaid[loans] * pool.per_cent[lost]
+        stopped_in = self._stopped_in(loans)
+        _add(runoff.stopped, pool.group[lost], stopped_in, unpaid)
+        at_once = np.where(stopped_in == book.closed[loans], unpaid, 0)
         _add(runoff.written_off, pool.group[lost], stopped_in, at_once)
         self._add_recoveries(runoff, pool.each_recovery)
 
-        held = np.flatnonzero(pool.is_open)
-        forgiven = pool.unpaid[held] - pool.owed[held]
-        _add(runoff.other_losses, pool.group[held], book.valued_in[rows[held]], forgiven)
+        held = np.flatnonzero(pool.is_open & pool.of_picks(book.unpaid != book.owed))
+        loans = rows[held]
+        forgiven = (book.unpaid[loans] - book.owed[loans]) * pool.per_cent[held]
+        _add(runoff.other_losses, pool.group[held], book.valued_in[loans], forgiven)
 
         changes = -self._principal_repaid() - runoff.stopped - runoff.other_losses
         changes[np.diag_indices(pool.groups)] += pool.total(pool.principal)
-        _add(changes, pool.group[held], book.unseen[rows[held]], -pool.owed[held])
+        cells = self._cells
+        _add(changes, book.issued[cells.rows], book.unseen[cells.rows], -cells.owed)
         runoff.performing[:] = _running_sums(changes)
         self._add_pauses(runoff)
         return runoff
@@ -154,21 +159,21 @@ class Runoffs:
         pool = self.pool
         book = self.book
         repaid = np.zeros((pool.groups, book.width))
-        rate = book.tape.terms.annual_rate[pool.rows]
+        rate = pool.of_picks(book.tape.terms.annual_rate)
         by_loan = pool.group + book.origin, rate, pool.per_cent
-        for _, (bought, flows) in book.tape.cash.map(_principal, *by_loan, rows=pool.rows):
-            row = bought[:, None] - book.origin
+        for _, (first, flows) in book.tape.cash.map(_principal, *by_loan, rows=pool.rows):
+            row = first - book.origin + np.arange(len(flows))[:, None]
             _add(repaid, row, np.minimum(row + np.arange(flows.shape[1]), book.width - 1), flows)
         return repaid
 
     @once
     def _cells(self) -> _OpenCells:
-        pool = self.pool
-        rows = pool.rows[pool.is_open]
+        held = self.pool.open_picks
+        rows = held.rows
         missed_from = self._stopped_in(rows)
         behind = self.book.unseen[rows] - missed_from
         examples, cell = crossed(self.book.alike[rows], behind)
-        owed = np.bincount(cell, pool.owed[pool.is_open], len(examples))
+        owed = np.bincount(cell, held.owed, len(examples))
         return _OpenCells(rows[examples], owed, missed_from[examples])
 
     def _valued(self) -> Runoff:
@@ -196,23 +201,13 @@ class Runoffs:
         return runoff
 
 
-def _principal(runs: Runs, bought: Array, rate: Array, per_cent: Array) -> tuple[Array, Array]:
-    """Some months of purchase, and for each the principal that these runs repay at each age.
-
-    The principal in a run's payments grows at the loan's rate. So the runs of loans with one rate
-    and month of purchase are summed as equal amounts, and are made to grow afterwards.
-    """
-    examples, cell = crossed(bought, np.rint(rate * RATE_STEPS).astype(np.int64))
-    age = runs.month - runs.each_run(bought)
-    ages = np.arange((age + runs.months).max() + 1)
-    growth = (1 + rate[examples, None] / 12) ** ages
-    grown_before = (np.cumsum(growth, axis=1) - growth).ravel()
-    on = runs.each_run(cell * len(ages)) + age
-    off = on + runs.months
+def _principal(runs: Runs, bought: Array, rate: Array, per_cent: Array) -> tuple[int, Array]:
+    """The first month of purchase, and for each from then on the principal repaid at each age."""
+    first = int(bought.min())
+    bought = runs.each_run(bought)
     dollars = runs.principal * runs.each_run(per_cent)
-    level = dollars / (grown_before[off] - grown_before[on])
-    changes = np.bincount(on, level, growth.size) - np.bincount(off, level, growth.size)
-    return bought[examples], _running_sums(changes.reshape(growth.shape)) * growth
+    age = runs.month - bought
+    return first, spread(bought - first, age, runs.months, dollars, runs.each_run(rate))
 
 
 def _add_projected(

@@ -38,6 +38,8 @@ def slice_tables(priced: Priced, slicings: Sequence[Slices]) -> list[pl.DataFram
 
 def _of(picks: Picks, desk: Desk, slicings: Sequence[Slices]) -> list[Slices]:
     """The same slicings, of these picks alone."""
+    if picks is desk.every_loan:
+        return list(slicings)
     place = np.searchsorted(desk.every_loan.rows, picks.rows)
     return [replace(each, of_loan=each.of_loan[place]) for each in slicings]
 

@@ -5,13 +5,11 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from backtest.money.amortisation import accumulated
 from backtest.money.speeds import scheduled_balance
 from backtest.months import Array, first_days
-from backtest.portfolio.groups import crossed
 from backtest.portfolio.performance.holdings import Exit, Held, Holdings, Repaid, running_sums
+from backtest.portfolio.spreading import spread
 
-RATE_STEPS = 10_000  # runs are spread over their months together if their rates agree to this
 HALF_CENT = 0.005
 OUTFLOWS = ("scheduled", "prepaid", "defaulted", "forgiven", "removed", "unseen")
 AMOUNTS = ("opening", "bought", *OUTFLOWS, "closing", "settled", "settled_loss")
@@ -118,45 +116,15 @@ def _outflows(holdings: Holdings) -> dict[str, Array]:
 
 def _repayments(held: Held, runs: Repaid) -> Array:
     """Dollars by month: all the principal in these runs, that prepaid, and that of sales."""
-    once = runs.take(runs.months == 1)
-    principal = held.by_month(once.pick, once.month, once.cents)
-    principal += _spread(held, runs.take(runs.months > 1))
+    dollars = runs.cents * held.per_cent[runs.pick]
+    annual_rate = held.terms.annual_rate[runs.pick]
+    (principal,) = spread(np.zeros_like(runs.pick), runs.month, runs.months, dollars, annual_rate)
+    principal = np.pad(principal, (0, held.width - len(principal)))
     prepaid = _payoffs(held, runs)
     if not held.rebuilt.all():
         prepaid += _curtailments(held, runs)
-    sales = once.take(_is_sale(held, once))
+    sales = runs.take((runs.months == 1) & _is_sale(held, runs))
     return np.array([principal, prepaid, held.by_month(sales.pick, sales.month, sales.cents)])
-
-
-def _spread(held: Held, runs: Repaid) -> Array:
-    """The principal of runs of equal payments by month, with no row for each loan and month.
-
-    Within a run, principal grows at the loan's rate. So the runs of one rate are switched on in
-    their last months and off before their first, and their sum is discounted back month by month.
-    """
-    flows = np.zeros(held.width)
-    if not len(runs.pick):
-        return flows
-    steps = np.rint(held.terms.annual_rate[runs.pick] * RATE_STEPS).astype(np.int64)
-    examples, group = crossed(steps)
-    annual_rate = steps / RATE_STEPS
-    growth = 1 + annual_rate / 12
-    grown = accumulated(annual_rate, runs.months)
-    before = runs.cents * held.per_cent[runs.pick] / grown / growth
-    last = before * (1 + grown * (growth - 1))
-
-    start = int(runs.month.min()) - 1
-    span = int((runs.month + runs.months).max()) - start
-    off = (runs.month - 1 - start) * len(examples) + group
-    on = off + runs.months.astype(np.intp) * len(examples)
-    size = span * len(examples)
-    changes = (np.bincount(on, last, size) - np.bincount(off, before, size)).reshape(span, -1)
-    discount = 1 / growth[examples]
-    principal = np.zeros(len(examples))
-    for month in range(span - 1, 0, -1):
-        principal = principal * discount + changes[month]
-        flows[start + month] = principal.sum()
-    return flows
 
 
 def _is_sale(held: Held, runs: Repaid) -> Array:

@@ -7,16 +7,17 @@ A loan with real records is held at its last published balance.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from backtest.money.speeds import scheduled_balance
 from backtest.months import Array, first_days
+from backtest.portfolio.groups import crossed
 from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.partitions import Runs
 from backtest.tape.storing import Columns, InMemory, Store
+from backtest.workers import once
 
 NEVER = np.iinfo(np.int32).max  # as a day or a month
 
@@ -27,12 +28,12 @@ class Balances:
     def __init__(self, tape: Tape) -> None:
         self.tape = tape
 
-    @cached_property
+    @once
     def is_recorded(self) -> Array:
         """Which loans have real payment records."""
         return ~self.tape.outcomes["rebuilt"].to_numpy()
 
-    @cached_property
+    @once
     def gone_on(self) -> Array:
         """The day on which each loan was known to have ended."""
         tape = self.tape
@@ -47,10 +48,27 @@ class Balances:
 
     def scheduled(self, rows: Array, unseen_month: int) -> Array:
         """The share of each loan that is still owed if it paid on time before this month."""
+        examples, kind_of = self._kinds
+        kind = kind_of[rows]
+        first = int(kind.min(initial=len(examples)))
+        near = examples[first : int(kind.max(initial=0)) + 1]
+        if len(near) >= len(rows):
+            return self._scheduled(rows, unseen_month)
+        return self._scheduled(near, unseen_month)[kind - first]
+
+    def _scheduled(self, rows: Array, unseen_month: int) -> Array:
         paid = np.maximum(unseen_month - 1 - self.tape.issue_months[rows], 0)
         return scheduled_balance(self.tape.terms.take(rows), paid)
 
-    @cached_property
+    @once
+    def _kinds(self) -> tuple[Array, Array]:
+        """A loan for each month of issue and schedule, the earliest first, and each loan's kind."""
+        terms = self.tape.terms
+        rate = pl.Series(terms.annual_rate).rank("dense").to_numpy()
+        shape = terms.term_months, terms.age_months, terms.repayment
+        return crossed(self.tape.issue_months, *shape, rate)
+
+    @once
     def records(self) -> list["_Records"]:
         """The real payments of each partition, by month. They last a month each."""
         store = Store()
@@ -81,7 +99,7 @@ def _by_month(runs: Runs) -> tuple[Array, Array, InMemory]:
     return month, np.append(0, np.cumsum(counts)), InMemory(columns)
 
 
-class Holdings:
+class Outstanding:
     """Principal in cents: in all, and in each group of each grouping. Days must not go back.
 
     Every sum is taken in the order of the tape, so its last bits cannot depend on later loans.
@@ -131,10 +149,9 @@ class Holdings:
     def _revalue(self, month: int) -> None:
         self._month = month
         rows = np.concatenate(self._rows)
-        bought = np.concatenate(self._bought)
-        is_held = self._balances.gone_on[rows] > _first_day_number(month)
-        rows = rows[is_held]
-        bought = bought[is_held]
+        held = np.flatnonzero(self._balances.gone_on[rows] > _first_day_number(month))
+        rows = rows[held]
+        bought = np.concatenate(self._bought)[held]
         self._rows = [rows]
         self._bought = [bought]
         self.total = 0.0
@@ -147,22 +164,23 @@ class Holdings:
     def _hold(self, rows: Array, cents: Array) -> None:
         assert self._month is not None
         self._count(rows, cents)
-        ending = self._balances.gone_on[rows] < _first_day_number(self._month + 1)
+        ending = np.flatnonzero(self._balances.gone_on[rows] < _first_day_number(self._month + 1))
         self._ending_rows = np.append(self._ending_rows, rows[ending])
         self._ending_cents = np.append(self._ending_cents, cents[ending])
 
     def _count(self, rows: Array, cents: Array) -> None:
         self.total += float(cents.sum())
         for groups, held in zip(self._groupings, self.by_group, strict=True):
-            np.add.at(held, groups[rows], cents)
+            held += np.bincount(groups[rows], cents, len(held))
 
     def _owed(self, rows: Array, unseen_month: int) -> Array:
         """The share of each loan that was owed, going by the months before this one."""
         is_recorded = self._balances.is_recorded[rows]
+        if not is_recorded.any():
+            return self._balances.scheduled(rows, unseen_month)
         owed = np.empty(len(rows))
         owed[~is_recorded] = self._balances.scheduled(rows[~is_recorded], unseen_month)
-        if is_recorded.any():
-            owed[is_recorded] = self._recorded(rows[is_recorded], unseen_month)
+        owed[is_recorded] = self._recorded(rows[is_recorded], unseen_month)
         return owed
 
     def _recorded(self, rows: Array, unseen_month: int) -> Array:
@@ -175,7 +193,7 @@ class Holdings:
         owed: Array = np.maximum(1 - repaid[rows] / funded[rows], 0)
         return owed
 
-    @cached_property
+    @once
     def _repaid(self) -> Array:
         """Each loan's principal in the records that have been read."""
         return np.zeros(len(self._balances.tape), np.int64)
