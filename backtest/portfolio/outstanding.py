@@ -149,9 +149,9 @@ class Outstanding:
     def _revalue(self, month: int) -> None:
         self._month = month
         rows = np.concatenate(self._rows)
-        held = np.flatnonzero(self._balances.gone_on[rows] > _first_day_number(month))
-        rows = rows[held]
-        bought = np.concatenate(self._bought)[held]
+        kept = np.flatnonzero(self._balances.gone_on[rows] > _first_day_number(month))
+        rows = rows[kept]
+        bought = np.concatenate(self._bought)[kept]
         self._rows = [rows]
         self._bought = [bought]
         self.total = 0.0

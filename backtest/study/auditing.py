@@ -1,5 +1,6 @@
 """The look-ahead audit: rerun without the future, and with another one, and compare."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -33,10 +34,12 @@ from backtest.study.loading import (
 )
 from backtest.study.parts import Parts
 from backtest.study.price_columns import carried_over
+from backtest.tables import memory
 from backtest.tape.core import Tape, as_text
 
 PLACES = np.linspace(0.2, 0.9, 3)  # of the audit's dates, among those with a decision
 LOANS_NAMED = 3
+POLARS_FREES_AFTER_SECONDS = 1.5  # it sets its allocator so, and has no call to free sooner
 LIMITS = (
     "The audit cannot prove how outside scores or a file's own columns were made, that a Python "
     "object holds no knowledge of the future, or that the settings were not chosen with hindsight."
@@ -82,9 +85,16 @@ class _Trials:
     workers: pools.Workers
 
     def on(self, tape: Tape, until: date | None = None) -> _Decided:
+        memory.release(len(tape))
+        decided = self._decided(tape, until)
+        memory.release(len(tape))
+        return decided
+
+    def _decided(self, tape: Tape, until: date | None) -> _Decided:
         config = _ending(self.config, until) if until else self.config
         tape = with_function(tape, self.function, until=until or date.max)
         forecasts = forecast(tape, config.walk_spec, Ledger(None), self.workers, self.estimator)
+        memory.release(len(tape))
         featured = with_features(tape, config.features)
         priced = price(featured, forecasts, config.strategy, self.rule)
         loans = tape.listings.select("loan_id", "issued")
@@ -105,10 +115,12 @@ class _Original:
         self._can_read_again = can_read_again
         self._tape: Tape | None = read()
         self._fingerprint = self._tape.fingerprint
+        self._loans = len(self._tape)
 
     def look(self) -> Tape:
         """The tape, which stays here."""
         if self._tape is None:
+            _wait_for_memory(self._loans)
             self._tape = self._read()
             if self._tape.fingerprint != self._fingerprint:
                 raise DataError("The loan files changed during the audit. Run it again.")
@@ -124,6 +136,13 @@ class _Original:
         """Hold it no longer."""
         if self._can_read_again:
             self._tape = None
+
+
+def _wait_for_memory(loans: int) -> None:
+    """Let a large tape that was freed leave the process, before another comes all at once."""
+    memory.release(loans)
+    if loans >= memory.WORTH_IT_FROM_ROWS:
+        time.sleep(POLARS_FREES_AFTER_SECONDS)
 
 
 def _ending(config: Config, day: date) -> Config:
@@ -209,6 +228,7 @@ def _first_difference(
         nonlocal reader
         if day == dates[len(dates) // 2]:  # reading is slow, so it is done at one date
             original.let_go()
+            memory.release(len(stub))
             try:
                 tape = futures.reread(change, day, stub, data, config, trials.workers)
                 reader = reader or f"At {day} the files' own rows were changed, and read again."
@@ -252,8 +272,8 @@ def _differing(
     ours: pl.DataFrame, theirs: pl.DataFrame, until: date
 ) -> tuple[pl.DataFrame, list[str]]:
     """The loans issued by `until` whose rows differ, and the columns in which they do."""
-    ours = as_text(ours.filter(pl.col("issued") <= until))
-    theirs = as_text(theirs.filter(pl.col("issued") <= until))
+    ours = as_text(_issued_by(ours, until))
+    theirs = as_text(_issued_by(theirs, until))
     if ours.equals(theirs):
         return ours.clear(), []
     both = ours.join(theirs, ["loan_id", "issued"], "full", coalesce=True, suffix="#")
@@ -261,6 +281,13 @@ def _differing(
     differs = {name: pl.col(name).ne_missing(pl.col(f"{name}#")) for name in compared}
     rows = both.filter(pl.any_horizontal(False, *differs.values())).sort("issued", "loan_id")
     return rows, [name for name, test in differs.items() if rows.select(test.any()).item()]
+
+
+def _issued_by(loans: pl.DataFrame, day: date) -> pl.DataFrame:
+    """These are nearly always the first rows, which need no copy."""
+    is_early = loans["issued"] <= day
+    count = int(is_early.sum())
+    return loans.head(count) if is_early.head(count).all() else loans.filter(is_early)
 
 
 def _what_held(whole: _Decided, dates: Sequence[date]) -> str:

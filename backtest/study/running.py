@@ -25,6 +25,7 @@ from backtest.study.parts import FeatureFunction, Parts
 from backtest.study.result import Result
 from backtest.study.seal import forecasts_of, outside_seal
 from backtest.study.workings import Workings
+from backtest.tables import memory
 
 
 def run(
@@ -65,6 +66,7 @@ def run(
             forecasts = forecast(whole, settings.walk_spec, ledger, workers, model)
             forecasts = forecasts_of(tape, forecasts)
             del whole  # only the ledger may know of sealed loans
+            memory.release(len(tape))
             if rule:
                 selectable = for_selecting(tape, settings.features, [settings.strategy], rule)
             with ThreadPoolExecutor(1) as aside:
@@ -75,6 +77,7 @@ def run(
                 drift = drifting.result()
                 tables = aside.submit(_tables, priced)
                 summary, performance = summarise(settings, priced, ledger, tape, drift)
+            memory.release(len(tape))
             workings = Workings(tape, priced, parts) if keep_loans else None
             result = Result(
                 config=settings,
