@@ -53,7 +53,7 @@ def keep(parsed: Parsed[Value], table: Table, keys: list[str]) -> None:
             index.append((piece.extent, piece.columns.write(draft / f"{at}.rows")))
             for name, frame in piece.sparse.items():
                 with (draft / f"{at}.{name}").open("wb") as file:
-                    frame.write_ipc(file)
+                    frame.write_ipc_stream(file)
         (draft / "pieces.json").write_bytes(INDEX.dump_json(index))
 
 
@@ -62,5 +62,7 @@ def _place(kind: type, table: Table, keys: list[str]) -> Path | None:
 
 
 def _piece(place: Path, at: int, extent: Extent, contents: Contents) -> Piece:
-    sparse = {name: pl.read_ipc((place / f"{at}.{name}").read_bytes()) for name in extent.sparse}
+    sparse = {
+        name: pl.read_ipc_stream((place / f"{at}.{name}").read_bytes()) for name in extent.sparse
+    }
     return Piece(extent, InFile(place / f"{at}.rows", contents), sparse)

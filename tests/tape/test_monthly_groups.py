@@ -2,12 +2,16 @@
 
 import random
 import shutil
+import threading
+from contextlib import contextmanager
 from itertools import pairwise
 
 import pytest
 
 import backtest
 from backtest.errors import DataError
+from backtest.publishers import helpers
+from backtest.publishers.agencies import parsing as agencies
 from backtest.tables import chunks, parsing
 from backtest.tables.text import TextTable
 from backtest.tape import storing
@@ -113,6 +117,30 @@ def test_only_a_new_or_damaged_quarter_is_parsed(rows, whole, parsed, tmp_path):
             shutil.rmtree(entry)
     assert held(backtest.load(folder)) == whole
     assert sorted(parsed[2:]) == ["renamed.csv", "second.csv"]
+
+
+@pytest.mark.parametrize("helper_works", [True, False])
+def test_a_helper_process_takes_some_files_and_is_never_relied_on(
+    rows, whole, parsed, monkeypatch, tmp_path, helper_works
+):
+    monkeypatch.setattr(agencies, "BYTES_FOR_A_HELPER", 1)
+    monkeypatch.setattr(agencies, "cores", lambda: 2)
+    if not helper_works:
+        monkeypatch.setattr(helpers, "SERVE", "raise SystemExit")
+    both_seated = threading.Barrier(2, timeout=60)
+    taken = helpers.Seats.taken
+
+    @contextmanager
+    def taken_together(seats):
+        with taken(seats) as seat:
+            both_seated.wait()
+            yield seat
+
+    monkeypatch.setattr(helpers.Seats, "taken", taken_together)
+    for at in range(2):
+        written(tmp_path / "loans" / f"{at}.csv", rows[at::2])
+    assert held(backtest.load(tmp_path / "loans", jobs=2)) == whole
+    assert len(parsed) == (1 if helper_works else 2)
 
 
 def test_a_mapped_tapes_new_month_is_parsed_alone(in_small_groups, parsed, tmp_path):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from itertools import product
 
 import polars as pl
@@ -14,6 +15,7 @@ from backtest.tables.cells import Cells
 
 TRIMMED_SHARE = 0.35  # of a kind's fields, that a row of a workbook must still have
 HEAD_ROWS = 10  # to look in for the first row of data
+MONTHS_REMEMBERED = 4096
 MONTH_DIGITS = len("MMYYYY")
 
 
@@ -82,6 +84,7 @@ def _is_month(text: str) -> bool:
         return False
 
 
+@lru_cache(MONTHS_REMEMBERED)
 def month_in(text: str) -> date:
     """A spreadsheet drops the leading zero of MMYYYY."""
     text = text.removesuffix(".0")

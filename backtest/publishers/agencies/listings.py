@@ -1,5 +1,9 @@
 """What was known of each mortgage when its agency acquired it."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
 import numpy as np
 import polars as pl
 
@@ -14,6 +18,7 @@ from backtest.publishers.agencies.performance import (
     listing_fields,
 )
 from backtest.tables.cells import Cells
+from backtest.tables.gathering import Gathered, with_source
 from backtest.tape.hashing import hash_rows
 from backtest.tape.terms import AGE
 from backtest.tape.totals import RATE_DECIMALS, check_loan_terms, term_in_months
@@ -21,6 +26,7 @@ from backtest.workers import in_threads
 
 MONTH = "#month"  # of the row that a listing is in, where a file has both
 MONTHS_TO_FIRST_PAYMENT = 2  # from origination, as a rule
+BATCH_LOANS = 60_000
 SCORE_BANDS = {620: "under 620", 660: "620-659", 700: "660-699", 740: "700-739", 780: "740-779"}
 
 
@@ -67,6 +73,7 @@ def observed(agency: Agency, sources: list[Cells], loans: pl.DataFrame) -> tuple
     `loans` has each one's `loan_id`, `first_month` and `first_rate`. A listing comes with its row
     there, as `loan`, and the month it was `originated`. A loan in no source gets no listing.
     """
+    sources = list(_batches(sources))
     named = pl.concat(map(ids_in, sources)).alias("loan_id").to_frame()
     named = named.join(loans.with_row_index("loan"), "loan_id", "left", maintain_order="left")
     starts = np.cumsum([0, *(len(cells.frame) for cells in sources)]).tolist()
@@ -79,11 +86,24 @@ def observed(agency: Agency, sources: list[Cells], loans: pl.DataFrame) -> tuple
     return listings.sort("loan"), never_observed
 
 
+def _batches(sources: list[Cells]) -> Iterator[Cells]:
+    """The same rows, with files that are written alike put together, and large ones cut up."""
+
+    def style(cells: Cells) -> tuple[pl.Schema, bool, bool]:
+        return cells.frame.schema, cells.decimal_comma, cells.mark_in_doubt
+
+    for (_, decimal_comma, in_doubt), alike in groupby(sources, style):
+        rows = pl.concat(map(with_source, alike), rechunk=False)
+        count = -(-len(rows) // BATCH_LOANS)
+        for batch in rows.iter_slices(-(-len(rows) // count)):
+            yield Gathered("", batch, decimal_comma, mark_in_doubt=in_doubt)
+
+
 def _observed_in(agency: Agency, cells: Cells, loans: pl.DataFrame) -> pl.DataFrame:
     wanted = loans["loan"].is_not_null()
     if MONTH in cells:  # a single file restates these fields, so only the first month's count
         wanted &= loans["first_month"] == cells[MONTH]
-    cells = cells.filter(wanted)
+    cells = replace(cells, frame=cells.frame.filter(wanted).rechunk())
     loans = loans.filter(wanted)
     first_month = loans["first_month"].to_numpy()
     origination = months_in(cells, "origination")

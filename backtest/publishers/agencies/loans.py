@@ -19,6 +19,7 @@ from backtest.publishers.agencies.listings import (
 )
 from backtest.publishers.agencies.performance import UNKNOWN, MortgageRows, Performance
 from backtest.publishers.by_loan import unchecked_tape
+from backtest.tables import memory
 from backtest.tape.core import STATUS, Tape, lateness
 from backtest.tape.economics import Economics
 from backtest.tape.merging import merge
@@ -46,6 +47,7 @@ def read(agency: Agency, files: list[File], data: Data, workers: Workers | None 
     groups = found.groups
     listings, never_observed = observed(agency, found.listed, found.loans)
     found.listed.clear()
+    memory.release(len(listings))
     _check_all_are_listed(agency, groups, listings["loan"])
     store = Store()
 
@@ -54,6 +56,7 @@ def read(agency: Agency, files: list[File], data: Data, workers: Workers | None 
         return _priced(agency, groups.history(at), own, data.late_months, store)
 
     parts = in_threads(part, range(len(groups)))
+    memory.release(len(listings))
     outline = Outline.of(groups, (part.stretches for part in parts))
     loans = pl.concat(
         part.loans.with_columns(pl.col("at") + start)

@@ -1,5 +1,7 @@
 """Parses each of an agency's files by itself, or takes it from the cache, and numbers the loans."""
 
+from collections.abc import Iterator
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,31 +12,21 @@ from backtest.errors import DataError
 from backtest.months import Array
 from backtest.publishers import monthly_cache
 from backtest.publishers.agencies.agency import Agency
-from backtest.publishers.agencies.files import File, ids_in
-from backtest.publishers.agencies.listings import MONTH, listing_rows
+from backtest.publishers.agencies.files import File
 from backtest.publishers.agencies.performance import (
-    MONTHLY,
     MortgageRows,
-    listing_fields,
-    rows_of,
 )
+from backtest.publishers.agencies.streaming import FileLoans, cells_of, parse
+from backtest.publishers.helpers import Seats
 from backtest.publishers.monthly_cache import Parsed
-from backtest.tables.base import Details
-from backtest.tables.cells import ROW, Cells
-from backtest.tape.monthly import Groups, Piece, Roll, Shelved, grouped, id_runs
+from backtest.tables import memory
+from backtest.tables.cells import Cells
+from backtest.tape.monthly import Groups, Roll, Shelved, grouped
 from backtest.tape.storing import Store
-from backtest.workers import Workers, in_threads, in_turn
+from backtest.workers import Workers, alone, cores, in_threads
 
-LOAN, RATE = "#loan", "#rate"
-AS_TEXT = ("id", "amount")  # listing fields that may differ for every loan
-
-
-@dataclass(frozen=True)
-class FileLoans:
-    """All that is kept of a file besides its monthly rows. A frame that it lacks is empty."""
-
-    loans: pl.DataFrame  # by their numbers in the file: `loan_id`, `rows`, and the first month's
-    listed: pl.DataFrame  # the cells of its listings
+BYTES_FOR_A_HELPER = 400_000_000  # take about as long to parse as a process takes to start
+MOST_OF_A_CORES_SHARE = 1.25
 
 
 @dataclass(frozen=True)
@@ -57,10 +49,11 @@ def read(agency: Agency, files: list[File], workers: Workers | None) -> Read:
         )
     store = Store()
     parsed = list(zip(files, _each_parsed(agency, files, workers, store), strict=True))
-    listed = [_cells(file, own.value.listed) for file, own in parsed if len(own.value.listed)]
+    listed = [cells_of(file, own.value.listed) for file, own in parsed if len(own.value.listed)]
     monthly = [(file, own) for file, own in parsed if own.pieces]
     if not monthly:
         raise DataError(f"{files[0].table.name} has no monthly rows.")
+    memory.release(sum(len(own.value.loans) for _, own in monthly))
     roll = Roll()
     shelved = []
     holdings = []
@@ -77,94 +70,66 @@ def read(agency: Agency, files: list[File], workers: Workers | None) -> Read:
 def _each_parsed(
     agency: Agency, files: list[File], workers: Workers | None, store: Store
 ) -> list[Parsed[FileLoans]]:
-    """A cluster's workers need no cache of ours: they send their rows here."""
-    keys = [agency.name]
-    found = in_threads(lambda file: monthly_cache.fetch(FileLoans, file.table, keys, store), files)
+    found = in_threads(partial(_cached, agency, store), files)
     done = {id(file): own for file, own in zip(files, found, strict=True) if own}
-    missing = [file for file in files if id(file) not in done]
-    remote = workers is not None and workers.remote
-    work = partial(parse, agency, None if remote else store)
-    results = (
-        workers.each(work, missing, "Reading")
-        if workers
-        else zip(missing, map(work, missing), strict=True)
-    )
-    for file, own in results:
-        if remote:
-            own.pieces[:] = [piece.kept_in(store) for piece in own.pieces]
-        monthly_cache.keep(own, file.table, keys)
-        done[id(file)] = own
+    missing = sorted((file for file in files if id(file) not in done), key=_size, reverse=True)
+    if workers is None:
+        done |= {id(file): _parse_and_cache(agency, store, file) for file in missing}
+    else:
+        share_out = _on_cluster if workers.remote else _here
+        done |= {id(file): own for file, own in share_out(agency, missing, workers, store)}
     return [done[id(file)] for file in files]
 
 
-def parse(agency: Agency, store: Store | None, file: File) -> Parsed[FileLoans]:
-    """Read a file, refusing any cell of its months that cannot be read."""
-    if not file.kind.has_months:
-        return Parsed(FileLoans(pl.DataFrame(), _compact(listing_rows(agency, file).frame)), [])
-    stream = _Stream(agency, file, store)
-    # Each block is parsed while the one before it is added.
-    pieces = in_turn(stream.add, file.table.blocks(file.header, MONTHLY), threads=1)
-    kept = list(filter(None, pieces))
-    return Parsed(stream.loans() if kept else FileLoans(pl.DataFrame(), pl.DataFrame()), kept)
+def _on_cluster(
+    agency: Agency, files: list[File], workers: Workers, store: Store
+) -> Iterator[tuple[File, Parsed[FileLoans]]]:
+    """The workers send each file's rows back, and they are stored here as they come."""
+    for file, parsed in workers.each(partial(parse, agency, None), files, "Reading"):
+        parsed.pieces[:] = [piece.kept_in(store) for piece in parsed.pieces]
+        monthly_cache.keep(parsed, file.table, [agency.name])
+        yield file, parsed
 
 
-class _Stream:
-    """Takes a file's blocks in order. Only a loan's earliest row so far is read in full."""
+def _here(
+    agency: Agency, files: list[File], workers: Workers, store: Store
+) -> Iterator[tuple[File, Parsed[FileLoans]]]:
+    """Threads spend a third of their time handing over the interpreter, so a large load has help.
 
-    def __init__(self, agency: Agency, file: File, store: Store | None) -> None:
-        self.agency = agency
-        self.file = file
-        self.store = store
-        self.roll = Roll()
-        self.first_rows: list[pl.DataFrame] = []
+    A file keeps to one thread, unless it is so large that the others cannot fill the cores.
+    """
+    total = sum(map(_size, files))
+    small = MOST_OF_A_CORES_SHARE * total / cores()
+    seats = Seats(cores(), min(cores() - 1, total // BYTES_FOR_A_HELPER))
 
-    def add(self, block: tuple[Cells, Details]) -> Piece | None:
-        cells, details = block
-        if cells.frame.is_empty():
-            return None
-        rows = rows_of(self.agency, self.file, cells, details)
-        loan = self.roll.add(id_runs(cells["id"]), rows.month)
-        at = np.flatnonzero(self.roll.is_earliest(loan, rows.month))
-        first = pl.DataFrame(
-            {ROW: rows.line[at], LOAN: loan[at], MONTH: rows.month[at], RATE: rows.rate[at]}
-        )
-        if self.file.kind.has_listings:
-            listed = details(rows.line[at], listing_fields(self.agency, self.file))
-            first = first.hstack(_compact(listed))
-        self.first_rows.append(first)
-        if sum(map(len, self.first_rows)) > 2 * len(self.roll):  # months run backwards
-            self.first_rows = [self._earliest()]
-        return Piece.of(rows, loan).kept_in(self.store)
+    def work(file: File) -> Parsed[FileLoans]:
+        is_small = _size(file) < small
+        with seats.taken() as helper:
+            if helper:
+                helper.attempt(partial(_parse_and_cache, agency, None, file, is_small))
+                if parsed := _cached(agency, store, file):
+                    return parsed
+            return _parse_and_cache(agency, store, file, is_small)
 
-    def _earliest(self) -> pl.DataFrame:
-        rows = pl.concat(self.first_rows, rechunk=True)
-        return rows.filter(self.roll.is_earliest(rows[LOAN].to_numpy(), rows[MONTH].to_numpy()))
-
-    def loans(self) -> FileLoans:
-        first = self._earliest()
-        ids = ids_in(Cells(self.file.table.name, self.roll.ids().to_frame("id")))
-        first = first.with_columns(id=ids.gather(first[LOAN]))
-        _cells(self.file, first).refuse(first["id"].is_null(), "id", "Every row needs a loan id.")
-        first_rate = np.empty(len(ids), np.int16)
-        first_rate[first[LOAN].to_numpy()] = first[RATE].to_numpy()
-        loans = {
-            "loan_id": ids,
-            "rows": self.roll.counts,
-            "first_month": self.roll.earliest,
-            "first_rate": first_rate,
-        }
-        listed = first.drop(LOAN, RATE) if self.file.kind.has_listings else pl.DataFrame()
-        return FileLoans(pl.DataFrame(loans), listed)
+    with closing(seats):
+        yield from workers.each(work, files, "Reading")
 
 
-def _compact(cells: pl.DataFrame) -> pl.DataFrame:
-    """A category takes a quarter of the room of a text."""
-    return cells.with_columns(pl.selectors.string().exclude(AS_TEXT).cast(pl.Categorical))
+def _size(file: File) -> int:
+    return file.table.origin.size if file.table.origin else 0
 
 
-def _cells(file: File, frame: pl.DataFrame) -> Cells:
-    table = file.table
-    return Cells(table.name, frame, table.decimal_comma, mark_in_doubt=table.mark_in_doubt)
+def _cached(agency: Agency, store: Store, file: File) -> Parsed[FileLoans] | None:
+    return monthly_cache.fetch(FileLoans, file.table, [agency.name], store)
+
+
+def _parse_and_cache(
+    agency: Agency, store: Store | None, file: File, in_one_thread: bool = False
+) -> Parsed[FileLoans]:
+    with alone() if in_one_thread else nullcontext():
+        parsed = parse(agency, store or Store(), file)
+        monthly_cache.keep(parsed, file.table, [agency.name])
+    return parsed
 
 
 def _each_once(holdings: pl.DataFrame) -> pl.DataFrame:

@@ -8,11 +8,12 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from backtest.months import Array, month_number, months_of
+from backtest.months import Array, month_number, month_of
 from backtest.publishers.agencies.agency import LOSS_DATES, Agency
-from backtest.publishers.agencies.files import File, months_in
+from backtest.publishers.agencies.files import File, month_in
 from backtest.tables.base import Details
 from backtest.tables.cells import ROW, Cells
+from backtest.tape.core import NEVER
 from backtest.tape.monthly import Histories, Rows, filled
 
 # What may stand in place of a count of months late.
@@ -62,13 +63,13 @@ def listing_fields(agency: Agency, file: File) -> list[str]:
 def rows_of(agency: Agency, file: File, cells: Cells, details: Details) -> MortgageRows:
     """A block's MONTHLY columns. Any cell that cannot be read is refused."""
     endings = _endings(agency, file, cells, details)
-    period = months_in(cells, "period")
+    period = cells.each("period", _month, pl.Int16)
     rate = cells.number("current_rate")
     cells.refuse(cells["id"].is_null(), "id", "Every row needs a loan id.")
     cells.refuse(period.is_null(), "period", "Every row needs its month.")
     cells.refuse(~rate.is_between(0, MAX_PERCENT), "current_rate", "No mortgage has that rate.")
     return MortgageRows(
-        month=months_of(period).astype(np.int16),
+        month=period.to_numpy(),
         balance=_cents(_dollars(cells, "balance")),
         rate=np.rint(rate.fill_null(0).to_numpy() * (RATE_UNITS / 100)).astype(np.int16),
         late=cells.each("delinquent", _months_late, pl.Int8).fill_null(UNKNOWN).to_numpy(),
@@ -111,6 +112,13 @@ def _endings(agency: Agency, file: File, block: Cells, details: Details) -> pl.D
         at=at[code.is_not_null().to_numpy()],
         code=code.drop_nulls(),
     )
+
+
+def _month(text: str) -> int:
+    month = month_of(month_in(text))
+    if abs(month) >= NEVER:
+        raise ValueError("No mortgage has that month.")
+    return month
 
 
 def _code(endings: Mapping[int, str], text: str) -> int:

@@ -11,7 +11,7 @@ from backtest.errors import DataError
 from backtest.publishers.agencies import loans
 from backtest.publishers.agencies.agency import Agency
 from backtest.publishers.agencies.files import File, months_in, recognise
-from backtest.tables import Table
+from backtest.tables import Table, memory
 from backtest.tables.cells import Cells
 from backtest.tape.core import Tape
 from backtest.tape.sealing import in_order
@@ -41,7 +41,9 @@ class AgencyPublisher:
 
     def read(self, tables: Sequence[Table], workers: Workers) -> Tape:
         """All the mortgages in these tables."""
-        return in_order(loans.read(self.agency, self.files(tables), self.data, workers))
+        tape = in_order(loans.read(self.agency, self.files(tables), self.data, workers))
+        memory.release(len(tape))
+        return tape
 
     def read_offered(self, table: Table) -> Tape:
         """The loans of any file that has listings."""

@@ -1,31 +1,18 @@
 """Listings, from each loan's first row or from a file of their own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
-from backtest.errors import DataError, LookAheadError
+from backtest.errors import LookAheadError
 from backtest.publishers.servicing.mapping import Mapping
-from backtest.publishers.servicing.streaming import LOAN, MONTH, Read
+from backtest.publishers.servicing.reader import LOAN, MONTH, Read
 from backtest.tables import Table
 from backtest.tables.cells import ROW, Cells
+from backtest.tables.gathering import SOURCE, Gathered, with_source
 
-SOURCE = "#source"
 MOST_CORRECTED = 0.01  # the share of loans on which a fixed field may change
-
-
-@dataclass(frozen=True)
-class _Gathered(Cells):
-    """Rows from several tables, each with its SOURCE."""
-
-    def refuse(
-        self, wrong: pl.Series, name: str | None, problem: str, error: type[DataError] = DataError
-    ) -> None:
-        """Stop at the first wrong row, and name its own table."""
-        if wrong.any():
-            source = self[SOURCE][wrong.arg_true()[0]]
-            Cells(source, self.frame, spelled=self.spelled).refuse(wrong, name, problem, error)
 
 
 def first_rows(read: Read, mapping: Mapping, tables: Sequence[Table]) -> tuple[Cells, int]:
@@ -59,9 +46,9 @@ def _gathered(parts: Sequence[Cells], mapping: Mapping) -> Cells:
         parsed = replace(cells, currencies=currencies | dict(cells.currencies))
         parsed = with_listed_numbers(parsed, mapping)
         currencies = dict(parsed.currencies)
-        frames.append(parsed.frame.with_columns(pl.lit(cells.source).alias(SOURCE)))
+        frames.append(with_source(parsed))
     frame = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
-    return _Gathered(parts[0].source, frame, spelled=parts[0].spelled, currencies=currencies)
+    return Gathered(parts[0].source, frame, spelled=parts[0].spelled, currencies=currencies)
 
 
 def with_listed_numbers(cells: Cells, mapping: Mapping) -> Cells:

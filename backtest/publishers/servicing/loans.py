@@ -13,8 +13,9 @@ from backtest.publishers.servicing.balances import Contracts, is_level, periods_
 from backtest.publishers.servicing.cash import Cash, cash_of
 from backtest.publishers.servicing.endings import lives_of
 from backtest.publishers.servicing.mapping import Mapping
-from backtest.publishers.servicing.streaming import Reader, ServicingRows
-from backtest.tables import Table
+from backtest.publishers.servicing.reader import Reader
+from backtest.publishers.servicing.streaming import ServicingRows
+from backtest.tables import Table, memory
 from backtest.tape.checks.misfits import money
 from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.economics import Economics
@@ -42,6 +43,7 @@ def read(
     names = _listed_in_monthly_rows(monthly, listed, mapping)
     layout = layout_of(mapping, [*monthly, *listed])
     found = Reader(mapping, names, date_order).read(monthly)
+    memory.release(len(found.groups.ids))
     cells, never_observed = listings.first_rows(found, mapping, listed)
     originated = mapping.listed.listings(cells, cells.dates([columns.issued], date_order)[0])
     listings.check_fields_are_fixed(found, mapping, date_order)
@@ -50,6 +52,7 @@ def read(
 
     contracts = _contracts(originated)
     cash, outline, odd = _cash(found.groups, contracts, mapping, layout.records_lateness)
+    memory.release(len(cash.loans))
     corrections = oddities.corrections(outline, odd)
     now = outcomes.last_month(outline, cash.loans, mapping.data)
     if layout.records_lateness:
