@@ -16,7 +16,7 @@ from backtest.config.learning import OBJECT
 from backtest.disk import digest, write_atomically
 from backtest.errors import LedgerError
 from backtest.models.protocol import Model
-from backtest.results import roster
+from backtest.results import roster, series
 from backtest.results.folder import FORMAT_VERSION, as_json, as_parquet, check_version, ledgers_in
 from backtest.results.spec import differences, spec_digest
 from backtest.tables.own import MANIFEST, SUMMARY
@@ -90,6 +90,7 @@ class Ledger:
         self.manifest = Manifest({})
         self.epochs: list[EpochRecord] = []
         self.changes: roster.Changes | None = None
+        self.series_changes: series.SeriesChanges | None = None
         self.added = 0  # predictions since it was opened
         self._parts: list[pl.DataFrame] = []
         self._rows = pl.Series("row", dtype=pl.UInt32)
@@ -129,10 +130,14 @@ class Ledger:
                 f"{self.folder} was made by 0.1.0 with a model {old.spec['model.kind']}, whose "
                 f"parameters were not recorded, so no model can carry it on. {WAY_FORWARD}"
             )
-        if old.spec and (different := differences(old.spec, spec)):
+        was = series.beside(spec, old.spec)
+        spec = series.beside(old.spec, spec)
+        if old.spec and (different := differences(was, spec)):
             raise LedgerError(
                 f"{self.folder} was made with other settings: {different}. {WAY_FORWARD}"
             )
+        if self.folder and tape.series:
+            self._admit_series(spec, tape)
         if old.downloads and old.downloads[-1].fingerprint == tape.fingerprint:
             return
         name = f"roster-{len(old.downloads) + 1:04}.parquet"
@@ -145,6 +150,20 @@ class Ledger:
         self._rows = self._rows.clear()
         download = Download(tape.fingerprint, tape.snapshot, name, REVISION)
         self.manifest = replace(old, spec=spec, downloads=[*old.downloads, download])
+
+    def _admit_series(self, spec: dict[str, Any], tape: Tape) -> None:
+        """Keep the series' values, to tell a later download of them from another series."""
+        stored = sorted(name for name in self.manifest.checksums if name.startswith("series-"))
+        values = series.values_of(tape)
+        if stored:
+            before = pl.read_parquet(self._verified(stored[-1]))
+            if before.equals(values):
+                return
+            self.series_changes = series.changes(before, tape, WAY_FORWARD)
+        elif self.manifest.spec and differences(self.manifest.spec, spec):  # 0.1.0 kept no values
+            self.series_changes = series.SeriesChanges()
+        self._unwritten[f"series-{len(stored) + 1:04}.parquet"] = as_parquet(values)
+        self.manifest = replace(self.manifest, spec=spec)
 
     def trained_on(self, fingerprint: str, tape: Tape) -> bool:
         """Whether a tape has the loans and outcomes of the download with this fingerprint."""

@@ -12,7 +12,7 @@ from backtest.results.folder import read_file
 from backtest.results.ledger import Ledger
 from backtest.results.roster import Changes
 from backtest.results.summary.ledger import FrozenCounts, LedgerUse
-from backtest.results.summary.plain import or_none
+from backtest.results.summary.plain import ABSENT, or_none
 from backtest.results.summary.reading import read_summary
 
 
@@ -38,6 +38,8 @@ def ledger_use(ledger: Ledger, priced: Priced) -> LedgerUse:
         frozen_predictions=counts.frozen_predictions,
         outdated_predictions=counts.outdated_predictions,
     )
+    if series := ledger.series_changes:
+        use = replace(use, added_series_values=series.added, revised_series_values=series.revised)
     changes = ledger.changes
     if changes is None or ledger.folder is None or _only_read_differently(changes):
         return use
@@ -92,7 +94,21 @@ def run_notes(use: LedgerUse) -> list[str]:
         )
     if use.restated_loans is not None:
         notes.append(_change_note(use))
+    if use.revised_series_values is not ABSENT:
+        notes.append(
+            _series_note(or_none(use.added_series_values), or_none(use.revised_series_values))
+        )
     return notes + outdated_notes(use)
+
+
+def _series_note(added: int | None, revised: int | None) -> str:
+    start = "A newer economic series extends the ledger"
+    frozen = "Frozen predictions keep the values that they were made with."
+    if revised is None:
+        return f"{start}. 0.1.0 kept no values, so old ones may have been revised. {frozen}"
+    if not revised:
+        return f"{start}: {added:,} values are new, and the old ones are unchanged."
+    return f"{start}: {added:,} values are new, and {revised:,} old ones were revised. {frozen}"
 
 
 def _change_note(use: LedgerUse) -> str:

@@ -32,3 +32,7 @@ class LedgerUse:
     restated_loans: int | None = None
     dropped_loans: int | None = None
     picks_changed: int | Absent | None = ABSENT  # None if the earlier result cannot be read
+
+    # Only where the economic series differ from the ledger's last. None if 0.1.0 made the ledger.
+    added_series_values: int | Absent | None = ABSENT
+    revised_series_values: int | Absent | None = ABSENT

@@ -1,0 +1,69 @@
+import shutil
+from datetime import date
+
+import polars as pl
+import pytest
+
+import backtest
+from backtest.errors import LedgerError
+from backtest.features.series import with_series
+from backtest.results.ledger import Ledger
+from backtest.results.spec import differences
+from tests import tapes
+
+pytestmark = pytest.mark.usefixtures("bare_runs")
+
+MONTHS = pl.date_range(date(2005, 1, 1), date(2018, 12, 1), "1mo", eager=True)
+RATES = pl.DataFrame({"month": MONTHS, "value": [4.0 + at % 30 / 10 for at in range(168)]})
+OLD = RATES.head(144)
+
+
+def settings(rates, path, delay_months=1):
+    rates.write_csv(path)
+    series = {"name": "jobless", "path": str(path), "delay_months": delay_months}
+    return tapes.QUICK | {"model.kind": "logistic", "walk.step": "1y", "features.series": [series]}
+
+
+@pytest.fixture(scope="module")
+def first(tape, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("series")
+    early = settings(OLD, folder / "old.csv") | {"walk.end": "2016-12-01"}
+    return backtest.run("safe-high-yield", tape, folder / "run", overrides=early)
+
+
+@pytest.fixture
+def folder(first, tmp_path):
+    return shutil.copytree(first.folder, tmp_path / "run")
+
+
+def admitted(folder, tape, overrides):
+    config = backtest.Config.load(backtest.Result.open(folder).config, overrides)
+    ledger = Ledger(folder / "ledger")
+    ledger.admit(config.walk_spec.identity(), with_series(tape, config.features))
+    return ledger, config.walk_spec.identity()
+
+
+def test_a_revised_series_extends_the_ledger_and_frozen_predictions_stay(first, folder, tape):
+    revised = RATES.with_columns(pl.col("value") + (pl.col("month").dt.year() == 2014) * 0.3)
+    overrides = settings(revised, folder.parent / "new.csv")
+    later = backtest.run("safe-high-yield", tape, folder, overrides=overrides)
+    assert len(later.predictions) > len(first.predictions)
+    assert later.predictions.head(len(first.predictions)).equals(first.predictions)
+    assert "24 values are new, and 12 old ones were revised" in " ".join(later.summary["notes"])
+    again, spec = admitted(folder, tape, overrides)
+    assert again.series_changes is None
+    assert differences(again.manifest.spec, spec)  # so no new run takes its predictions over
+
+
+@pytest.mark.parametrize(
+    ("rates", "delay_months", "message"),
+    [
+        (OLD.head(-1), 1, "ends in an earlier month"),
+        (RATES.tail(100), 1, "lacks 68 of the 144 values"),
+        (RATES.with_columns(pl.col("value") / 100), 1, "another unit"),
+        (RATES, 2, "other settings"),
+    ],
+)
+def test_what_is_no_newer_download_is_refused(rates, delay_months, message, folder, tape):
+    with pytest.raises(LedgerError, match=message):
+        admitted(folder, tape, settings(rates, folder.parent / "new.csv", delay_months))
