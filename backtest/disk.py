@@ -1,7 +1,9 @@
 """Checksums, and writing a file safely: whole or not at all, and only over what we wrote."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import xxhash
@@ -20,17 +22,27 @@ def digest(content: bytes) -> str:
 
 def file_digest(path: Path) -> str:
     """A digest of the digests of a file's slices, which are read on every core."""
+    return file_digests([path])[0]
 
-    def slice_digest(start: int) -> bytes:
-        state = xxhash.xxh3_128()
-        with path.open("rb") as file:
-            file.seek(start)
-            for _ in range(SLICE_BYTES // READ_BYTES):
-                state.update(file.read(READ_BYTES))
-        return state.digest()
 
-    starts = range(0, path.stat().st_size, SLICE_BYTES)
-    return digest(b"".join(in_threads(slice_digest, starts)))
+def file_digests(paths: Sequence[Path]) -> list[str]:
+    """`file_digest` of each."""
+    sizes = [path.stat().st_size for path in paths]
+    starts = [range(0, size, SLICE_BYTES) for size in sizes]
+    slices = [(path, start) for path, own in zip(paths, starts, strict=True) for start in own]
+    is_little = sum(sizes) < SLICE_BYTES  # threads would take longer to start
+    done = iter(map(_slice_digest, slices) if is_little else in_threads(_slice_digest, slices))
+    return [digest(b"".join(islice(done, len(own)))) for own in starts]
+
+
+def _slice_digest(piece: tuple[Path, int]) -> bytes:
+    path, start = piece
+    state = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        file.seek(start)
+        for content in islice(iter(partial(file.read, READ_BYTES), b""), SLICE_BYTES // READ_BYTES):
+            state.update(content)
+    return state.digest()
 
 
 def check_replaceable(

@@ -40,7 +40,7 @@ def months_of(days: pl.Series) -> Array:
     # Tapes repeat a few thousand dates millions of times, so convert each day once.
     first, last = int(numbers.min(initial=0)), int(numbers.max(initial=0))
     calendar = np.arange(first, last + 1).astype("datetime64[D]").astype("datetime64[M]")
-    months: Array = calendar.astype(np.int32)[numbers - first]
+    months: Array = calendar.astype(np.int32).take(np.subtract(numbers, first, dtype=np.intp))
     return months
 
 
@@ -53,4 +53,5 @@ def first_days(months: Array) -> pl.Series:
     """`first_day` for each of an array of months."""
     first, last = int(months.min(initial=0)), int(months.max(initial=0))
     calendar = np.arange(first, last + 1).astype("datetime64[M]").astype("datetime64[D]")
-    return pl.Series(calendar.astype(np.int32)[months - first]).cast(pl.Date)
+    days = calendar.astype(np.int32).take(np.subtract(months, first, dtype=np.intp))
+    return pl.Series(days).cast(pl.Date)

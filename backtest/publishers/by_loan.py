@@ -71,7 +71,8 @@ class RowForEachLoan(ABC):
     def _checked(self, loans: Part) -> Tape:
         if not self.data.payments or loans.layout.lacks:
             tape = self._tape(loans)
-            return replace(tape, outcomes=tape.outcomes.hstack(loans.facts[list(HEAD_START)]))
+            hashes = [column for column in loans.facts if column.name in HEAD_START]
+            return replace(tape, outcomes=tape.outcomes.hstack(hashes))
         records = payments.records_of(unchecked_tape(loans, self.data), self.data)
         if not loans.facts["paid"].count():
             loans = payments.with_totals(loans, records)
@@ -101,6 +102,14 @@ class RowForEachLoan(ABC):
             return told._parts(tables, workers)
         return [done.pop(id(table)) for table in tables]
 
+    @property
+    def _keys(self) -> tuple[str, str]:
+        return self.name, cache.settings_of(self.data)
+
+    def has_read(self, table: Table) -> bool:
+        """Whether the table's loans are in the cache, which tells without opening it."""
+        return cache.has(Part, table, *self._keys)
+
     def _packed_part(self, later: cache.Later | None, table: Table) -> Part:
         def unnamed() -> Part:
             part = self.part(table)
@@ -109,8 +118,7 @@ class RowForEachLoan(ABC):
             return packed(part)
 
         if self.caches_each_file:
-            keys = self.name, cache.settings_of(self.data)
-            part = cache.remembered(Part, unnamed, table, *keys, later=later)
+            part = cache.remembered(Part, unnamed, table, *self._keys, later=later)
         else:
             part = unnamed()
         source = pl.repeat(table.name, len(part), dtype=pl.Categorical, eager=True)

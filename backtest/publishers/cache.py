@@ -8,7 +8,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from datetime import date
@@ -20,14 +21,15 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from backtest.config.data import Data
-from backtest.disk import digest, file_digest
+from backtest.disk import digest, file_digest, file_digests
 from backtest.tables import Table
+from backtest.tables.sources import Origin, stamp_of
 from backtest.tape import partitions
 from backtest.tape.core import Tape
 from backtest.tape.economics import Economics
 from backtest.tape.layout import Layout
 from backtest.tape.storing import cache_folder
-from backtest.workers import replace_each
+from backtest.workers import in_threads, replace_each
 
 # Data options that take effect after the files are read.
 APPLIED_LATER = {"paths", "as_of", "publication_lag", "unfinished"}
@@ -36,6 +38,10 @@ KEPT_BYTES = 10 * 10**9
 LEAST_BYTES = 10**7  # that an entry counts as, so that small ones do not pile up
 IN_USE_SECONDS = 3600
 OURS = re.compile(r"tape-([0-9a-f]{32}|draft-\w+)")
+STAMPED_FROM_BYTES = 16 << 20
+CLOCK_TICK_SECONDS = 3  # FAT keeps times to two seconds
+LONG_FROM_ROWS = 200_000
+COLUMNS_IN_A_FILE = 8
 CHECKSUM = "checksum"
 DISK_ERRORS = (OSError, pl.exceptions.PolarsError)
 
@@ -158,15 +164,15 @@ def intact(place: Path) -> bool:
 
 def _checksum_of_all(files_in: Path, place: Path) -> bytes:
     files = sorted(file for file in files_in.iterdir() if file.name != CHECKSUM)
-    return " ".join([place.name, *(f"{each.name} {file_digest(each)}" for each in files)]).encode()
+    digests = zip(files, file_digests(files), strict=True)
+    return " ".join([place.name, *(f"{file.name} {each}" for file, each in digests)]).encode()
 
 
 def store(value: Any, draft: Path) -> None:
     """Write a dataclass whose fields are frames, or values that JSON can hold."""
     for name, kind in get_type_hints(type(value)).items():
         if kind is pl.DataFrame:
-            with (draft / f"{name}.arrow").open("wb") as file:
-                getattr(value, name).clone().write_ipc_stream(file)
+            _write_frame(getattr(value, name), draft, name)
         else:
             (draft / f"{name}.json").write_bytes(_adapter(kind).dump_json(getattr(value, name)))
 
@@ -177,8 +183,7 @@ def fetch(kind: type[Value], place: Path) -> Value | None:
     def field(name: str, kind: Any) -> Any:
         if kind is not pl.DataFrame:
             return _adapter(kind).validate_json((place / f"{name}.json").read_bytes())
-        with (place / f"{name}.arrow").open("rb") as file:
-            return pl.read_ipc_stream(file)
+        return _read_frame(place, name)
 
     if not intact(place):
         return None
@@ -186,6 +191,27 @@ def fetch(kind: type[Value], place: Path) -> Value | None:
         return kind(**{name: field(name, each) for name, each in get_type_hints(kind).items()})
     except DISK_ERRORS:
         return None
+
+
+def _write_frame(frame: pl.DataFrame, draft: Path, name: str) -> None:
+    """A long frame goes in files of a few columns each, so that every core can read some."""
+    columns = frame.get_columns()
+    width = COLUMNS_IN_A_FILE if len(frame) >= LONG_FROM_ROWS else len(columns) + 1
+    for at in range(0, max(len(columns), 1), width):
+        with (draft / f"{name}.{at:04}.arrow").open("wb") as file:
+            pl.DataFrame(columns[at : at + width]).write_ipc_stream(file)
+
+
+def _read_frame(place: Path, name: str) -> pl.DataFrame:
+    def read(path: Path) -> pl.DataFrame:
+        with path.open("rb") as file:
+            return pl.read_ipc_stream(file)
+
+    listed = (place / CHECKSUM).read_text().split()  # the folder itself may be going
+    paths = [place / each for each in listed if each.startswith(f"{name}.")]
+    if len(paths) == 1:
+        return read(paths[0])
+    return pl.DataFrame([column for frame in in_threads(read, paths) for column in frame])
 
 
 @cache
@@ -207,13 +233,50 @@ def remembered(
     """
     if table.origin is None:
         return read()
-    place = entry(kind.__qualname__, table.origin.content, *keys)
+    place = _place_of(kind, table.origin, keys)
     value = fetch(kind, place)
     if value is None:
         value = read()
         table.origin.check_unchanged()
         (later or operator.call)(partial(_keep_value, value, place))
     return value
+
+
+def has(kind: type, table: Table, *keys: str) -> bool:
+    """Whether there is an entry for `remembered` to try."""
+    try:
+        return table.origin is not None and _place_of(kind, table.origin, keys).is_dir()
+    except OSError:
+        return False
+
+
+def _place_of(kind: type, origin: Origin, keys: Sequence[str]) -> Path:
+    return entry(kind.__qualname__, origin.content, *keys)
+
+
+@dataclass(frozen=True)
+class _Content:
+    digest: str
+
+
+def origin_of(file: Path) -> Origin:
+    """A file with its digest. A large one is read for that only if its stamp is new to the cache.
+
+    The stamp has the time of the last change, which no program can set back, apart from on
+    Windows. A file that has only just changed could change again within that clock's tick.
+    """
+    stamp = stamp_of(file)
+    facts = file.stat()
+    is_at_rest = time.time() - facts.st_ctime > CLOCK_TICK_SECONDS
+    if os.name != "posix" or facts.st_size < STAMPED_FROM_BYTES or not is_at_rest:
+        return Origin(file, stamp, file_digest(file))
+    place = entry("stamp", ascii(file.resolve()), str(stamp))
+    if content := fetch(_Content, place):
+        return Origin(file, stamp, content.digest)
+    origin = Origin(file, stamp, file_digest(file))
+    origin.check_unchanged()
+    _keep_value(_Content(origin.content), place)
+    return origin
 
 
 def _keep_value(value: Any, place: Path) -> None:

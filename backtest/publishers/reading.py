@@ -9,12 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from backtest.config.data import Data
-from backtest.disk import file_digest
 from backtest.errors import DataError
 from backtest.publishers import cache
 from backtest.publishers.recognising import Recognised, pointing_to_history, recognise
 from backtest.tables import FrameTable, Table, find, find_named, tables
-from backtest.tables.sources import Origin, stamp_of
+from backtest.tables.sources import Origin
 from backtest.tape.core import Tape
 from backtest.tape.sealing import sealed
 from backtest.workers import Workers, in_threads
@@ -29,7 +28,7 @@ def read_files(data: Data, workers: Workers) -> Tape:
     files = _without(found.files, payments)
     started = time.time()
     contents = _by_content(files)
-    paid = list(map(_origin, payments))
+    paid = list(map(cache.origin_of, payments))
     keys = [*sorted(contents), *(each.content for each in paid), cache.settings_of(data)]
     # A tape that passed over a table names it, so it serves only files with the same names.
     named = cache.entry(*keys, *sorted(f"{each.file.name} {key}" for key, each in contents.items()))
@@ -80,12 +79,7 @@ def tables_of(source: str | Path | pl.DataFrame | Data) -> list[Table]:
 
 def _by_content(files: list[Path]) -> dict[str, Origin]:
     """Copies of a file count once."""
-    return {origin.content: origin for origin in in_threads(_origin, files)}
-
-
-def _origin(file: Path) -> Origin:
-    stamp = stamp_of(file)
-    return Origin(file, stamp, file_digest(file))
+    return {origin.content: origin for origin in in_threads(cache.origin_of, files)}
 
 
 def _tables_from(origins: Iterable[Origin]) -> list[Table]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from backtest.config.data import Data
 from backtest.errors import ConfigError, DataError
 from backtest.publishers.agencies.publisher import AgencyPublisher
+from backtest.publishers.by_loan import RowForEachLoan
 from backtest.publishers.fannie_mae import FannieMae
 from backtest.publishers.freddie_mac import FreddieMac
 from backtest.publishers.lending_club.loans import LendingClub
@@ -58,10 +59,10 @@ def recognise(tables: Sequence[Table], data: Data) -> Recognised:
     mapped = _mapped(data)
     tables = with_sql(tables, data)
     publishers = [mapped] if mapped else [each(data) for each in PUBLISHERS]
-    owners = [next((each for each in publishers if each.recognises(t)), None) for t in tables]
+    owners = [next((each for each in publishers if _owns(each, t)), None) for t in tables]
     known = [table for table, owner in zip(tables, owners, strict=True) if owner]
     others = [table for table in tables if table not in known]
-    widths = set(map(_width, known))
+    widths = set(map(_width, known)) if others else set()
     wide = [table for table in others if _width(table) >= LEAST_COLUMNS]
     unknown = [table for table in wide if _width(table) in widths or _is_like_loans(table)]
     if unknown or not known:
@@ -99,6 +100,11 @@ def pointing_to_history(publisher: Publisher, tables: Sequence[Table]) -> Iterat
             "the monthly columns in [data.history]: `backtest inspect` without a config prints a "
             f"mapping to start from. With one row for each loan, it is refused: {error}"
         ) from error
+
+
+def _owns(publisher: Publisher, table: Table) -> bool:
+    has_read = isinstance(publisher, RowForEachLoan) and publisher.has_read(table)
+    return has_read or publisher.recognises(table)
 
 
 def _is_like_loans(table: Table) -> bool:

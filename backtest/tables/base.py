@@ -29,6 +29,14 @@ def plain(name: str) -> str:
     return NOT_A_WORD.sub("_", name.lower()).strip("_")
 
 
+def check_head(name: str, head: list[list[str]]) -> None:
+    """Refuse a table whose first rows are empty, or too wide."""
+    if not any(cell.strip() for row in head for cell in row):
+        raise DataError(f"{name} is empty. Download or export it again.")
+    if max(map(len, head)) > MAX_COLUMNS:
+        raise DataError(f"{name} has more columns than the limit, {MAX_COLUMNS:,}.")
+
+
 @dataclass(frozen=True)
 class Header:
     """Where a table's data starts, and where each named column is."""
@@ -51,10 +59,7 @@ class Table(ABC):
     def __init__(self, name: str, head: list[list[str]]) -> None:
         self.name = name
         self.head = head
-        if not any(cell.strip() for row in head for cell in row):
-            raise DataError(f"{name} is empty. Download or export it again.")
-        if max(map(len, head)) > MAX_COLUMNS:
-            raise DataError(f"{name} has more columns than the limit, {MAX_COLUMNS:,}.")
+        check_head(name, head)
 
     @abstractmethod
     def _blocks(self, header: Header, kinds: Kinds) -> Iterator[tuple[pl.DataFrame, Details]]:

@@ -1,9 +1,10 @@
 """Tells a quoted field of several lines from a stray quote that has swallowed other rows."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-import polars as pl
+import numpy as np
 import pyarrow as pa
 
 LINE_END = r"\r\n?|\n"
@@ -29,17 +30,27 @@ def first_swallower(table: Any, width: int, separator: str, spaced: bool) -> int
     needed = max(width - 2, FEWEST_SEPARATORS)
     found = []
     for column in table.columns:
-        content = _bytes_of(column) if column.type == pa.string() else b""
-        if b"\n" not in content and b"\r" not in content:
-            continue
-        fields = pl.Series(column)
-        wide = fields.str.count_matches(separator, literal=True) >= needed
-        for at in (wide & fields.str.contains(LINE_END)).arg_true():
-            lines = (line for line in _lines(fields[at]) if line.count(separator) >= needed)
+        for at, field in _of_several_lines(column):
+            lines = (line for line in _lines(field) if line.count(separator) >= needed)
             if any(_is_data(line, separator, spaced) for line in lines):
                 found.append(at)
                 break
     return min(found, default=None)
+
+
+def _of_several_lines(column: Any) -> Iterator[tuple[int, str]]:
+    """Each field with a line end in it, and its row."""
+    content = _bytes_of(column) if column.type == pa.string() else b""
+    if b"\n" not in content and b"\r" not in content:
+        return
+    fields = column.combine_chunks()
+    _, offsets, text = fields.buffers()
+    edges = np.frombuffer(offsets, np.int32)[fields.offset :][: len(fields) + 1]
+    values = np.frombuffer(text, np.uint8)[: edges[-1]]
+    line_ends = np.flatnonzero((values == ord("\n")) | (values == ord("\r")))
+    rows = np.searchsorted(edges, line_ends[line_ends >= edges[0]], "right") - 1
+    for at in dict.fromkeys(rows.tolist()):
+        yield at, fields[at].as_py()
 
 
 def _bytes_of(column: Any) -> bytes:

@@ -43,6 +43,8 @@ def sum_rows(frame: pl.DataFrame, names: Iterable[str]) -> Array:
     columns = [frame[name] for name in names]
     if not columns:
         return np.zeros(len(frame), np.uint64)
+    if len(frame) <= SLICE_ROWS:
+        return _hash_columns(columns)
     pieces = (
         [column.slice(start, SLICE_ROWS) for column in columns]
         for start in range(0, len(frame) + 1, SLICE_ROWS)

@@ -12,7 +12,7 @@ from backtest.tape import repeats, twins
 from backtest.tape.layout import Layout
 from backtest.tape.ordering import canonical_order, take, take_columns, with_each_column
 from backtest.tape.part import Part
-from backtest.tape.sealing import head_start
+from backtest.tape.sealing import HEAD_START, head_start
 from backtest.tape.terms import REPAYMENT
 
 
@@ -30,7 +30,9 @@ def merge(parts: list[Part]) -> Part:
         raise DataError("No loan in these files was funded.")
     loans = _stacked(parts)
     parts.clear()
-    loans = replace(loans, listings=_in_one_spelling(loans.listings))
+    if respelled := _in_one_spelling(loans.listings):
+        facts = loans.facts.drop(HEAD_START, strict=False)
+        loans = replace(loans, listings=loans.listings.with_columns(respelled), facts=facts)
     loans = replace(loans, listings=loans.listings.with_columns(twins.ids(loans)))
     rows = repeats.canonical_rows(loans)
     notes = loans.notes
@@ -109,8 +111,9 @@ def _merged_layout(parts: list[Part]) -> Layout:
     )
 
 
-def _in_one_spelling(listings: pl.DataFrame) -> pl.DataFrame:
-    """Values that differ only in letter case are spelled as the earliest loan spells them."""
+def _in_one_spelling(listings: pl.DataFrame) -> list[pl.Series]:
+    """The columns with values that differ only in letter case, as the earliest loan spells them."""
+    respelled = []
     for name, kind in listings.schema.items():
         if kind not in (pl.Categorical, pl.Enum):
             continue
@@ -127,5 +130,5 @@ def _in_one_spelling(listings: pl.DataFrame) -> pl.DataFrame:
         )
         earliest = {word.lower(): word for word in reversed(first_uses["word"].to_list())}
         spelled = pl.Series(name, [earliest[word.lower()] for word in words], pl.Categorical)
-        listings = listings.with_columns(spelled.gather(index))
-    return listings
+        respelled.append(spelled.gather(index))
+    return respelled

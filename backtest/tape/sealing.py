@@ -13,14 +13,11 @@ from backtest.tape.core import Tape
 from backtest.tape.hashing import hash_rows, hash_texts, scramble, sum_rows
 from backtest.tape.layout import Layout
 from backtest.tape.ordering import take
+from backtest.tape.terms import REPAYMENT
 
 ROLES = ("risk_band", "income", "credit_line", "description", "state", "whole_loan")
 HEAD_START = ("given_key", "settled_sum")
-SETTLED = (
-    pl.Float32,
-    pl.String,
-    *NARROW,
-)  # listing columns that nothing changes once they are read
+SETTLED = (pl.Float32, pl.String, pl.Enum, *NARROW)
 
 
 def in_order(tape: Tape) -> Tape:
@@ -70,8 +67,13 @@ def head_start(listings: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """
     ids = listings["loan_id"]
     key = pl.Series(hash_texts(ids.fill_null(""))).set(ids.is_null(), None)
-    settled = [name for name in _hashed(listings, layout) if listings[name].dtype in SETTLED]
+    settled = [name for name in _hashed(listings, layout) if _is_settled(listings[name])]
     return pl.DataFrame([key, pl.Series(sum_rows(listings, settled))], HEAD_START)
+
+
+def _is_settled(column: pl.Series) -> bool:
+    """Whether a listing column stays as it was read. Whatever changes one drops the head start."""
+    return column.dtype in SETTLED and column.name != REPAYMENT
 
 
 def _hashed(listings: pl.DataFrame, layout: Layout) -> list[str]:
@@ -84,7 +86,7 @@ def _hashes(tape: Tape) -> dict[str, Array]:
     if not set(HEAD_START) <= set(tape.outcomes.columns):
         return {"key": hash_texts(listings["loan_id"]), "digest": hash_rows(listings, names)}
     key, settled = tape.outcomes.select(HEAD_START)
-    others = sum_rows(listings, [name for name in names if listings[name].dtype not in SETTLED])
+    others = sum_rows(listings, [name for name in names if not _is_settled(listings[name])])
     return {
         "key": hash_texts(listings["loan_id"]) if key.has_nulls() else key.to_numpy(),
         "digest": scramble(settled.to_numpy() + others),

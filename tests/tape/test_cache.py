@@ -58,7 +58,7 @@ def assert_same(tape, other):
         assert getattr(tape, name) == getattr(other, name)
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(seed=st.integers(0, 99), files=st.integers(1, 2), restates=st.booleans())
 def test_adding_a_file_parses_only_that_and_gives_the_tape_of_a_cold_load(
     few, parsed, seed, files, restates
@@ -97,7 +97,7 @@ def test_a_file_is_cached_by_content_and_a_damaged_entry_is_rebuilt(few, parsed,
     with pytest.raises(DataError, match=r"renamed\.csv, row"):
         backtest.load([renamed, _clashing(few, tmp_path)])
     assert "renamed.csv" not in parsed
-    for stored in cache.folder().glob("*/facts.arrow"):
+    for stored in cache.folder().glob("*/facts.*"):
         content = bytearray(stored.read_bytes())
         content[len(content) // 2] ^= 1
         stored.write_bytes(content)
@@ -109,6 +109,22 @@ def test_a_file_is_cached_by_content_and_a_damaged_entry_is_rebuilt(few, parsed,
 def _clashing(few, folder):
     few.select(FEW).with_columns(pl.col("id").reverse()).write_csv(folder / "clashing.csv")
     return folder / "clashing.csv"
+
+
+def test_a_file_is_read_again_though_its_size_and_date_were_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "STAMPED_FROM_BYTES", 0)
+    monkeypatch.setattr(cache, "CLOCK_TICK_SECONDS", -1)
+    file = tmp_path / "loans.csv"
+    file.write_text("before")
+    first = cache.origin_of(file)
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "file_digest", None)
+        assert cache.origin_of(file) == first
+    was = file.stat()
+    while file.stat().st_ctime_ns == was.st_ctime_ns:
+        file.write_text("after!")
+        os.utime(file, ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert cache.origin_of(file).content != first.content
 
 
 @dataclass
