@@ -1,8 +1,11 @@
 """The summarise stage: a run's typed summary, from its priced strategy."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -29,7 +32,7 @@ from backtest.results.summary.provenance import Period
 from backtest.results.summary.run import RunPeriod, RunSummary
 from backtest.tables.series import read_series
 from backtest.tape.core import Tape
-from backtest.workers import cores
+from backtest.workers import alone, cores
 
 
 def summarise(
@@ -43,21 +46,19 @@ def summarise(
     origin = provenance(config, desk)
     period = _with_unjudged_loans(origin.period, priced)
     ledger_use = ledger_summary.ledger_use(ledger, priced)
-    # The longest parts go first. They share the book, whose own parts are each found only once.
-    with ThreadPoolExecutor(cores()) as threads:
-        research = threads.submit(summarise_research, config, priced, tape)
-        model = threads.submit(summarise_model, config, priced)
-        buy_all = threads.submit(lambda: Breakdown(desk.book, desk.buy_all).summary())
-        measured = threads.submit(measure, priced.pool, drift)
-        ours = threads.submit(_ours, config, priced)
+    # The model and the slices are half of the work. What all share of the book is found once.
+    with ThreadPoolExecutor(max(cores() - 1, 1)) as aside:
+        research = aside.submit(_on_its_thread, priced, summarise_research, config, priced, tape)
+        model = aside.submit(_on_its_thread, priced, summarise_model, config, priced)
+        portfolio, stressed = _ours(config, priced)
+        buy_all = Breakdown(desk.book, desk.buy_all).summary()
+        tables, performance = measure(priced.pool, drift)
         pooled = yardsticks.others(desk, priced.picks, config.selection.share)
         scenarios = summarise_scenarios(config, priced, pooled)
         others = _yardsticks(config, priced, pooled)
         uncertainty = portfolio_summary.uncertainty(priced, config.chances)
         purchase = summarise_purchase(config, priced)
         financing = summarise_financing(config, priced, pooled)
-    portfolio, stressed = ours.result()
-    tables, performance = measured.result()
     summary = RunSummary(
         format_version=origin.format_version,
         data=origin.data,
@@ -66,7 +67,7 @@ def summarise(
         versions=origin.versions,
         name=config.name,
         portfolio=portfolio,
-        buy_all=buy_all.result(),
+        buy_all=buy_all,
         yardsticks=others,
         uncertainty=uncertainty,
         stress=stressed,
@@ -86,6 +87,12 @@ def summarise(
         notes=data_notes(config, desk.forecasts, desk) + _notes(period, ledger_use, others),
     )
     return summary, tables
+
+
+def _on_its_thread(priced: Priced, work: Callable[..., Any], *arguments: Any) -> Any:
+    """More threads for each part would only take memory, unless they wait for a cluster."""
+    with nullcontext() if priced.desk.book.tape.cash.cluster else alone():
+        return work(*arguments)
 
 
 def _ours(config: Config, priced: Priced) -> tuple[PortfolioSummary, stress.Stressed]:

@@ -16,6 +16,7 @@ from backtest.config.frames import as_frame
 from backtest.errors import DataError
 from backtest.features.derived import with_features
 from backtest.features.function import FeatureFunction, FunctionError, with_function
+from backtest.portfolio.picks import Picks
 from backtest.portfolio.pricing import price
 from backtest.portfolio.selection import Rule
 from backtest.results.ledger import Ledger
@@ -36,6 +37,7 @@ from backtest.study.parts import Parts
 from backtest.study.price_columns import carried_over
 from backtest.tables import memory
 from backtest.tape.core import Tape, as_text
+from backtest.walk.forecasts import Forecasts
 
 PLACES = np.linspace(0.2, 0.9, 3)  # of the audit's dates, among those with a decision
 LOANS_NAMED = 3
@@ -96,15 +98,21 @@ class _Trials:
         forecasts = forecast(tape, config.walk_spec, Ledger(None), self.workers, self.estimator)
         memory.release(len(tape))
         featured = with_features(tape, config.features)
-        priced = price(featured, forecasts, config.strategy, self.rule)
+        picks, first_offered = self._picks(featured, forecasts, config)
+        memory.release(len(tape))
         loans = tape.listings.select("loan_id", "issued")
         derived = featured.listings.drop(set(tape.listings.columns) - set(tape.layout.computed))
         return _Decided(
             features=loans.with_columns(derived),
             predictions=forecasts.predictions.drop("snapshot"),
-            picks=loans[priced.picks.rows].with_columns(invested=priced.picks.dollars),
-            first_offered=priced.desk.dates[0],
+            picks=loans[picks.rows].with_columns(invested=picks.dollars),
+            first_offered=first_offered,
         )
+
+    def _picks(self, tape: Tape, forecasts: Forecasts, config: Config) -> tuple[Picks, date]:
+        """With the first day of the offer. The book that priced them is freed."""
+        priced = price(tape, forecasts, config.strategy, self.rule)
+        return priced.picks, priced.desk.dates[0]
 
 
 class _Original:
@@ -179,10 +187,10 @@ def audit(
         )
         settings = filled(settings, original.look(), parts)
         checked(original.look(), [settings], model)
+        leaks = _leaks(original.look(), settings, parts)
         trials = _Trials(settings, model, rule, features, workers)
         whole = trials.on(original.look())
         dates = _dates(whole, original.look())
-        leaks = _leaks(original.look(), settings, parts)
         vouched = screening.vouching_notes(settings, original.look())
         difference, reader = _first_difference(trials, whole, dates, original, data)
         if difference and (again := _difference(whole, trials.on(original.look()), date.max)):
