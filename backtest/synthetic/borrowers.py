@@ -27,6 +27,8 @@ PURPOSES = {  # share of loans, and what the purpose adds to the log hazard
 }
 NOTICED_SHARE = 0.2  # of the risk that the lender otherwise overlooks
 LENDER_ERROR = 0.2  # a standard deviation, in log hazard
+MIDDLE_YEAR = 2013
+DRIFT_YEARS = 6  # from the middle year to either end of the tape
 JOINT_FROM_YEAR = 2017
 JOINT_SHARE = 0.1
 STATES = tuple(STATE_CODES.values())
@@ -86,6 +88,18 @@ def draw(rng: np.random.Generator, month: Array, seed: int) -> Borrowers:
         + np.where(renting, 0.1 * weight[9], 0)
         + world.normal(0, 0.07, len(STATES))[state]
     )
+    # Risks that show only in two figures together.
+    together = world.uniform(0.7, 1.3, 4)
+    missed += (
+        np.where((inquiries >= 2) & (depth < 0), 0.35 * together[0], 0)
+        + np.where(renting & (amount > 0.3 * income), 0.3 * together[1], 0)
+        - np.where((fico >= 720) & (used < 40), 0.35 * together[2], 0)
+        - 0.2 * together[3] * np.tanh(debt) * np.tanh(wealth)
+    )
+    # Effects that drift: debt counts for more as the years pass, and each purpose goes its own way.
+    era = (years_of(month) - MIDDLE_YEAR) / DRIFT_YEARS
+    missed += era * world.uniform(0.07, 0.13) * debt
+    missed += era * world.normal(0, 0.1, len(PURPOSES))[purpose]
     private = rng.normal(0, 0.3, n)  # seen by the lender, and shown only through the grade
     columns: dict[str, Array | pl.Series] = {
         **_bureau(rng, month, np.stack([-credit, wealth, debt, seeking, depth])),
