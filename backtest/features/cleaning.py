@@ -6,6 +6,8 @@ Statistics are taken in numpy, on rows in canonical order, so that they repeat t
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -64,7 +66,9 @@ class Column:
         place = {level: at for at, level in enumerate(self.levels)}
         places = [place.get(text.lower(), np.nan) for text in distinct.to_list()]
         table = np.array([*places, np.nan], np.float32)  # an empty cell reads the last
-        return table[np.nan_to_num(index.to_numpy(), nan=-1).astype(np.intp)]
+        if index.has_nulls():
+            index = index.cast(pl.Int32).fill_null(-1)
+        return table.take(index.to_numpy())
 
     def count_unseen(self, cells: pl.Series) -> int:
         """How many cells hold a category that is not among the levels."""
@@ -74,11 +78,19 @@ class Column:
 
     def standardised(self, values: Array) -> Array:
         """What `read` gave: imputed, capped, logged if long-tailed, then centred and scaled."""
-        values = np.where(np.isnan(values), np.float32(self.median), values)
-        values = np.clip(values, self.low, self.high)
+        capped = np.minimum(np.maximum(values, self.low), self.high)
+        capped[np.isnan(capped)] = self.median
         if self.logged:
-            values = np.log1p(values)
-        return (values - self.mean) / self.scale
+            np.log1p(capped, out=capped)
+        capped -= self.mean
+        capped /= self.scale
+        return capped
+
+    def graded(self, values: Array) -> Array:
+        """One number for each cell: as `standardised`, or a one-hot category's rank by risk."""
+        if self.commonest is None:
+            return self.standardised(values)
+        return np.where(np.isnan(values), np.float32(self.commonest), values)
 
 
 @dataclass(frozen=True)
@@ -97,33 +109,54 @@ class Cleaning:
         """A float32 row for each column, with NaN where it is missing: what trees take."""
         if not self.columns:
             return np.empty((0, len(listings if rows is None else rows)), np.float32)
-        cells = pl.DataFrame([listings.get_column(name) for name in self.names])
-        if rows is not None:
-            cells = cells[pl.Series(rows, dtype=pl.UInt32)]
+        cells = _cells(listings, self.names, rows)
         # One conversion for all columns: a call for each costs more than a day's loans do.
         ready = []
-        for column, values in zip(self.columns, cells.get_columns(), strict=True):
+        for column, values in zip(self.columns, cells, strict=True):
             if column.levels or values.dtype != pl.Float32:
                 values = pl.Series(column.name, column.read(values))
             ready.append(values)
         return pl.DataFrame(ready).to_numpy(order="fortran", writable=True).T
 
-    def design_rows(self, matrix: Array) -> Iterator[Array]:
-        """Imputed, capped and scaled numbers and one-hot categories: what linear models take."""
-        for column, values in zip(self.columns, matrix, strict=True):
-            if column.one_hot:
-                yield from (values == level for level in column.dummies)
-            else:
-                yield column.standardised(values)
+    def design(self, matrix: Array, spare_rows: int = 0) -> Array:
+        """Imputed, capped and scaled numbers and one-hot categories: what linear models take.
 
-    def design(self, matrix: Array) -> Array:
-        """All of `design_rows` as one float32 array."""
-        design = np.empty((len(self.owners), matrix.shape[1]), np.float32)
-        for at, row in enumerate(self.design_rows(matrix)):
-            design[at] = row
+        It is float32, and ends in `spare_rows` for the caller to fill.
+        """
+        design = np.empty((len(self.owners) + spare_rows, matrix.shape[1]), np.float32)
+        for column, values, own in zip(self.columns, matrix, self._design_places, strict=True):
+            if column.one_hot:
+                design[own] = values == np.array(column.dummies, np.float32)[:, None]
+            else:
+                design[own] = column.standardised(values)
         return design
 
-    @property
+    def terms(self, matrix: Array, weights: Array) -> Iterator[tuple[int, Array]]:
+        """Each weighted column's place, and its part in some linear scores, without a design.
+
+        `weights` has a row for each score, and a column for each row of the design.
+        """
+        for at, (column, own) in enumerate(zip(self.columns, self._design_places, strict=True)):
+            if not weights[:, own].any():
+                continue
+            if column.one_hot:
+                by_code = np.zeros((len(weights), len(column.levels) + 1))  # the last is for a gap
+                by_code[:, column.dummies] = weights[:, own]
+                code = np.fmin(matrix[at], len(column.levels)).astype(np.intp)
+                yield at, by_code.take(code, axis=1)
+            else:
+                yield at, weights[:, own].astype(np.float32) * column.standardised(matrix[at])
+
+    def ordered_place(self, name: str) -> Array:
+        """The matrix's row for a column, as an array: empty if it was dropped or has no order."""
+        return np.flatnonzero([each.name == name and not each.one_hot for each in self.columns])
+
+    @cached_property
+    def _design_places(self) -> list[slice]:
+        edges = np.searchsorted(self.owners, np.arange(len(self.columns) + 1)).tolist()
+        return [slice(start, stop) for start, stop in pairwise(edges)]
+
+    @cached_property
     def owners(self) -> Array:
         """The column that each row of the design comes from."""
         widths = [len(column.dummies) if column.one_hot else 1 for column in self.columns]
@@ -142,21 +175,21 @@ def learn(
     limits: learning.CleaningSettings,
 ) -> Cleaning:
     """Judge each feature on the training rows. Of columns that move together, the first stays."""
-    few_rows = pl.Series(_evenly_spaced(rows, SAMPLE_ROWS), dtype=pl.UInt32)
+    few_rows = _evenly_spaced(rows, SAMPLE_ROWS)
     many_rows = pl.Series(_evenly_spaced(rows, CATEGORY_ROWS), dtype=pl.UInt32)
     many_defaulted = _evenly_spaced(defaulted, CATEGORY_ROWS)
     kept: list[Column] = []
     dropped = {"loan_id": "an identifier"}
     # A row for each kept column. Two rows' product is their correlation; a one-hot's row is zero.
     units = np.zeros((len(layout.features), len(few_rows)))
-    for name in layout.features:
-        whole = listings.get_column(name)
-        cells = whole.gather(few_rows)
+    for cells in _cells(listings, layout.features, few_rows):
+        name = cells.name
         try:
             _check_usable(cells, limits)
             column = Column(name)
             if not cells.dtype.is_numeric():
-                column = _category(whole.gather(many_rows), many_defaulted, layout, limits)
+                many = listings.get_column(name).gather(many_rows)
+                column = _category(many, many_defaulted, layout, limits)
             if not column.one_hot:
                 values = column.read(cells)
                 column = _scaled(column, values)
@@ -172,6 +205,14 @@ def learn(
 
 class _Dropped(Exception):
     """A column is of no use to a model. The message says why."""
+
+
+def _cells(listings: pl.DataFrame, names: Sequence[str], rows: Array | None) -> list[pl.Series]:
+    """Some rows of some columns. One gather for them all costs far less than one for each."""
+    cells = pl.DataFrame([listings.get_column(name) for name in names])
+    if rows is not None and names:
+        cells = cells[pl.Series(rows, dtype=pl.UInt32)]
+    return cells.get_columns()
 
 
 def _evenly_spaced(values: Array, most: int) -> Array:

@@ -1,16 +1,21 @@
 """The calls to LightGBM, pinned so that a fit repeats to the last bit. Slow to import."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-import lightgbm
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from backtest.models.lean_import import import_without
 from backtest.models.protocol import Params
 from backtest.models.trees import Split, Tree
 from backtest.months import Array
+
+if TYPE_CHECKING:
+    import lightgbm
+else:
+    lightgbm = import_without("lightgbm", ("sklearn", "pandas"))
 
 PINNED = {
     "num_threads": 1,
@@ -19,8 +24,13 @@ PINNED = {
     "verbosity": -1,
     "feature_pre_filter": False,
     "boost_from_average": False,
-    "bin_construct_sample_cnt": 10_000,
+    "bin_construct_sample_cnt": 4_000,
+    "is_enable_sparse": False,  # the columns are dense, and looking for sparse ones takes time
+    "enable_bundle": False,
 }
+BINNED_BY = ("max_bin", "seed")  # the settings that decide the bins
+GAPS_GO_LEFT = 0b0010  # bits of a split's `decision_type`
+MET_GAPS = 0b1100
 LARGEST = 3e38  # LightGBM splits missing from present at 1e300, which float32 cannot hold
 _OPENMP = ThreadpoolController().select(user_api="openmp")
 
@@ -33,64 +43,68 @@ class Boosted:
     gains: Array  # for each row of the matrix
 
 
-def bins(matrix: Array, params: Params) -> lightgbm.Dataset:
+class Problem:
+    """Loans to grow trees on. They are binned once, however many settings are tried.
+
+    `matrix` has a row for each feature and a column for each loan. `start` is the raw scores that
+    the trees are to improve on. `edges` come from `bins`.
+    """
+
+    def __init__(
+        self,
+        matrix: Array,
+        label: Array,
+        start: Array,
+        weight: Array | None = None,
+        edges: "lightgbm.Dataset | None" = None,
+    ) -> None:
+        self._matrix = matrix
+        self._dataset = partial(lightgbm.Dataset, matrix.T, label, edges, weight, init_score=start)
+        self._binned: dict[tuple[Any, ...], lightgbm.Dataset] = {}
+
+    def boost(self, params: Params) -> Boosted:
+        """Trees grown with these settings."""
+        if not self._matrix.size:
+            return Boosted((), np.zeros(len(self._matrix)))
+        settings = {**params, **PINNED}
+        rounds = settings.pop("n_estimators")
+        binning = tuple(map(settings.get, BINNED_BY))
+        with _OPENMP.limit(limits=1):
+            if binning not in self._binned:
+                self._binned[binning] = self._dataset(params=settings)
+            booster = lightgbm.Booster(settings, self._binned[binning])
+            for _ in range(rounds):
+                nothing_left_to_split = booster.update()
+                if nothing_left_to_split:
+                    break
+            written = booster.model_to_string()
+            gains = booster.feature_importance("gain")
+        trees = map(_tree, written.partition("end of trees")[0].split("\nTree=")[1:])
+        return Boosted(tuple(tree for tree in trees if tree.splits), gains)
+
+
+def bins(matrix: Array, params: Params) -> "lightgbm.Dataset":
     """Bin edges for later fits to reuse."""
     with _OPENMP.limit(limits=1):
         return lightgbm.Dataset(matrix.T, params={**params, **PINNED}).construct()
 
 
-def boost(
-    matrix: Array,
-    label: Array,
-    start: Array,
-    params: Params,
-    weight: Array | None = None,
-    edges: lightgbm.Dataset | None = None,
-) -> Boosted:
-    """Trees that improve on the raw scores `start`.
+def _tree(written: str) -> Tree:
+    """A tree of LightGBM's model file: lines of `name=values`, with a value for each split or leaf.
 
-    `matrix` has a row for each feature and a column for each loan. `edges` come from `bins`.
+    LightGBM leaves a split's left side in the leaf it came from, and numbers the right anew.
     """
-    if not matrix.size:
-        return Boosted((), np.zeros(len(matrix)))
-    settings = {**params, **PINNED}
-    rounds = settings.pop("n_estimators")
-    with _OPENMP.limit(limits=1):
-        data = lightgbm.Dataset(matrix.T, label, edges, weight, init_score=start, params=settings)
-        booster = lightgbm.Booster(settings, data)
-        for _ in range(rounds):
-            nothing_left_to_split = booster.update()
-            if nothing_left_to_split:
-                break
-        dumped = booster.dump_model()["tree_info"]
-        gains = booster.feature_importance("gain")
-    roots = [tree["tree_structure"] for tree in dumped if tree["num_leaves"] > 1]
-    return Boosted(tuple(map(_tree, roots)), gains)
-
-
-def _nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield node
-    if "split_index" in node:
-        yield from _nodes(node["left_child"])
-        yield from _nodes(node["right_child"])
-
-
-def _tree(root: dict[str, Any]) -> Tree:
-    """LightGBM leaves a split's left side in the leaf it came from, and numbers the right anew."""
-    splits = {}
-    values = {}
-    for node in _nodes(root):
-        if "split_index" not in node:
-            values[node["leaf_index"]] = node["leaf_value"]
-            continue
-        leaf = next(below["leaf_index"] for below in _nodes(node) if "leaf_index" in below)
-        threshold = float(np.clip(node["threshold"], -LARGEST, LARGEST))
-        if node["missing_type"] == "None":  # a column with no gaps in training reads one as zero
-            missing_moves = threshold < 0
-        else:
-            missing_moves = not node["default_left"]
-        splits[node["split_index"]] = Split(leaf, node["split_feature"], threshold, missing_moves)
-    return Tree(
-        splits=tuple(splits[at] for at in sorted(splits)),
-        values=tuple(values[at] for at in sorted(values)),
-    )
+    lines = (line.partition("=") for line in written.splitlines())
+    fields = {name: values.split() for name, _, values in lines}
+    left_child = list(map(int, fields["left_child"]))
+    splits = []
+    for at, decision in enumerate(map(int, fields["decision_type"])):
+        below = left_child[at]
+        while below >= 0:  # a leaf is written as its number's complement
+            below = left_child[below]
+        threshold = min(max(float(fields["threshold"][at]), -LARGEST), LARGEST)
+        missing_moves = threshold < 0  # a column with no gaps in training reads one as zero
+        if decision & MET_GAPS:
+            missing_moves = not decision & GAPS_GO_LEFT
+        splits.append(Split(~below, int(fields["split_feature"][at]), threshold, missing_moves))
+    return Tree(tuple(splits), tuple(map(float, fields["leaf_value"])))

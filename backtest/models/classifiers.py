@@ -15,19 +15,18 @@ from backtest.models.cleaned import CleanedModel
 from backtest.models.contributions import Contributions
 from backtest.models.prepayment import Prepayment
 from backtest.models.protocol import Base, Forecast
-from backtest.models.risk import Score
+from backtest.models.risk import Score, scores_of
 from backtest.models.timing import forecast_from
 from backtest.models.training import ByClass, TrainingSet
 from backtest.months import Array
 from backtest.tape.economics import Economics
 
 # A large training set is sampled down to these.
-MOST_DEFAULTS = 100_000
+MOST_DEFAULTS = 80_000
 LEAST_REPAID = 10_000
 # New loans join a top-up in blocks, this many of which make up the base's loans.
-TOP_UP_BLOCKS = 100
+TOP_UP_BLOCKS = 20
 LEAST_BLOCK_LOANS = 50
-REFIT_BELOW_LOANS = 5_000
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,14 @@ class Classifier(CleanedModel):
     importance: dict[str, float]
     prepayment: Prepayment | None = None  # 0.1.0 stored none
 
+    def p_default(self, listings: pl.DataFrame) -> Array:
+        """Each listing's chance of default."""
+        matrix = self.cleaning.matrix(listings)
+        return linear.expit(scores_of(self.scores, self.cleaning, matrix).sum(axis=0))
+
     def predict(self, listings: pl.DataFrame, economics: Economics) -> Forecast:
         """Each listing's chance of default, and the yearly return that follows from it."""
-        matrix = self.cleaning.matrix(listings)
-        log_odds = np.sum([score.of(self.cleaning, matrix) for score in self.scores], axis=0)
-        p_default = linear.expit(log_odds)
+        p_default = self.p_default(listings)
         if self.prepayment:
             return forecast_from(p_default, listings, economics, self.prepayment)
         # It goes on giving the returns that it was tested with. Their durations would be too long.
@@ -96,8 +98,11 @@ class Sampling:
         return math.log(defaults / others)
 
     def draw(self, training: TrainingSet, cleaning: Cleaning) -> Sample:
-        """The loans that are kept, cleaned and weighted."""
-        kept = training.sample(self.keep, self.seed)
+        """The loans that are kept, cleaned and weighted, in canonical order."""
+        return self.cleaned(training.sample(self.keep, self.seed), cleaning)
+
+    def cleaned(self, kept: TrainingSet, cleaning: Cleaning) -> Sample:
+        """Loans that were kept, ready to fit."""
         return Sample(
             matrix=cleaning.matrix(kept.listings, kept.rows),
             label=kept.defaulted.astype(np.float32),

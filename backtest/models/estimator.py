@@ -75,7 +75,7 @@ class EstimatorLearner:
     spec: WalkSpec
     estimator: Any = None
     survival: ClassVar[bool] = False
-    refit_below: ClassVar[float] = math.inf
+    updates_cheaply: ClassVar[bool] = False
     stored_as: ClassVar[type[Model] | None] = None  # it would take a pickle, which can run code
 
     def check(self, params: Params) -> None:

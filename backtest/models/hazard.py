@@ -17,7 +17,7 @@ from backtest.models import params as allowed
 from backtest.models.cleaned import CleanedModel
 from backtest.models.contributions import Contributions
 from backtest.models.protocol import Base, Forecast, Learner, Model, Params
-from backtest.models.risk import Score, shares
+from backtest.models.risk import Score, scores_of, shares
 from backtest.models.training import DEFAULT, PREPAYMENT, ByClass, TrainingSet
 from backtest.money.expected import Expected, expect
 from backtest.money.terms import Terms
@@ -28,9 +28,8 @@ from backtest.tape.terms import terms_of
 
 # A large training set is sampled down to these.
 MOST_DEFAULTS = 60_000
-LEAST_OTHERS = 120_000
-REFIT_BELOW_LOANS = 30_000
-AVERAGED_LOANS = 5_000  # up to this many training loans give the mean chance of default
+LEAST_OTHERS = 60_000
+AVERAGED_LOANS = 2_000  # up to this many training loans give the mean chance of default
 WIDEST_LOG_RISK = 10
 CELLS = 300_000  # loans times months at a time, so that the work stays in the processor's cache
 
@@ -63,7 +62,7 @@ class Hazards(CleanedModel):
 
     def relative_risks(self, matrix: Array) -> Array:
         """Each loan's multiple of the curves, in two rows: default, and prepayment."""
-        scores = [risk.score.of(self.cleaning, matrix) for risk in (self.default, self.prepayment)]
+        scores = scores_of([self.default.score, self.prepayment.score], self.cleaning, matrix)
         return np.exp(np.clip(scores, -WIDEST_LOG_RISK, WIDEST_LOG_RISK))
 
     def expect(
@@ -103,7 +102,7 @@ class HazardLearner:
 
     spec: WalkSpec
     survival: ClassVar[bool] = True
-    refit_below: ClassVar[float] = REFIT_BELOW_LOANS
+    updates_cheaply: ClassVar[bool] = True
     stored_as: ClassVar[type[Model] | None] = Hazards
 
     def check(self, params: Params) -> None:

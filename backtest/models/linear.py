@@ -13,7 +13,7 @@ from backtest.months import Array
 
 Family = Callable[[Array], tuple[Array, Array]]  # from raw scores to means and variances
 
-BLOCK_LOANS = 4096  # summed at a time, so that the work stays in the processor's cache
+BLOCK_LOANS = 1024  # summed at a time, so that the work stays in the processor's cache
 WIDEST_LOG_ODDS = 35  # keeps a probability strictly between 0 and 1
 LARGEST_LOG_COUNT = 5
 INTERCEPT_PENALTY = 1e-6  # next to none
@@ -43,9 +43,7 @@ class Gaussian:
 
 def expit(raw: Array) -> Array:
     """Probabilities from log odds."""
-    from scipy import special
-
-    return special.expit(np.clip(raw, -WIDEST_LOG_ODDS, WIDEST_LOG_ODDS))
+    return 1 / (1 + np.exp(-np.clip(raw, -WIDEST_LOG_ODDS, WIDEST_LOG_ODDS)))
 
 
 def binomial(raw: Array) -> tuple[Array, Array]:
@@ -75,25 +73,40 @@ def fit(
     prior: Gaussian,
     start: Array | None = None,
     steps: int = MOST_STEPS,
+    curvature: Array | None = None,
 ) -> Gaussian:
     """The posterior of the weights. `design` has a row for each weight but the intercept.
 
     `label`, `offset` (added to the raw score) and `weight` have a value for each loan.
+    `curvature` is what these loans added to the precision in a fit that ended near by. Working it
+    out is most of a step's cost.
     """
     weights = prior.mean if start is None else start
     for _ in range(steps):
-        gradient = prior.precision @ (prior.mean - weights)
-        precision = prior.precision.copy()
-        for first in range(0, len(label), BLOCK_LOANS):
-            own = slice(first, first + BLOCK_LOANS)
-            block = np.vstack([design[:, own], np.ones(len(label[own]), np.float32)])
-            mean, variance = family(weights.astype(np.float32) @ block + offset[own])
-            gradient += block @ (weight[own] * (label[own] - mean)).astype(np.float32)
-            block *= np.sqrt(weight[own] * variance).astype(np.float32)
-            precision += block @ block.T
+        raw = weights[:-1].astype(np.float32) @ design + (weights[-1] + offset)
+        mean, variance = family(raw)
+        residual = weight * (label - mean)
+        gradient = np.append(design @ residual.astype(np.float32), residual.sum())
+        gradient += prior.precision @ (prior.mean - weights)
+        of_loans = _curvature(design, weight * variance) if curvature is None else curvature
+        precision = prior.precision + of_loans
         step = np.linalg.solve(precision + DAMPING * np.diag(np.diag(precision)), gradient)
         largest = np.abs(step).max()
         weights = weights + step / max(largest / LONGEST_STEP, 1.0)
         if largest < CONVERGED_BELOW:
             break
     return Gaussian(weights, precision)
+
+
+def _curvature(design: Array, variance: Array) -> Array:
+    """The sum over loans of each one's variance times its design, intercept and all, squared."""
+    deviation = np.sqrt(variance).astype(np.float32)
+    total = np.zeros((len(design) + 1, len(design) + 1))
+    room = np.empty((len(total), min(BLOCK_LOANS, len(deviation))), np.float32)
+    for first in range(0, len(deviation), BLOCK_LOANS):
+        own = slice(first, first + BLOCK_LOANS)
+        block = room[:, : len(deviation[own])]
+        np.multiply(design[:, own], deviation[own], out=block[:-1])
+        block[-1] = deviation[own]
+        total += block @ block.T
+    return total

@@ -23,7 +23,7 @@ class LogisticLearner:
 
     spec: WalkSpec
     survival: ClassVar[bool] = False
-    refit_below: ClassVar[float] = classifiers.REFIT_BELOW_LOANS
+    updates_cheaply: ClassVar[bool] = True
     stored_as: ClassVar[type[Model] | None] = Classifier
 
     def check(self, params: Params) -> None:

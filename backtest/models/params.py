@@ -31,33 +31,33 @@ TREES: dict[str, Any] = {
 }
 LOGISTIC: dict[str, Any] = {"C": Annotated[float, Field(gt=0, le=1e6)]}
 
-SMALLEST_TREES_UP_TO_DEFAULTS = 300
-POWERS_OF_TEN_TO_FULL_SIZE = 2.3  # which is reached at about 60,000 defaults
+SMALLEST_UP_TO_DEFAULTS = 300
+FULL_SIZE_FROM_DEFAULTS = 60_000
 
 
 def tree_settings(defaults: float, params: Params, seed: int) -> dict[str, Any]:
-    """LightGBM's settings for a fit on this many defaults. What `params` sets is kept.
-
-    Credit data is noisy: a few hundred defaults carry stumps, and only many carry more.
-    """
-    powers_of_ten = np.log10(max(defaults, 1) / SMALLEST_TREES_UP_TO_DEFAULTS)
-    size = float(np.clip(powers_of_ten / POWERS_OF_TEN_TO_FULL_SIZE, 0, 1))
-
-    def growing(smallest: float, by: float) -> float:
-        return smallest + by * size
-
+    """LightGBM's settings for a fit on this many defaults. What `params` sets is kept."""
     return {
-        "n_estimators": 60,
-        "learning_rate": growing(0.05, by=0.15),
-        "num_leaves": round(growing(3, by=7)),
-        "min_child_samples": round(growing(20, by=180)),
-        "reg_lambda": growing(20.0, by=80),
-        "colsample_bytree": 0.5,
+        "n_estimators": round(by_size(defaults, 30, 35)),
+        "learning_rate": by_size(defaults, 0.1, 0.32),
+        "num_leaves": round(by_size(defaults, 3, 10)),
+        "min_child_samples": round(by_size(defaults, 20, 200)),
+        "reg_lambda": by_size(defaults, 20, 100),
+        "colsample_bytree": by_size(defaults, 0.5, 1),
         "max_bin": 31,
         "seed": seed,
         **params,
-        "subsample_freq": 1 if "subsample" in params else 0,  # at 0, `subsample` is ignored
+        "subsample_freq": 1 if params.get("subsample", 1) < 1 else 0,  # 0 ignores `subsample`
     }
+
+
+def by_size(defaults: float, smallest: float, largest: float) -> float:
+    """A setting that moves from one value to another as a fit has more defaults to learn from.
+
+    Credit data is noisy: a few hundred defaults carry stumps, and only many carry more.
+    """
+    sizes = np.log([SMALLEST_UP_TO_DEFAULTS, FULL_SIZE_FROM_DEFAULTS])
+    return float(np.interp(np.log(max(defaults, 1)), sizes, [smallest, largest]))
 
 
 def given(params: Params) -> dict[str, Any]:

@@ -93,8 +93,8 @@ class Learner(Protocol):
 
     # Whether it learns from open loans too.
     survival: ClassVar[bool]
-    # Training sets with fewer loans than this are fitted from scratch every month.
-    refit_below: ClassVar[float]
+    # Whether an update costs much less than a fit. If not, each month gets a base of its own.
+    updates_cheaply: ClassVar[bool]
     # The class of its models, if that is a dataclass of plain values, which a ledger can store
     # as JSON. With None, `score` fits the model again.
     stored_as: ClassVar[type[Model] | None]

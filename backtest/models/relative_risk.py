@@ -12,24 +12,23 @@ import numpy as np
 
 from backtest.features.cleaning import Cleaning
 from backtest.models import curves, linear
-from backtest.models.params import tree_settings
+from backtest.models.narrowing import worth_trees
+from backtest.models.params import by_size, tree_settings
 from backtest.models.protocol import Params
-from backtest.models.risk import Score, linear_strength
-from backtest.models.trees import Tree
+from backtest.models.risk import LENDER_SPREAD, Score, linear_strength
+from backtest.models.trees import Tree, moved
 from backtest.months import Array
 from backtest.tape.layout import Layout
 
 # Prior standard deviations of weights: the lender's own ranking is trusted, and the rest must
 # earn their place. Each is then re-estimated from the data.
-LENDER_SPREAD = 0.5
 NUMBER_SPREAD = 0.08
 CATEGORY_SPREAD = 0.15  # of cohorts too
 SPREAD_PRIOR_WEIGHTS = 4  # a prior spread counts as much as this many fitted weights
 # The groups of weights that share a spread. Each category has its own, numbered after these.
 NUMBERS, LENDER, COHORTS, FIRST_CATEGORY = range(4)
-NEWTON_STEPS_BY_ROUND = (3, 1, 1, 2)
+NEWTON_STEPS_BY_ROUND = (2, 2, 1, 2)
 COHORT_MONTHS = 6
-TREE_DEFAULTS = {"n_estimators": 100, "subsample": 0.7}
 POISSON_DAMPING = 1e-6  # LightGBM's own would shrink every step, and it refuses zero
 LEAST_TOTAL_STRENGTH = 1e-12
 
@@ -51,8 +50,10 @@ class Regressors:
     def of(cls, cleaning: Cleaning, layout: Layout, matrix: Array, issue_months: Array) -> Self:
         """From the cleaning's matrix of a sample, and each of its loans' month of issue."""
         cohort = issue_months // COHORT_MONTHS
-        in_cohort = cohort == np.unique(cohort)[:, None]
-        return cls(cleaning, layout, matrix, np.vstack([cleaning.design(matrix), in_cohort]))
+        cohorts = np.unique(cohort)
+        design = cleaning.design(matrix, spare_rows=len(cohorts))
+        design[-len(cohorts) :] = cohort == cohorts[:, None]
+        return cls(cleaning, layout, matrix, design)
 
     @property
     def width(self) -> int:
@@ -62,8 +63,8 @@ class Regressors:
     @property
     def lender(self) -> Array:
         """The design's row for the lender's ranking, if cleaning kept it."""
-        names = np.array(self.cleaning.names, str)
-        return np.flatnonzero(names[self.cleaning.owners] == self.layout.risk_rank)
+        place = self.cleaning.ordered_place(self.layout.risk_rank)
+        return np.flatnonzero(np.isin(self.cleaning.owners, place))
 
     @property
     def directions(self) -> Array:
@@ -95,30 +96,48 @@ def of_default(
     It is the mean of two fits: a regression, and monotone trees grown from the lender's ranking.
     A column's strength is its share of each fit, added up.
     """
-    from backtest.models import boosting
-
     width = regressors.width
     regression = _regression(regressors, lives, regressors.directions)
-    cohorts = regression[width:] @ regressors.design[width:]
+    cohorts = (regression[width:].astype(np.float32) @ regressors.design[width:]).astype(float)
 
     ranking = regressors.design[regressors.lender]
     slope = _lender_slope(ranking, cohorts, lives)
-    raw = cohorts + slope @ ranking
-    settings = tree_settings(lives.event.sum(), {**TREE_DEFAULTS, **params}, seed) | {
-        "objective": "poisson",
-        "poisson_max_delta_step": POISSON_DAMPING,
-        "monotone_constraints": regressors.directions.tolist(),
-    }
-    label = lives.event.astype(np.float32)
-    start = raw + _offset(lives, raw)
-    boosted = boosting.boost(regressors.matrix, label, start, settings, _weight(lives))
+    trees, gains = _trees(regressors, lives, cohorts + slope @ ranking, params, seed)
 
     # Add the two fits up, then halve the sum.
     weights = regression[:width]
     weights[regressors.lender] += slope
-    score = Score(0.0, tuple((weights / 2).tolist()), tuple(map(_halved, boosted.trees)))
+    score = Score(0.0, tuple((weights / 2).tolist()), tuple(map(_halved, trees)))
     of_weights = linear_strength(regressors.cleaning, weights, regressors.design[:width])
-    return score, _as_shares(of_weights) + _as_shares(boosted.gains)
+    return score, _as_shares(of_weights) + _as_shares(gains)
+
+
+def _trees(
+    regressors: Regressors, lives: curves.Lives, raw: Array, params: Params, seed: int
+) -> tuple[tuple[Tree, ...], Array]:
+    """Monotone trees that improve on these log relative risks, and each column's gain in them."""
+    from backtest.models import boosting
+
+    label = lives.event.astype(np.float32)
+    start = raw + _offset(lives, raw)
+    weight = _weight(lives)
+    excess = weight * (label - np.exp(start))
+    kept = worth_trees(regressors.cleaning, regressors.layout, regressors.matrix, excess)
+
+    defaults = lives.event.sum()
+    own = {
+        "n_estimators": round(by_size(defaults, 50, 25)),
+        "subsample": by_size(defaults, 0.7, 1),
+    }
+    settings = tree_settings(defaults, {**own, **params}, seed) | {
+        "objective": "poisson",
+        "poisson_max_delta_step": POISSON_DAMPING,
+        "monotone_constraints": regressors.directions[kept].tolist(),
+    }
+    boosted = boosting.Problem(regressors.matrix[kept], label, start, weight).boost(settings)
+    gains = np.zeros(len(regressors.matrix))
+    gains[kept] = boosted.gains
+    return moved(boosted.trees, dict(enumerate(kept))), gains
 
 
 def _halved(tree: Tree) -> Tree:
@@ -166,14 +185,17 @@ def _regression(regressors: Regressors, lives: curves.Lives, directions: Array) 
 
     variance = first_variance
     weights = np.zeros(len(design))
+    weight = _weight(lives)
+    curvature = None  # that of the first round serves the others
     for steps in NEWTON_STEPS_BY_ROUND:
         prior = linear.ridge(1 / variance, slopes=centre)
         offset = _offset(lives, (weights.astype(np.float32) @ design).astype(np.float64))
         start = np.append(weights, 0)  # the curve has taken up the intercept
         belief = linear.fit(
-            design, lives.event, offset, _weight(lives), linear.poisson, prior, start, steps
+            design, lives.event, offset, weight, linear.poisson, prior, start, steps, curvature
         )
         weights = belief.slopes
+        curvature = belief.precision - prior.precision
 
         # How far the data, and not the prior, decided each weight: from 0 to 1.
         learned = 1 - np.diag(np.linalg.inv(belief.precision))[:-1] / variance

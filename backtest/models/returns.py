@@ -1,6 +1,5 @@
 """Regressors on loans' yearly returns. The logistic model beside each gives `p_default`."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -105,7 +104,7 @@ class TreesOnReturns:
 
     spec: WalkSpec
     survival: ClassVar[bool] = False
-    refit_below: ClassVar[float] = math.inf
+    updates_cheaply: ClassVar[bool] = False
     stored_as: ClassVar[type[Model] | None] = ReturnModel[Trees]
 
     def check(self, params: Params) -> None:
@@ -128,7 +127,8 @@ class TreesOnReturns:
         settings["objective"] = "regression"
         level = float(training.returns.mean())
         matrix = cleaning.matrix(kept.listings, kept.rows)
-        fitted = boosting.boost(matrix, kept.returns, np.full(len(kept), level), settings, weight)
+        start = np.full(len(kept), level)
+        fitted = boosting.Problem(matrix, kept.returns, start, weight).boost(settings)
         trees = Trees(CleanedModel(cleaning), Score(level, trees=fitted.trees))
         model = ReturnModel(trees, risk, shares(cleaning, fitted.gains))
         return Base(model, lambda later: self.prepare(later, params).model)
@@ -141,7 +141,7 @@ class EstimatorOnReturns:
     spec: WalkSpec
     estimator: Any = None
     survival: ClassVar[bool] = False
-    refit_below: ClassVar[float] = math.inf
+    updates_cheaply: ClassVar[bool] = False
     stored_as: ClassVar[type[Model] | None] = None
 
     def check(self, params: Params) -> None:

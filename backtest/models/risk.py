@@ -1,6 +1,6 @@
 """A fitted risk score as plain data: linear weights, trees, or both."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from backtest.months import Array
 
 VARIANCE_LOANS = 5_000  # about this many, evenly spaced, give a row of the design its variance
 SHARE_DECIMALS = 5
+LENDER_SPREAD = 0.5  # the prior standard deviation of the weight of the lender's own ranking
 
 
 @dataclass(frozen=True)
@@ -24,33 +25,40 @@ class Score:
     trees: tuple[Tree, ...] = ()
 
     @cached_property
-    def _forest(self) -> Forest:
+    def forest(self) -> Forest:
+        """The trees, laid out for scoring."""
         return Forest(self.trees)
 
     def of(self, cleaning: Cleaning, matrix: Array) -> Array:
         """The score of each loan, which is a column of the cleaning's `matrix`."""
-        raw = np.full(matrix.shape[1], self.intercept)
-        if self.weights:  # row by row: a matrix product's last bits depend on the batch's length
-            for term in self._terms(cleaning, matrix):
-                raw += term
-        if self.trees:
-            raw += self._forest.score(matrix)
-        return raw
+        return scores_of([self], cleaning, matrix)[0]
 
     def effects(self, cleaning: Cleaning, matrix: Array) -> Array:
         """How far each feature (a row) moves each loan's score from that of the last loan."""
         effects = np.zeros(matrix.shape)
         if self.weights:
-            for owner, term in zip(cleaning.owners, self._terms(cleaning, matrix), strict=True):
-                effects[owner] += term.astype(np.float64) - float(term[-1])
+            for at, (term,) in cleaning.terms(matrix, np.array([self.weights])):
+                effects[at] += term.astype(np.float64) - float(term[-1])
         for number, tree in enumerate(self.trees):
-            moves = self._forest.moves(matrix, number, len(tree.splits))
-            shapley.add_effects(effects, tree.splits, self._forest.values[number], moves)
+            moves = self.forest.moves(matrix, number, len(tree.splits))
+            shapley.add_effects(effects, tree.splits, self.forest.values[number], moves)
         return effects
 
-    def _terms(self, cleaning: Cleaning, matrix: Array) -> Iterator[Array]:
-        for weight, row in zip(self.weights, cleaning.design_rows(matrix), strict=True):
-            yield weight * row
+
+def scores_of(scores: Sequence[Score], cleaning: Cleaning, matrix: Array) -> Array:
+    """A row for each score, and a column for each loan. Each feature is standardised once."""
+    raw = np.empty((len(scores), matrix.shape[1]))
+    weights = np.zeros((len(scores), len(cleaning.owners)))
+    for at, score in enumerate(scores):
+        raw[at] = score.intercept
+        weights[at, : len(score.weights)] = score.weights
+    # Term by term: a matrix product's last bits depend on the batch's length.
+    for _, terms in cleaning.terms(matrix, weights):
+        raw += terms
+    for at, score in enumerate(scores):
+        if score.trees:
+            raw[at] += score.forest.score(matrix)
+    return raw
 
 
 def shares(cleaning: Cleaning, strength: Array) -> dict[str, float]:

@@ -1,8 +1,9 @@
 """A training set: loans, and what was known of them on a date. Learners see nothing else."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,7 @@ from backtest.tape.terms import AGE, terms_of
 
 CENSORED, DEFAULT, PREPAYMENT = range(3)
 HASH_RANGE = 2.0**64
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class TrainingSet:
     # Where lateness is recorded: the chance that a loan which is late now has stopped for good.
     stopped: Array = field(default_factory=lambda: np.empty(0))
     prepayment: Prepayment = ASSUMED  # for a classifier: speeds from all loans, open ones too
+    _made: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -101,11 +104,18 @@ class TrainingSet:
             stopped=self.stopped[which] if len(self.stopped) else self.stopped,
         )
 
+    def thinned(self, keep: ByClass, seed: int) -> Self:
+        """Keep these shares of the loans, in their order. A loan's draw never changes."""
+        return self.take(self._drawn(keep, seed))
+
     def sample(self, keep: ByClass, seed: int) -> Self:
-        """Keep these shares of the loans, in canonical order. A loan's draw never changes."""
-        draw = scramble(self.rows.astype(np.uint64), seed) / HASH_RANGE
-        kept = np.flatnonzero(draw <= keep.for_each(self.defaulted))
+        """As `thinned`, in canonical order."""
+        kept = self._drawn(keep, seed)
         return self.take(kept[np.argsort(self.rows[kept])])
+
+    def _drawn(self, keep: ByClass, seed: int) -> Array:
+        draw = scramble(self.rows.astype(np.uint64), seed) / HASH_RANGE
+        return np.flatnonzero(draw <= keep.for_each(self.defaulted))
 
     def shares_to_keep(self, most_defaults: int, least_others: int) -> ByClass:
         """Shares for `sample`: up to `most_defaults`, and as many others or `least_others`."""
@@ -116,6 +126,12 @@ class TrainingSet:
             others=min(1.0, wanted_others / max(others, 1)),
             defaults=min(1.0, most_defaults / max(defaults, 1)),
         )
+
+    def once(self, make: Callable[[Self], Made]) -> Made:
+        """`make(self)`, kept with the set: tuning fits each of its candidates to the same one."""
+        if make not in self._made:
+            self._made[make] = make(self)
+        return self._made[make]
 
     def cleaning(self, limits: learning.CleaningSettings) -> cleaning.Cleaning:
         """The cleaning that these loans call for. A learner may read raw listings instead."""

@@ -4,8 +4,8 @@ Scoring here, not in LightGBM, takes a column-major matrix as it is, needs no pi
 parser to open a stored model, and spares `backtest score` a slow import.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,14 +33,13 @@ class Tree:
     values: tuple[float, ...]
 
 
-def renumbered(trees: Sequence[Tree], kept: Sequence[int]) -> tuple[Tree, ...]:
-    """The same trees for a matrix that has only the `kept` columns, in that order."""
-    place = {column: at for at, column in enumerate(kept)}
+def moved(trees: Sequence[Tree], place: Mapping[int, int]) -> tuple[Tree, ...]:
+    """The same trees for another matrix, which has each of their columns at its `place`."""
 
-    def moved(split: Split) -> Split:
-        return replace(split, column=place[split.column])
+    def anew(split: Split) -> Split:
+        return Split(split.leaf, place[split.column], split.threshold, split.missing_moves)
 
-    return tuple(Tree(tuple(map(moved, tree.splits)), tree.values) for tree in trees)
+    return tuple(Tree(tuple(map(anew, tree.splits)), tree.values) for tree in trees)
 
 
 class Forest:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ import polars as pl
 
 from backtest.config.specs import WalkSpec
 from backtest.metrics import Ranking, confusion
+from backtest.models.classifiers import Classifier
 from backtest.models.protocol import Learner, Params
 from backtest.models.training import ByClass, TrainingSet
 from backtest.months import Array
-from backtest.tape.terms import PURCHASE_BALANCE, TERM_COLUMNS
+from backtest.tape.hashing import scramble
+from backtest.tape.terms import PURCHASE_BALANCE
 
-MOST_LOANS = 60_000  # a larger window is cross-validated on a seeded sample
+MOST_LOANS = 40_000  # a larger window is cross-validated on a seeded sample
 YEAR = timedelta(days=365)
 DAYS_IN_A_MONTH = 30.44
 LEAST_MONTHLY_DOLLARS = 0.01
@@ -33,21 +36,18 @@ class HeldOut:
 
 def candidates(spec: WalkSpec) -> list[dict[str, Any]]:
     """`model.params` under each combination of `tuning.grid`."""
-    if not spec.tuning.grid:  # spares most runs a slow import
-        return [dict(spec.model.params)]
-
-    from sklearn.model_selection import ParameterGrid
-
-    return [spec.model.params | point for point in ParameterGrid(spec.tuning.grid)]
+    grid = dict(sorted(spec.tuning.grid.items()))
+    points = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+    return [spec.model.params | point for point in points]
 
 
 def best_params(learner: Learner, training: TrainingSet, spec: WalkSpec) -> dict[str, Any]:
     """The grid's best; the first of equals, and so the first if there are too few loans to tell."""
-
-    def total_merit(params: Params) -> float:
-        return sum(_merit(fold, spec) for fold in _held_out(learner, training, params, spec))
-
-    return max(candidates(spec), key=total_merit)
+    grid = candidates(spec)
+    merits = np.zeros(len(grid))
+    for fold in _folds(training, spec):
+        merits += [_merit(_held_out(learner, fold, params, spec), spec) for params in grid]
+    return grid[int(merits.argmax())]
 
 
 def cutoff(learner: Learner, training: TrainingSet, params: Params, spec: WalkSpec) -> float | None:
@@ -56,7 +56,9 @@ def cutoff(learner: Learner, training: TrainingSet, params: Params, spec: WalkSp
     None leaves it to the model's mean.
     """
     tuning = spec.tuning
-    folds = _held_out(learner, training, params, spec) if tuning.cutoff_targets else []
+    if not tuning.cutoff_targets:
+        return spec.model.cutoff
+    folds = [_held_out(learner, fold, params, spec) for fold in _folds(training, spec)]
     if not folds:
         return spec.model.cutoff
     p_default = np.concatenate([fold.p_default for fold in folds])
@@ -93,8 +95,6 @@ def _monthly_dollars(training: TrainingSet) -> float:
 
 def _folds(training: TrainingSet, spec: WalkSpec) -> Iterator[tuple[TrainingSet, TrainingSet]]:
     """Pairs to fit and to score. A fold that would be fitted on one class is left out."""
-    from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
-
     folds = spec.tuning.folds
     seed = spec.model.seed
     share = min(1.0, MOST_LOANS / len(training))
@@ -102,31 +102,41 @@ def _folds(training: TrainingSet, spec: WalkSpec) -> Iterator[tuple[TrainingSet,
     loans = training.sample(ByClass(others=share, defaults=share), seed + 1)
     if np.bincount(loans.defaulted, minlength=2).min() < folds:
         return
-    if spec.tuning.split == "time":
-        splitter = TimeSeriesSplit(folds)
-    else:
-        splitter = StratifiedKFold(folds, shuffle=True, random_state=seed)
-    for fitted, scored in splitter.split(loans.rows, loans.defaulted):
+    place = np.arange(len(loans))
+    if spec.tuning.split == "time":  # each part but the first is scored on all that came before it
+        part = place * (folds + 1) // len(loans)
+        pairs = [(part < at, part == at) for at in range(1, folds + 1)]
+    else:  # the defaults are dealt out in a seeded order, and then the others
+        shuffled = scramble(loans.rows.astype(np.uint64), seed + 2)
+        part = np.empty_like(place)
+        part[np.lexsort((shuffled, loans.defaulted))] = place % folds
+        pairs = [(part != at, part == at) for at in range(folds)]
+    for fitted, scored in pairs:
         if 0 < loans.defaulted[fitted].mean() < 1:
             yield loans.take(fitted), loans.take(scored)
 
 
 def _held_out(
-    learner: Learner, training: TrainingSet, params: Params, spec: WalkSpec
-) -> list[HeldOut]:
-    results = []
-    for fitted, scored in _folds(training, spec):
-        model = learner.prepare(fitted, params).model
-        terms = [name for name in TERM_COLUMNS if name in scored.listings.columns]
-        names = dict.fromkeys([*terms, *model.columns])
-        listings = scored.listings.select(*names)[scored.rows]
-        # These scores are never frozen, so the fold can be scored as one batch.
-        forecast = model.predict(
-            listings.with_columns(issued=pl.lit(training.as_of)), scored.economics
-        )
-        cutoff = model.mean_p_default if spec.model.cutoff is None else spec.model.cutoff
-        results.append(HeldOut(scored, forecast.p_default, forecast.expected_return, cutoff))
-    return results
+    learner: Learner, fold: tuple[TrainingSet, TrainingSet], params: Params, spec: WalkSpec
+) -> HeldOut:
+    fitted, scored = fold
+    model = learner.prepare(fitted, params).model
+    # These scores are never frozen, so the fold can be scored as one batch.
+    listings = scored.once(_as_one_batch)
+    if isinstance(model, Classifier):  # its returns would take longer than its chances
+        p_default = model.p_default(listings)
+        expected_return = np.empty(0)
+    else:
+        forecast = model.predict(listings, scored.economics)
+        p_default = forecast.p_default
+        expected_return = forecast.expected_return
+    cutoff = model.mean_p_default if spec.model.cutoff is None else spec.model.cutoff
+    return HeldOut(scored, p_default, expected_return, cutoff)
+
+
+def _as_one_batch(loans: TrainingSet) -> pl.DataFrame:
+    """The loans' listings, as if all were issued on the set's date."""
+    return loans.listings[loans.rows].with_columns(issued=pl.lit(loans.as_of))
 
 
 def _merit(fold: HeldOut, spec: WalkSpec) -> float:

@@ -12,7 +12,11 @@ from backtest.models.protocol import Learner
 from backtest.months import Array
 from backtest.walk.clock import period_number, ticks
 
-EPOCH_GROWTH = 0.5  # a new base is fitted once the training set has grown by this share
+# A new base is fitted once the loans or their defaults have grown by a share. It rises with the
+# defaults, since a base on few of them is cheap to fit and soon improved on.
+FEW_AND_MANY_DEFAULTS = (1_000, 30_000)
+GROWTH = (0.25, 0.8)
+SURVIVAL_GROWTH = (0.08, 0.8)  # its updates learn the curves anew, but nothing about the features
 NOT_YET = -1  # in place of a step's number, during the warm-up
 
 
@@ -78,10 +82,13 @@ class _Known:
 def _model_steps(known: _Known, learner: Learner, spec: WalkSpec) -> list[tuple[int, int, int]]:
     """For each step, the steps at which its model was last fitted, given a base, and tuned."""
     loans = known.loans
+    defaults = known.defaults
+    shares = SURVIVAL_GROWTH if learner.survival else GROWTH
+    growth = np.interp(np.log1p(defaults), np.log(FEW_AND_MANY_DEFAULTS), shares)
     months = period_number(known.days, "1mo")
     seasons = period_number(known.days, spec.tuning.every)
-    both_classes = (known.defaults > 0) & (known.defaults < loans)
-    enough = (loans >= spec.model.min_loans) & (known.defaults >= spec.model.min_defaults)
+    both_classes = (defaults > 0) & (defaults < loans)
+    enough = (loans >= spec.model.min_loans) & (defaults >= spec.model.min_defaults)
     # A top-up cannot forget the loans that leave a rolling window.
     always = spec.walk.refit == "always" or spec.model.window is not None
 
@@ -91,9 +98,10 @@ def _model_steps(known: _Known, learner: Learner, spec: WalkSpec) -> list[tuple[
         return known.joined[step] != known.joined[since] or known.left[step] != known.left[since]
 
     def outgrows_base(step: int, epoch: int) -> bool:
-        grown = known.joined[step] - known.joined[epoch] >= EPOCH_GROWTH * loans[epoch]
-        small = loans[step] < learner.refit_below
-        return grown or (small and months[step] != months[epoch])
+        if not learner.updates_cheaply:
+            return months[step] != months[epoch]
+        due = 1 + growth[epoch]
+        return loans[step] >= due * loans[epoch] or defaults[step] >= due * defaults[epoch]
 
     found = []
     fitted = epoch = tuned = NOT_YET

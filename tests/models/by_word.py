@@ -1,6 +1,5 @@
 """A tiny learner that reads raw text: the default rates of loans with and without one word."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +42,7 @@ class ByWord:
 class ByWordLearner:
     config: object
     survival = False
-    refit_below = math.inf
+    updates_cheaply = False
     stored_as = ByWord
 
     def check(self, params):

@@ -30,14 +30,30 @@ def test_a_top_up_moves_forecasts_to_the_rates_of_old_and_new_loans_together(kin
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
-def test_new_loans_join_a_top_up_in_blocks_of_a_hundredth(kind):
+def test_new_loans_join_a_top_up_in_blocks_of_a_twentieth(kind):
     base = prepared(kind, resolved((8000, 10, 20)))
 
     def mean_after(defaults):
         return base.update(resolved((8000, 10, 20), (defaults, 100, 100))).mean_p_default
 
-    assert mean_after(79) == 0.15
-    assert mean_after(80) == mean_after(159) == pytest.approx((1200 + 80) / 8080)
+    assert mean_after(399) == 0.15
+    assert mean_after(400) == mean_after(799) == pytest.approx((1200 + 400) / 8400)
+
+
+def test_a_top_up_is_the_same_whichever_came_before_it():
+    cohorts = [(6000, 10, 20), (900, 10, 35), (900, 30, 15)]
+    stepwise = prepared("lightgbm", resolved(*cohorts[:1]))
+    stepwise.update(resolved(*cohorts[:2]))
+    at_once = prepared("lightgbm", resolved(*cohorts[:1]))
+    assert stepwise.update(resolved(*cohorts)) == at_once.update(resolved(*cohorts))
+
+
+def test_trees_start_from_half_of_the_lenders_slope():
+    loans = replace(resolved((20_000, 10, 30)), layout=replace(LAYOUT, risk_rank="risky"))
+    treeless = prepared("lightgbm", loans, params={"min_child_samples": 10**6}).model
+    safe, risky = (chance / (1 - chance) for chance in p_default(treeless))
+    assert risky / safe == pytest.approx(np.sqrt((30 / 70) / (10 / 90)), rel=0.01)
+    assert p_default(prepared("lightgbm", loans).model) == pytest.approx([0.1, 0.3], abs=0.005)
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "logistic"])

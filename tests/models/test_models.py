@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import lightgbm
@@ -30,7 +31,7 @@ def test_our_tree_scores_are_lightgbms():
     label = (matrix[0] * matrix[1] + matrix[2] + rng.normal(size=3000) > 0).astype(np.float32)
     matrix[2:4, label + rng.random(3000) > 1.6], new[:, ::3] = np.nan, np.nan
     params = {"objective": "binary", "num_leaves": 40, "min_child_samples": 5, "n_estimators": 15}
-    ours = boosting.boost(matrix, label, np.zeros(3000), params).trees
+    ours = boosting.Problem(matrix, label, np.zeros(3000)).boost(params).trees
     theirs = lightgbm.train(
         params | boosting.PINNED, lightgbm.Dataset(matrix.T, label, params=boosting.PINNED)
     )
@@ -151,7 +152,8 @@ def window(tape, overrides):
 )
 def test_tuning_passes_over_a_model_that_learns_nothing(settings, tape):
     grid = {"tuning.grid": {"min_child_samples": [10**6, 20]}}
-    assert tuning.best_params(*window(tape, grid | settings)) == {"min_child_samples": 20}
+    unranked = replace(tape, layout=replace(tape.layout, risk_rank="none"))  # no head start
+    assert tuning.best_params(*window(unranked, grid | settings)) == {"min_child_samples": 20}
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_a_gap_in_a_column_that_had_none_in_training_reads_as_zero():
     values = np.linspace(-1, 1, 400, dtype=np.float32)[None, :]
     label = (np.abs(values[0]) < 0.5).astype(np.float32)
     params = {"objective": "binary", "num_leaves": 3, "n_estimators": 1}
-    forest = Forest(boosting.boost(values, label, np.zeros(400), params).trees)
+    forest = Forest(boosting.Problem(values, label, np.zeros(400)).boost(params).trees)
     gap, zero, low, high = forest.score(np.array([[np.nan, 0, -1, 1]], np.float32))
     assert gap == zero > max(low, high)
 

@@ -88,3 +88,11 @@ def test_folds_by_time_are_fitted_on_earlier_loans_only():
     assert [rows.tolist() for rows in learner.fitted_on] == [
         list(range(stop)) for stop in (250, 500, 750)
     ]
+
+
+def test_shuffled_folds_share_out_the_defaults_and_hold_each_loan_out_once():
+    learner = Copying()
+    tuning.best_params(learner, TRAINING, config(grid={"column": ["rising"]}, folds=4))
+    held_out = [np.setdiff1d(PLACE, rows) for rows in learner.fitted_on]
+    assert np.sort(np.concatenate(held_out)).tolist() == PLACE.tolist()
+    assert [BAD[rows].sum() for rows in held_out] == [25] * 4

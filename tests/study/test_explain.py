@@ -214,7 +214,6 @@ def test_effects_are_shapley_values_worked_out_over_every_order():
 
 @pytest.mark.parametrize("learner", [lightgbm.LightGBMLearner, logistic.LogisticLearner])
 def test_contributions_add_up_to_the_frozen_log_odds_after_a_top_up(learner, tape, monkeypatch):
-    monkeypatch.setattr(learner, "refit_below", 0)
     monkeypatch.setattr(classifiers, "LEAST_BLOCK_LOANS", 5)
     kind = learner.__module__.rpartition(".")[2]
     overrides = {"model.kind": kind, "walk.start": "2018-12-01", "selection.max_p_default": 0.15}

@@ -8,9 +8,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import backtest
-from backtest.models import classifiers, hazard, lightgbm, logistic
+from backtest.models import classifiers, hazard, narrowing
 from backtest.publishers.fannie_mae import layout
 from backtest.tape import rebuilding
+from backtest.walk import plan
 from tests import tapes
 from tests.tapes import decided_by
 
@@ -60,8 +61,9 @@ MOMENTS = st.builds(date, st.integers(2016, 2018), st.sampled_from([1, 7]), st.j
 
 @pytest.fixture(autouse=True)
 def top_up_small_tapes(monkeypatch):
-    for learner in (lightgbm.LightGBMLearner, logistic.LogisticLearner, hazard.HazardLearner):
-        monkeypatch.setattr(learner, "refit_below", 0)
+    monkeypatch.setattr(plan, "GROWTH", (0.5, 0.5))
+    monkeypatch.setattr(plan, "SURVIVAL_GROWTH", (0.5, 0.5))
+    monkeypatch.setattr(narrowing, "MOST_COLUMNS", 10)
     monkeypatch.setattr(classifiers, "LEAST_REPAID", 300)
     monkeypatch.setattr(hazard, "LEAST_OTHERS", 1000)
 

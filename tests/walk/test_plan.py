@@ -28,10 +28,10 @@ def small_tape():
     return backtest.load(frame(*loans))
 
 
-def planned(tape, settings, refit_below=0, survival=False):
+def planned(tape, settings, updates_cheaply=True, survival=False):
     warm_up = {"model.min_loans": 10, "model.min_defaults": 2}
     config = Config.load("safe-high-yield", warm_up | settings)
-    learner = SimpleNamespace(survival=survival, refit_below=refit_below)
+    learner = SimpleNamespace(survival=survival, updates_cheaply=updates_cheaply)
     steps = plan(Labels(tape, config.model, survival), learner, config)
     assert steps.drop_nulls("fitted")["as_of"][0] == first_of(7)
     return steps.filter(pl.col("as_of") >= first_of(7))
@@ -42,17 +42,21 @@ def months(*numbers):
 
 
 @pytest.mark.parametrize(
-    ("settings", "refit_below", "epochs"),
+    ("settings", "updates_cheaply", "epochs"),
     [
-        ({}, 0, [7, 7, 7, 7, 11, 11, 11]),  # 15 loans are half as many again as 10
-        ({}, 14, [7, 8, 8, 8, 8, 8, 8]),
-        ({"walk.refit": "always"}, 0, [7, 8, 8, 10, 11, 12, 13]),
-        ({"model.window": "5y"}, 0, [7, 8, 8, 10, 11, 12, 13]),
-        ({"tuning.grid": {"num_leaves": [2, 3]}}, 0, [7, 7, 7, 7, 11, 12, 12]),  # a new year
+        (
+            {},
+            True,
+            [7, 7, 7, 10, 10, 10, 10],
+        ),  # 14 loans are a quarter more than 10; 17 not than 14
+        ({}, False, [7, 8, 8, 10, 11, 12, 13]),
+        ({"walk.refit": "always"}, True, [7, 8, 8, 10, 11, 12, 13]),
+        ({"model.window": "5y"}, True, [7, 8, 8, 10, 11, 12, 13]),
+        ({"tuning.grid": {"num_leaves": [2, 3]}}, True, [7, 7, 7, 10, 10, 12, 12]),  # a new year
     ],
 )
-def test_a_new_base_is_fitted_when_due(settings, refit_below, epochs, small_tape):
-    steps = planned(small_tape, settings, refit_below)
+def test_a_new_base_is_fitted_when_due(settings, updates_cheaply, epochs, small_tape):
+    steps = planned(small_tape, settings, updates_cheaply)
     assert steps["train_loans"].to_list() == [10, 12, 12, 14, 15, 16, 17]
     assert steps["fitted"].to_list() == months(7, 8, 8, 10, 11, 12, 13)
     assert steps["epoch"].to_list() == months(*epochs)
