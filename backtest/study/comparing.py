@@ -26,6 +26,7 @@ from backtest.study.entries import Seat, entries_of, why_idle
 from backtest.study.finished import Finished
 from backtest.study.forecasting import check_warm_up, forecast
 from backtest.study.loading import DataSource, Overrides, filled, load_each, tape_for
+from backtest.tables import memory
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
 
@@ -101,11 +102,11 @@ def compare(
         runs = [Finished.of(each.config, each.result, data) for each in contenders if each.result]
         walks = _by_walk_spec(unwalked, load_each(unwalked, loans, workers))
         notes += _check_fair(runs, walks, data, workers)
-        for spec, (tape, sharing) in walks.items():
-            check(tape, sharing)
-            check_warm_up(tape, spec)
+        _check_each(walks)
         with destination.held("comparison", *_identity(runs, walks), str(split)) as folder:
             field = _Field(names, _forecast(walks, destination, folder, workers), runs)
+            walks.clear()  # the groups keep only the columns that their strategies read
+            memory.release(sum(len(group.tape) for group in field.groups))
             comparison = _compared(field, split, lineup.sweep, notes)
             if folder:
                 comparison.write_into(folder)
@@ -122,6 +123,12 @@ def _named_files(contenders: list[Contender]) -> DataSource:
     if paths != {()}:
         return None
     return next((each.config.data.paths for each in contenders if each.config.data.paths), None)
+
+
+def _check_each(walks: Walks) -> None:
+    for spec, (tape, sharing) in walks.items():
+        check(tape, sharing)
+        check_warm_up(tape, spec)
 
 
 def _check_fair(

@@ -59,7 +59,12 @@ def entries_of(seats: list[Seat]) -> list[Entry]:
             outlook=Outlook.of(seat.config, priced.pool),
         )
 
-    return pools.in_threads(entry, seats)
+    def entry_alone(seat: Seat) -> Entry:
+        with pools.alone():
+            return entry(seat)
+
+    fill_the_cores = len(seats) >= pools.cores() and not seats[0].desk.tape.cash.cluster
+    return pools.in_threads(entry_alone if fill_the_cores else entry, seats)
 
 
 def why_idle(seat: Seat) -> str:
