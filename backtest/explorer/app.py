@@ -1,5 +1,6 @@
 """The web application: its routes, templates, shared files and error pages."""
 
+import mimetypes
 import shlex
 from pathlib import Path
 
@@ -21,6 +22,7 @@ UNFORESEEN = "Something went wrong in the server. Its terminal shows what."
 
 def create_app(shelf: Shelf) -> Flask:
     """The pages of the results on a shelf."""
+    mimetypes.add_type("text/javascript", ".js")  # Windows may list another, which would not run
     app = Flask(__name__)
     app.extensions["shelf"] = shelf
     app.config["MAX_CONTENT_LENGTH"] = MOST_REQUEST_BYTES

@@ -6,14 +6,13 @@ import threading
 import webbrowser
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from backtest.errors import ConfigError
 from backtest.explorer.app import create_app
 from backtest.explorer.guards import LOOPBACK
-from backtest.explorer.shelf import ROOT, Shelf
+from backtest.explorer.shelf import Shelf
 
 
 class _QuietHandler(WSGIRequestHandler):
@@ -52,7 +51,7 @@ def serve(folder: Path, port: int, data: list[str] | None, opens_browser: bool) 
     server = listen(shelf, port)
     address = f"http://{LOOPBACK}:{server.port}/"
     if shelf.is_one_run:
-        address += f"workbench?{urlencode({'run': ROOT})}"
+        address += "workbench"
     print(f"Exploring {folder} at {address}\nPress Ctrl+C to stop.", flush=True)
     if opens_browser:
         # A browser that runs in the terminal does not return until it is closed.

@@ -48,7 +48,7 @@ class PinRow:
 
 
 def _run() -> str:
-    return request.args.get("run", "")
+    return request.args.get("run") or shelves.ROOT
 
 
 def _bench() -> Workbench:

@@ -120,7 +120,7 @@ def test_moved_loan_files_get_a_message_and_can_be_pointed_to(start, stored, tmp
     backtest.run("buy-all", loans, tmp_path / "run")
     moved = shutil.move(loans, tmp_path / "moved.csv")
 
-    said = start(tmp_path / "run").get("/workbench", run=".").text
+    said = start(tmp_path / "run").get("/workbench").text
     assert "have moved" in said and f"backtest explore {tmp_path / 'run'} --data PATH" in said
     assert start(tmp_path / "run", [str(moved)]).bench("figures", ".").status == 200
 
