@@ -142,9 +142,10 @@ def _text_format(start: str) -> Format:
     for signature, found in TEXT_SIGNATURES.items():
         if re.match(signature, start, re.DOTALL):
             return found
-    lines = [line for line in re.split(r"[\r\n]+", start) if line.strip()]
+    lines = [line for line in start.replace("\r", "\n").split("\n") if line.strip()]
     spaced_as_r_does = re.match(r'"[^"\n]+" "', start)
-    tabular = any(_is_split_by(mark, lines) for mark in SEPARATORS)
+    likeliest_first = sorted(SEPARATORS, key=lines[-1].count, reverse=True) if lines else []
+    tabular = any(_is_split_by(mark, lines) for mark in likeliest_first)
     return TEXT if tabular or spaced_as_r_does else PROSE
 
 

@@ -162,3 +162,12 @@ def test_a_mapped_tapes_new_month_is_parsed_alone(in_small_groups, parsed, tmp_p
     (folder / f"{last}.csv").write_text(header + "".join(reversed(years[last])))
     assert held(backtest.load(folder, "auto-loans")) == expected
     assert parsed == [f"{last}.csv"]
+
+
+def test_decimal_commas_hold_in_listings_beside_a_worked_out_column(tmp_path):
+    points = backtest.synth(tmp_path / "points.csv", 30, format="servicing")
+    commas = tmp_path / "commas.csv"
+    commas.write_text(points.read_text().replace(",", ";").replace(".", ","))
+    with_sql = {"data.sql.late": "currentDelinquencyStatus + 0", "data.history.days_late": "late"}
+    expected = backtest.load(points, "auto-loans", overrides=with_sql)
+    assert held(backtest.load(commas, "auto-loans", overrides=with_sql)) == held(expected)

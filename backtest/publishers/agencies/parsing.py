@@ -16,7 +16,7 @@ from backtest.publishers.agencies.files import File
 from backtest.publishers.agencies.performance import (
     MortgageRows,
 )
-from backtest.publishers.agencies.streaming import FileLoans, cells_of, parse
+from backtest.publishers.agencies.streaming import FileLoans, parse
 from backtest.publishers.helpers import Seats
 from backtest.publishers.monthly_cache import Parsed
 from backtest.tables import memory
@@ -49,7 +49,7 @@ def read(agency: Agency, files: list[File], workers: Workers | None) -> Read:
         )
     store = Store()
     parsed = list(zip(files, _each_parsed(agency, files, workers, store), strict=True))
-    listed = [cells_of(file, own.value.listed) for file, own in parsed if len(own.value.listed)]
+    listed = [own.value.cells(file.table.name) for file, own in parsed if len(own.value.listed)]
     monthly = [(file, own) for file, own in parsed if own.pieces]
     if not monthly:
         raise DataError(f"{files[0].table.name} has no monthly rows.")

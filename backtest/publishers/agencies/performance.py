@@ -13,7 +13,6 @@ from backtest.publishers.agencies.agency import LOSS_DATES, Agency
 from backtest.publishers.agencies.files import File, month_in
 from backtest.tables.base import Details
 from backtest.tables.cells import ROW, Cells
-from backtest.tape.core import NEVER
 from backtest.tape.monthly import Histories, Rows, filled
 
 # What may stand in place of a count of months late.
@@ -24,6 +23,7 @@ MAX_DOLLARS = 1e7  # four times the largest mortgage; twice this in cents fits 3
 MAX_PERCENT = 30
 RATE_UNITS = 100_000  # in a rate of 1
 RELIEF = ("non_interest_bearing", "payment_deferral", "forgiven")
+RELIEF_SCHEMA = pl.Schema({"at": pl.Int64, "deferred": pl.Int32, "forgiven": pl.Int32})
 MONTHLY: dict[str, type[pl.DataType]] = {
     "id": pl.String,
     **dict.fromkeys(("period", "delinquent", "code"), pl.Categorical),
@@ -63,7 +63,7 @@ def listing_fields(agency: Agency, file: File) -> list[str]:
 def rows_of(agency: Agency, file: File, cells: Cells, details: Details) -> MortgageRows:
     """A block's MONTHLY columns. Any cell that cannot be read is refused."""
     endings = _endings(agency, file, cells, details)
-    period = cells.each("period", _month, pl.Int16)
+    period = cells.each("period", lambda text: month_of(month_in(text)), pl.Int16)
     rate = cells.number("current_rate")
     cells.refuse(cells["id"].is_null(), "id", "Every row needs a loan id.")
     cells.refuse(period.is_null(), "period", "Every row needs its month.")
@@ -92,6 +92,8 @@ def _cents(dollars: pl.Series) -> Array:
 
 def _relief(block: Cells) -> pl.DataFrame:
     cells, at = filled(block, RELIEF)
+    if not len(at):
+        return RELIEF_SCHEMA.to_frame()
     by_modification = _cents(_dollars(cells, "non_interest_bearing"))
     by_deferral = _cents(_dollars(cells, "payment_deferral"))
     forgiven = _cents(_dollars(cells, "forgiven"))
@@ -112,13 +114,6 @@ def _endings(agency: Agency, file: File, block: Cells, details: Details) -> pl.D
         at=at[code.is_not_null().to_numpy()],
         code=code.drop_nulls(),
     )
-
-
-def _month(text: str) -> int:
-    month = month_of(month_in(text))
-    if abs(month) >= NEVER:
-        raise ValueError("No mortgage has that month.")
-    return month
 
 
 def _code(endings: Mapping[int, str], text: str) -> int:

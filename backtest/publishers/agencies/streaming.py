@@ -30,12 +30,22 @@ class FileLoans:
 
     loans: pl.DataFrame  # by their numbers in the file: `loan_id`, `rows`, and the first month's
     listed: pl.DataFrame  # the cells of its listings
+    decimal_comma: bool = False
+    mark_in_doubt: bool = False
+
+    def cells(self, source: str) -> Cells:
+        """The listings, under the name that the file now has."""
+        return Cells(source, self.listed, self.decimal_comma, mark_in_doubt=self.mark_in_doubt)
 
 
 def parse(agency: Agency, store: Store | None, file: File) -> Parsed[FileLoans]:
     """Read a file, refusing any cell of its months that cannot be read."""
     if not file.kind.has_months:
-        return Parsed(FileLoans(pl.DataFrame(), _compact(listing_rows(agency, file).frame)), [])
+        cells = listing_rows(agency, file)
+        listed = _compact(cells.frame)
+        return Parsed(
+            FileLoans(pl.DataFrame(), listed, cells.decimal_comma, cells.mark_in_doubt), []
+        )
     stream = _Stream(agency, file, store)
     # Each block is parsed while the one before it is added.
     pieces = in_turn(stream.add, file.table.blocks(file.header, MONTHLY), threads=1)
@@ -52,11 +62,13 @@ class _Stream:
         self.store = store
         self.roll = Roll()
         self.first_rows: list[pl.DataFrame] = []
+        self.marks = (False, False)  # the cells' `decimal_comma` and `mark_in_doubt`
 
     def add(self, block: tuple[Cells, Details]) -> Piece | None:
         cells, details = block
         if cells.frame.is_empty():
             return None
+        self.marks = cells.decimal_comma, cells.mark_in_doubt
         rows = rows_of(self.agency, self.file, cells, details)
         loan = self.roll.add(id_runs(cells["id"]), rows.month)
         at = np.flatnonzero(self.roll.is_earliest(loan, rows.month))
@@ -77,9 +89,10 @@ class _Stream:
 
     def loans(self) -> FileLoans:
         first = self._earliest()
-        ids = ids_in(Cells(self.file.table.name, self.roll.ids().to_frame("id")))
+        source = self.file.table.name
+        ids = ids_in(Cells(source, self.roll.ids().to_frame("id")))
         first = first.with_columns(id=ids.gather(first[LOAN]))
-        cells_of(self.file, first).refuse(first["id"].is_null(), "id", "Every row needs a loan id.")
+        Cells(source, first).refuse(first["id"].is_null(), "id", "Every row needs a loan id.")
         first_rate = np.empty(len(ids), np.int16)
         first_rate[first[LOAN].to_numpy()] = first[RATE].to_numpy()
         loans = {
@@ -89,14 +102,9 @@ class _Stream:
             "first_rate": first_rate,
         }
         listed = first.drop(LOAN, RATE) if self.file.kind.has_listings else pl.DataFrame()
-        return FileLoans(pl.DataFrame(loans), listed)
+        return FileLoans(pl.DataFrame(loans), listed, *self.marks)
 
 
 def _compact(cells: pl.DataFrame) -> pl.DataFrame:
     """A category takes a quarter of the room of a text."""
     return cells.with_columns(pl.selectors.string().exclude(AS_TEXT).cast(pl.Categorical))
-
-
-def cells_of(file: File, frame: pl.DataFrame) -> Cells:
-    table = file.table
-    return Cells(table.name, frame, table.decimal_comma, mark_in_doubt=table.mark_in_doubt)

@@ -45,6 +45,8 @@ class NewInFile:
     loans: pl.DataFrame  # their `id`
     in_full: pl.DataFrame  # the listing columns of some rows
     currencies: dict[str, str]  # of all the tables so far
+    decimal_comma: bool
+    mark_in_doubt: bool
 
 
 @dataclass(frozen=True)
@@ -120,10 +122,10 @@ class Reader:
         cells = Cells(
             table.name,
             parsed.value.in_full,
-            table.decimal_comma,
+            parsed.value.decimal_comma,
             self.mapping.header(table).spelled,
             parsed.value.currencies,
-            table.mark_in_doubt,
+            parsed.value.mark_in_doubt,
         )
         self.kept.append(cells)
 
@@ -180,7 +182,9 @@ class Reader:
                 kept = [self._still_wanted(pl.concat(kept, how="vertical_relaxed"))]
         new_loans = self.roll.ids(known).to_frame("id")
         in_full = pl.concat(kept, how="vertical_relaxed")
-        return Parsed(NewInFile(new_loans, in_full, dict(block.cells.currencies)), pieces)
+        cells = block.cells
+        marks = cells.decimal_comma, cells.mark_in_doubt
+        return Parsed(NewInFile(new_loans, in_full, dict(cells.currencies), *marks), pieces)
 
     def _runs(self, cells: Cells) -> pl.DataFrame:
         name = self.mapping.history.id

@@ -90,7 +90,7 @@ def stacked(parts: Sequence[R], order: Array | None = None) -> R:
 
 def filled(cells: Cells, names: Collection[str]) -> tuple[Cells, Array]:
     """The few rows with anything in these columns, and their places."""
-    given = [pl.col(name).is_not_null() for name in names if name in cells]
+    given = [pl.col(name).is_not_null() for name in names if name in cells and cells[name].count()]
     if not given:
         return replace(cells, frame=cells.frame.clear()), np.empty(0, np.int64)
     at = cells.frame.select(pl.any_horizontal(given).arg_true()).to_series().to_numpy()
