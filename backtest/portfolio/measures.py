@@ -122,6 +122,7 @@ class GroupTotals:
         annual_rate = pool.of_picks(book.tape.listings["annual_rate"].to_numpy())
         price = pool.of_picks(book.cost) / pool.of_picks(book.funded)
         principal_months = pool.of_picks(book.principal_months) * pool.per_cent
+        owed = pool.owed
         self._net = pool.net
         self._loans = pool.total()
         self._open_loans = pool.total(pool.is_open)
@@ -130,8 +131,8 @@ class GroupTotals:
         self._principal = pool.total(pool.principal)
         self._yearly_interest = pool.total(pool.principal * annual_rate)
         self._unpaid = pool.total(pool.unpaid)
-        self._written_down = pool.total(pool.owed * pool.of_picks(book.write_down) * price)
-        self._discount_earned = pool.total((pool.principal - pool.owed) * (1 - price))
+        self._written_down = pool.total(owed * pool.of_picks(book.write_down) * price)
+        self._discount_earned = pool.total((pool.principal - owed) * (1 - price))
         self._principal_months = pool.total(principal_months)
         self._cost_months = pool.total(principal_months * price)
         self._payments = pool.payments.sum(axis=1)

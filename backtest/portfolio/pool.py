@@ -145,12 +145,12 @@ class Pool:
         """The principal that each pick bought, where `dollars` is what was paid for it."""
         return self.dollars * (self.of_picks(self.book.funded) / self.of_picks(self.book.cost))
 
-    @once
+    @property
     def unpaid(self) -> Array:
         """Each pick's principal that has not come back: still owed, or charged off."""
         return self.of_picks(self.book.unpaid) * self.per_cent
 
-    @once
+    @property
     def owed(self) -> Array:
         """What each open pick still owes. The rest of `unpaid` was charged off or forgiven."""
         return self.of_picks(self.book.owed) * self.per_cent

@@ -1,7 +1,6 @@
 """The look-ahead audit: rerun without the future, and with another one, and compare."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -13,12 +12,12 @@ import polars as pl
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.frames import as_frame
-from backtest.errors import DataError
 from backtest.features.derived import with_features
 from backtest.features.function import FeatureFunction, FunctionError, with_function
 from backtest.portfolio.picks import Picks
 from backtest.portfolio.pricing import price
 from backtest.portfolio.selection import Rule
+from backtest.results.folder import as_parquet
 from backtest.results.ledger import Ledger
 from backtest.study import futures, screening
 from backtest.study.checking import checked
@@ -33,6 +32,7 @@ from backtest.study.loading import (
     prepared,
     tape_for,
 )
+from backtest.study.original import Original, wait_for_memory
 from backtest.study.parts import Parts
 from backtest.study.price_columns import carried_over
 from backtest.tables import memory
@@ -41,7 +41,6 @@ from backtest.walk.forecasts import Forecasts
 
 PLACES = np.linspace(0.2, 0.9, 3)  # of the audit's dates, among those with a decision
 LOANS_NAMED = 3
-POLARS_FREES_AFTER_SECONDS = 1.5  # it sets its allocator so, and has no call to free sooner
 LIMITS = (
     "The audit cannot prove how outside scores or a file's own columns were made, that a Python "
     "object holds no knowledge of the future, or that the settings were not chosen with hindsight."
@@ -68,12 +67,16 @@ class Audit:
 
 @dataclass(frozen=True)
 class _Decided:
-    """What one run decided, by loan."""
+    """What one run decided, by loan. The tables are packed, to leave room for the next run."""
 
-    features: pl.DataFrame
-    predictions: pl.DataFrame
-    picks: pl.DataFrame
+    features: bytes
+    predictions: bytes
+    picks: bytes
     first_offered: date
+
+
+def _issue_dates(packed: bytes) -> pl.Series:
+    return pl.read_parquet(packed, columns=["issued"]).to_series()
 
 
 @dataclass(frozen=True)
@@ -96,16 +99,16 @@ class _Trials:
         config = _ending(self.config, until) if until else self.config
         tape = with_function(tape, self.function, until=until or date.max)
         forecasts = forecast(tape, config.walk_spec, Ledger(None), self.workers, self.estimator)
-        memory.release(len(tape))
+        wait_for_memory(len(forecasts.frozen))
         featured = with_features(tape, config.features)
         picks, first_offered = self._picks(featured, forecasts, config)
         memory.release(len(tape))
         loans = tape.listings.select("loan_id", "issued")
         derived = featured.listings.drop(set(tape.listings.columns) - set(tape.layout.computed))
         return _Decided(
-            features=loans.with_columns(derived),
-            predictions=forecasts.predictions.drop("snapshot"),
-            picks=loans[picks.rows].with_columns(invested=picks.dollars),
+            features=as_parquet(loans.with_columns(derived)),
+            predictions=as_parquet(forecasts.predictions.drop("snapshot")),
+            picks=as_parquet(loans[picks.rows].with_columns(invested=picks.dollars)),
             first_offered=first_offered,
         )
 
@@ -113,44 +116,6 @@ class _Trials:
         """With the first day of the offer. The book that priced them is freed."""
         priced = price(tape, forecasts, config.strategy, self.rule)
         return priced.picks, priced.desk.dates[0]
-
-
-class _Original:
-    """The real tape. Where it can be read again, it makes room for a changed one."""
-
-    def __init__(self, read: Callable[[], Tape], can_read_again: bool) -> None:
-        self._read = read
-        self._can_read_again = can_read_again
-        self._tape: Tape | None = read()
-        self._fingerprint = self._tape.fingerprint
-        self._loans = len(self._tape)
-
-    def look(self) -> Tape:
-        """The tape, which stays here."""
-        if self._tape is None:
-            _wait_for_memory(self._loans)
-            self._tape = self._read()
-            if self._tape.fingerprint != self._fingerprint:
-                raise DataError("The loan files changed during the audit. Run it again.")
-        return self._tape
-
-    def take(self) -> Tape:
-        """The tape, which is freed as its taker lets go of it."""
-        tape = self.look()
-        self.let_go()
-        return tape
-
-    def let_go(self) -> None:
-        """Hold it no longer."""
-        if self._can_read_again:
-            self._tape = None
-
-
-def _wait_for_memory(loans: int) -> None:
-    """Let a large tape that was freed leave the process, before another comes all at once."""
-    memory.release(loans)
-    if loans >= memory.WORTH_IT_FROM_ROWS:
-        time.sleep(POLARS_FREES_AFTER_SECONDS)
 
 
 def _ending(config: Config, day: date) -> Config:
@@ -181,7 +146,7 @@ def audit(
     check_rule(settings, parts)
     check_function(settings, parts)
     with pools.start(jobs, scheduler) as workers:
-        original = _Original(
+        original = Original(
             partial(_read, data, settings, parts, workers),
             can_read_again=as_frame(data) is None and not isinstance(data, Tape),
         )
@@ -216,7 +181,7 @@ def _leaks(tape: Tape, config: Config, parts: Parts) -> list[str]:
 
 def _dates(whole: _Decided, tape: Tape) -> tuple[date, ...]:
     """Issue dates spread over those that have a prediction or a pick, and a future."""
-    days = pl.concat([whole.predictions["issued"], whole.picks["issued"]]).unique().sort()
+    days = pl.concat(map(_issue_dates, (whole.predictions, whole.picks))).unique().sort()
     days = days.filter((days >= whole.first_offered) & (days < tape.listings["issued"][-1]))
     if days.is_empty():
         return ()
@@ -224,7 +189,7 @@ def _dates(whole: _Decided, tape: Tape) -> tuple[date, ...]:
 
 
 def _first_difference(
-    trials: _Trials, whole: _Decided, dates: Sequence[date], original: _Original, data: DataSource
+    trials: _Trials, whole: _Decided, dates: Sequence[date], original: Original, data: DataSource
 ) -> tuple[str | None, str]:
     """What a changed future first changes, if anything, and whether that covered the reader."""
     config = trials.config
@@ -266,7 +231,7 @@ def _difference(whole: _Decided, other: _Decided, until: date) -> str | None:
         ("picks differ", whole.picks, other.picks),
         ("the feature {} differs", whole.features, other.features),
     ):
-        rows, columns = _differing(ours, theirs, until)
+        rows, columns = _differing(_issued_by(ours, until), _issued_by(theirs, until))
         if len(rows):
             loans = ", ".join(rows["loan_id"].head(LOANS_NAMED))
             found.append(
@@ -276,12 +241,8 @@ def _difference(whole: _Decided, other: _Decided, until: date) -> str | None:
     return "; ".join(found) + "." if found else None
 
 
-def _differing(
-    ours: pl.DataFrame, theirs: pl.DataFrame, until: date
-) -> tuple[pl.DataFrame, list[str]]:
-    """The loans issued by `until` whose rows differ, and the columns in which they do."""
-    ours = as_text(_issued_by(ours, until))
-    theirs = as_text(_issued_by(theirs, until))
+def _differing(ours: pl.DataFrame, theirs: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """The loans whose rows differ, and the columns in which they do."""
     if ours.equals(theirs):
         return ours.clear(), []
     both = ours.join(theirs, ["loan_id", "issued"], "full", coalesce=True, suffix="#")
@@ -291,16 +252,13 @@ def _differing(
     return rows, [name for name, test in differs.items() if rows.select(test.any()).item()]
 
 
-def _issued_by(loans: pl.DataFrame, day: date) -> pl.DataFrame:
-    """These are nearly always the first rows, which need no copy."""
-    is_early = loans["issued"] <= day
-    count = int(is_early.sum())
-    return loans.head(count) if is_early.head(count).all() else loans.filter(is_early)
+def _issued_by(packed: bytes, day: date) -> pl.DataFrame:
+    return as_text(pl.scan_parquet(packed).filter(pl.col("issued") <= day).collect())
 
 
 def _what_held(whole: _Decided, dates: Sequence[date]) -> str:
-    predictions = (whole.predictions["issued"] <= dates[-1]).sum()
-    picks = (whole.picks["issued"] <= dates[-1]).sum()
+    predictions = (_issue_dates(whole.predictions) <= dates[-1]).sum()
+    picks = (_issue_dates(whole.picks) <= dates[-1]).sum()
     return (
         f"{predictions:,} predictions and {picks:,} picks stayed bit-identical with the future "
         f"removed, and with it rewritten, at {', '.join(map(str, dates))}. The leak screen "
