@@ -81,6 +81,13 @@ class Book:
             as_of = None
         return cls(tape, as_of, valuation, prices(tape, purchase))
 
+    def at_price(self, price: Array) -> "Book":
+        """The same loans at other prices. All else that has been worked out is shared."""
+        other = copy(self)
+        other.price = price
+        other.cost = np.rint(self.funded * price)
+        return other
+
     def valued_by(self, valuation: Valuation) -> "Book":
         """The same loans under another valuation. What does not depend on it is shared."""
         other = copy(self)

@@ -86,6 +86,11 @@ def declared_leaks(tape: Tape, exclude: Collection[str]) -> list[Leak]:
     return _in_columns(tape, names, {})
 
 
+def leaks_in_columns(tape: Tape, names: Collection[str], sql: dict[str, str]) -> list[Leak]:
+    """What looks like an outcome among some columns. `sql` has the config's own features."""
+    return _in_columns(tape, names, sql)
+
+
 def refuse(found: Sequence[Leak]) -> None:
     """Stop if there is any leak."""
     if found:

@@ -1,6 +1,5 @@
 """Prices one strategy after another on the same loans, and keeps what they share."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, lru_cache
@@ -134,12 +133,10 @@ class Desks:
         return book
 
     def _new_book(self, purchase: Purchase) -> Book:
-        book = copy(self._book_at_par)
+        book = self._book_at_par
         self._screen(purchase.words)
         refuse_free_interest(self._featured, purchase)
-        book.price = prices(book.tape, purchase, check_values=True)
-        book.cost = np.rint(book.funded * book.price)
-        return book
+        return book.at_price(prices(book.tape, purchase, check_values=True))
 
     @cached_property
     def _specimens(self) -> Tape:
@@ -174,7 +171,8 @@ class Desks:
         """Put the columns through the leak screen, as a run that read them would."""
         names = columns_named(words, self._featured) - self._screened
         if names:
-            screening.refuse(screening._in_columns(self._featured, names, self._run.features.sql))
+            sql = self._run.features.sql
+            screening.refuse(screening.leaks_in_columns(self._featured, names, sql))
             self._screened |= names
 
 
