@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 YEAR_OF_MONTH_0 = 1970
+SLICE_ROWS = 1 << 17
 
 
 def month_of(day: date) -> int:
@@ -40,8 +41,7 @@ def months_of(days: pl.Series) -> Array:
     # Tapes repeat a few thousand dates millions of times, so convert each day once.
     first, last = int(numbers.min(initial=0)), int(numbers.max(initial=0))
     calendar = np.arange(first, last + 1).astype("datetime64[D]").astype("datetime64[M]")
-    months: Array = calendar.astype(np.int32).take(np.subtract(numbers, first, dtype=np.intp))
-    return months
+    return _looked_up(calendar, numbers, first)
 
 
 def years_of(months: Array) -> Array:
@@ -53,5 +53,14 @@ def first_days(months: Array) -> pl.Series:
     """`first_day` for each of an array of months."""
     first, last = int(months.min(initial=0)), int(months.max(initial=0))
     calendar = np.arange(first, last + 1).astype("datetime64[M]").astype("datetime64[D]")
-    days = calendar.astype(np.int32).take(np.subtract(months, first, dtype=np.intp))
-    return pl.Series(days).cast(pl.Date)
+    return pl.Series(_looked_up(calendar, months, first)).cast(pl.Date)
+
+
+def _looked_up(calendar: Array, numbers: Array, first: int) -> Array:
+    """`calendar[numbers - first]` as Int32, in slices so that the indices stay in the cache."""
+    table = calendar.astype(np.int32)
+    found = np.empty(len(numbers), np.int32)
+    for start in range(0, len(numbers), SLICE_ROWS):
+        some = slice(start, start + SLICE_ROWS)
+        table.take(np.subtract(numbers[some], first, dtype=np.intp), out=found[some], mode="clip")
+    return found

@@ -123,10 +123,14 @@ class Contracts:
             return level
         return np.select([self.is_level, self.is_bullet], [level, 0], amount * rate / 12)
 
+    @cached_property
+    def _level_share(self) -> Array:
+        return instalment(1.0, self.rate, self.periods)
+
     def interest(self, amount: Array, periods: Array) -> Array:
         """The interest of the first periods, on schedule and up to the term."""
         made = np.clip(periods, 0, self.periods)
-        level = instalment(amount, self.rate, self.periods)
+        level = amount * self._level_share
         if_level = level * made + balance_after(amount, self.rate, level, made) - amount
         return np.where(self.is_level, if_level, amount * self.rate / 12 * made)
 
