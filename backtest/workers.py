@@ -147,6 +147,9 @@ def alone() -> Iterator[None]:
 
 def in_threads(work: Callable[[Piece], Done], pieces: Iterable[Piece]) -> list[Done]:
     """`map` on every core, for array work that lets go of the interpreter."""
+    pieces = list(pieces)
+    if len(pieces) < 2 or cores() == 1:
+        return list(map(work, pieces))
     with ThreadPoolExecutor(cores()) as threads:
         return list(threads.map(work, pieces))
 

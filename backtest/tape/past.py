@@ -9,7 +9,7 @@ import polars as pl
 
 from backtest.money.amortisation import accumulated
 from backtest.money.terms import Repayment
-from backtest.months import Array, month_number, month_of
+from backtest.months import Array, month_of
 from backtest.tape.partitions import Partitions, Runs
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def outcomes_known_on(tape: "Tape", outcomes: pl.DataFrame, day: date) -> pl.DataFrame:
     """The first rows of a tape's outcomes, with those not yet known on a day shown as open."""
-    issued = month_number(pl.lit(tape.listings["issued"].head(len(outcomes))))
+    issued = pl.lit(pl.Series(tape.issue_months[: len(outcomes)]))
     months = (month_of(day) - tape.lag_months - issued).clip(0)
     dated = [name for name in ("known", "foreclosed") if name in outcomes.columns]
     return outcomes.with_columns(

@@ -62,7 +62,8 @@ def test_quarters_are_read_on_the_workers(cluster, tmp_path, monkeypatch):
     folder = backtest.synth(tmp_path / "fannie", 100, format="fannie")
     with monkeypatch.context() as patch:
         patch.setenv("BACKTEST_CACHE", str(tmp_path / "cache"))
-        patch.setattr("backtest.publishers.agencies.parsing._Stream", None)  # only in this process
+        # Only in this process.
+        patch.setattr("backtest.publishers.agencies.streaming._Stream", None)
         remote = backtest.load(folder, scheduler=cluster)
     assert tapes.contents(remote) == tapes.contents(backtest.load(folder))
 
