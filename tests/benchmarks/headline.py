@@ -6,24 +6,45 @@ import polars as pl
 
 import backtest
 from backtest.metrics import auc_within_month
-from tests.benchmarks.harness import LARGE, WORK, command, fresh, python, row, settings, synthetic
+from tests.benchmarks.harness import (
+    LARGE,
+    SMALL,
+    WORK,
+    command,
+    fresh,
+    python,
+    row,
+    settings,
+    synthetic,
+)
 
 RUNS = {
     "safe-high-yield": ("safe-high-yield",),
-    'with `walk.refit = "always"`': ("safe-high-yield", *settings("walk.refit=always")),
-    "with logistic regression": ("safe-high-yield", *settings("model.kind=logistic")),
     "expected-return": ("expected-return",),
+    'safe-high-yield with `walk.refit = "always"`': (
+        "safe-high-yield",
+        *settings("walk.refit=always"),
+    ),
+    "safe-high-yield with logistic regression": (
+        "safe-high-yield",
+        *settings("model.kind=logistic"),
+    ),
 }
 
 
 def main():
-    path, scores = synthetic(LARGE), {"peer": WORK / "peer.parquet"}
+    for loans in (SMALL, LARGE):  # in this order: a child's peak memory starts at its parent's
+        print(f"{loans:,} loans")
+        beside_the_peer(synthetic(loans))
+
+
+def beside_the_peer(path):
+    scores = {"peer": WORK / "peer.parquet"}
     costs = {"peer": python(Path(__file__).with_name("peer.py"), path, scores["peer"])}
     for at, (name, arguments) in enumerate(RUNS.items()):
         fresh("cache")
-        costs[name] = command(
-            "run", *arguments, "--data", path, "--out", out := fresh(f"headline-{at}")
-        )
+        out = fresh(f"headline-{at}")
+        costs[name] = command("run", *arguments, "--data", path, "--out", out)
         scores[name] = out / "predictions.parquet"
 
     tape = backtest.load(path)

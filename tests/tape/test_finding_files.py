@@ -74,7 +74,7 @@ def test_a_file_cut_short_is_refused(form, tmp_path):
     ("content", "name"),
     [
         (b"7z\xbc\xaf\x27\x1c\0\4", "7z"),
-        (gzip.compress(b"X\n\0\0\0\3"), "R data"),
+        (gzip.compress(b"X\n\0\0\0\3", mtime=0), "R data"),
         (pickle.dumps([1]), "pickle"),
         (ROWS.write_json().encode(), "JSON"),
         (ROWS.write_ndjson().encode(), "JSON"),
