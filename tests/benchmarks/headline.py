@@ -21,11 +21,11 @@ from tests.benchmarks.harness import (
 RUNS = {
     "safe-high-yield": ("safe-high-yield",),
     "expected-return": ("expected-return",),
-    'safe-high-yield with `walk.refit = "always"`': (
+    "refitted every month": (
         "safe-high-yield",
         *settings("walk.refit=always"),
     ),
-    "safe-high-yield with logistic regression": (
+    "logistic regression": (
         "safe-high-yield",
         *settings("model.kind=logistic"),
     ),
