@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from backtest.tables.base import Kinds
 from backtest.tables.cells import ROW
 from backtest.tables.chunks import count_lines
 from backtest.tables.limits import MAX_FIELD_BYTES, too_long
-from backtest.workers import cores
+from backtest.workers import cores, in_turn
 
 BLOCK_CHUNKS = 16
 CHUNKS_AHEAD_PER_CORE = 4
@@ -120,6 +120,12 @@ class Parser:
         if cores() == 1:
             yield from map(self._parse, chunks)
             return
+        first = list(islice(chunks, 1))
+        is_plain = all(b'"' not in chunk for chunk in first)
+        chunks = chain(first, chunks)
+        if self._may_split and is_plain:  # so quick that reading and using it fill the other cores
+            yield from in_turn(self._parse, chunks, cores() // 2)
+            return
         with ThreadPoolExecutor(cores()) as pool:
             waiting: deque[Future[_Parsed]] = deque()
             for chunk in chunks:
@@ -188,9 +194,14 @@ class Parser:
         swallower = quoting.first_swallower(fields, len(self.names), self.separator, self.spaced)
         return replace(parsed, swallower=swallower)
 
+    @property
+    def _may_split(self) -> bool:
+        is_wide = len(self.kinds) <= FEW_OF_THE_FIELDS * len(self.names)
+        return is_wide and not self.bare_na_is_missing
+
     def _split(self, chunk: bytes, kinds: dict[str, Any]) -> _Parsed | None:
         """The quick way to a few fields of many. None leaves anything unusual to pyarrow."""
-        if self.bare_na_is_missing or len(kinds) > FEW_OF_THE_FIELDS * len(self.names):
+        if not self._may_split:
             return None
         with suppress(pa.ArrowInvalid):
             if found := splitting.split(chunk, self.separator, self.names, kinds):
