@@ -29,6 +29,7 @@ SPREAD_PRIOR_WEIGHTS = 4  # a prior spread counts as much as this many fitted we
 NUMBERS, LENDER, COHORTS, FIRST_CATEGORY = range(4)
 NEWTON_STEPS_BY_ROUND = (2, 2, 1, 2)
 COHORT_MONTHS = 6
+TREES_SHARE = (0.5, 0.8)  # of the score, with few defaults and with many
 POISSON_DAMPING = 1e-6  # LightGBM's own would shrink every step, and it refuses zero
 LEAST_TOTAL_STRENGTH = 1e-12
 
@@ -93,27 +94,45 @@ def of_default(
 ) -> tuple[Score, Array]:
     """The log relative risk of default, and each column's strength in it.
 
-    It is the mean of two fits: a regression, and monotone trees grown from the lender's ranking.
-    A column's strength is its share of each fit, added up.
+    It is a weighted mean of two fits: a regression, and monotone trees. With few defaults the
+    trees grow from the lender's ranking, so that the two err differently. With more they start
+    nearer to the regression, and count for more. A column's strength is its share of each fit.
     """
     width = regressors.width
     regression = _regression(regressors, lives, regressors.directions)
     cohorts = (regression[width:].astype(np.float32) @ regressors.design[width:]).astype(float)
 
-    ranking = regressors.design[regressors.lender]
-    slope = _lender_slope(ranking, cohorts, lives)
-    trees, gains = _trees(regressors, lives, cohorts + slope @ ranking, params, seed)
+    design = regressors.design[:width]
+    by_lender = np.zeros(width)
+    by_lender[regressors.lender] = _lender_slope(design[regressors.lender], cohorts, lives)
+    beyond_lender = regression[:width] - by_lender
+    kept = _worth_trees(regressors, lives, cohorts + by_lender.astype(np.float32) @ design)
 
-    # Add the two fits up, then halve the sum.
-    weights = regression[:width]
-    weights[regressors.lender] += slope
-    score = Score(0.0, tuple((weights / 2).tolist()), tuple(map(_halved, trees)))
-    of_weights = linear_strength(regressors.cleaning, weights, regressors.design[:width])
+    defaults = lives.event.sum()
+    head_start = by_lender + by_size(defaults, 0, 1) * beyond_lender
+    raw = cohorts + head_start.astype(np.float32) @ design
+    trees, gains = _trees(regressors, kept, lives, raw, params, seed)
+
+    share = by_size(defaults, *TREES_SHARE)
+    weights = share * head_start + (1 - share) * regression[:width]
+    score = Score(0.0, tuple(weights.tolist()), tuple(_times(tree, share) for tree in trees))
+    of_weights = linear_strength(regressors.cleaning, weights, design)
     return score, _as_shares(of_weights) + _as_shares(gains)
 
 
+def _worth_trees(regressors: Regressors, lives: curves.Lives, raw: Array) -> list[int]:
+    """The columns that tell most beyond these log relative risks."""
+    excess = _weight(lives) * (lives.event - np.exp(raw + _offset(lives, raw)))
+    return worth_trees(regressors.cleaning, regressors.layout, regressors.matrix, excess)
+
+
 def _trees(
-    regressors: Regressors, lives: curves.Lives, raw: Array, params: Params, seed: int
+    regressors: Regressors,
+    kept: list[int],
+    lives: curves.Lives,
+    raw: Array,
+    params: Params,
+    seed: int,
 ) -> tuple[tuple[Tree, ...], Array]:
     """Monotone trees that improve on these log relative risks, and each column's gain in them."""
     from backtest.models import boosting
@@ -121,9 +140,6 @@ def _trees(
     label = lives.event.astype(np.float32)
     start = raw + _offset(lives, raw)
     weight = _weight(lives)
-    excess = weight * (label - np.exp(start))
-    kept = worth_trees(regressors.cleaning, regressors.layout, regressors.matrix, excess)
-
     defaults = lives.event.sum()
     own = {
         "n_estimators": round(by_size(defaults, 50, 25)),
@@ -140,8 +156,8 @@ def _trees(
     return moved(boosted.trees, dict(enumerate(kept))), gains
 
 
-def _halved(tree: Tree) -> Tree:
-    return replace(tree, values=tuple(value / 2 for value in tree.values))
+def _times(tree: Tree, factor: float) -> Tree:
+    return replace(tree, values=tuple(value * factor for value in tree.values))
 
 
 def _as_shares(strength: Array) -> Array:
