@@ -11,10 +11,10 @@ from backtest.features.cleaning import Cleaning
 from backtest.models import classifiers, linear
 from backtest.models import params as allowed
 from backtest.models.classifiers import Classifier, Sample, Sampling
-from backtest.models.narrowing import worth_trees
 from backtest.models.protocol import Base, Learner, Model, Params
 from backtest.models.risk import LENDER_SPREAD, Score, shares
 from backtest.models.training import TrainingSet
+from backtest.models.tree_columns import worth_trees
 from backtest.models.trees import moved
 from backtest.months import Array
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from backtest.features.cleaning import Cleaning
 from backtest.models import curves, linear
-from backtest.models.narrowing import worth_trees
 from backtest.models.params import by_size, tree_settings
 from backtest.models.protocol import Params
 from backtest.models.risk import LENDER_SPREAD, Score, linear_strength
+from backtest.models.tree_columns import worth_trees
 from backtest.models.trees import Tree, moved
 from backtest.months import Array
 from backtest.tape.layout import Layout

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import backtest
-from backtest.models import classifiers, hazard, narrowing
+from backtest.models import classifiers, hazard, tree_columns
 from backtest.publishers.fannie_mae import layout
 from backtest.tape import rebuilding
 from backtest.walk import plan
@@ -63,7 +63,7 @@ MOMENTS = st.builds(date, st.integers(2016, 2018), st.sampled_from([1, 7]), st.j
 def top_up_small_tapes(monkeypatch):
     monkeypatch.setattr(plan, "GROWTH", (0.5, 0.5))
     monkeypatch.setattr(plan, "SURVIVAL_GROWTH", (0.5, 0.5))
-    monkeypatch.setattr(narrowing, "MOST_COLUMNS", 10)
+    monkeypatch.setattr(tree_columns, "MOST_COLUMNS", 10)
     monkeypatch.setattr(classifiers, "LEAST_REPAID", 300)
     monkeypatch.setattr(hazard, "LEAST_OTHERS", 1000)
 

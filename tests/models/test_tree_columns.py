@@ -3,7 +3,7 @@
 import numpy as np
 
 from backtest.features.cleaning import Cleaning, Column
-from backtest.models import narrowing
+from backtest.models import tree_columns
 from backtest.tape.layout import Layout
 
 LOANS = 20_000
@@ -11,11 +11,11 @@ NAMES = [f"column_{at}" for at in range(60)]
 
 
 def kept(matrix, risk, monkeypatch):
-    monkeypatch.setattr(narrowing, "MOST_COLUMNS", 4)
+    monkeypatch.setattr(tree_columns, "MOST_COLUMNS", 4)
     cleaning = Cleaning(tuple(Column(name, low=-3, high=3) for name in NAMES), {})
     layout = Layout(source="test", features=tuple(NAMES), risk_rank="column_7")
     defaulted = np.random.default_rng(1).random(LOANS) < risk
-    return narrowing.worth_trees(cleaning, layout, matrix, defaulted - risk.mean())
+    return tree_columns.worth_trees(cleaning, layout, matrix, defaulted - risk.mean())
 
 
 def noise():
