@@ -23,7 +23,7 @@ FIRST_YEAR = 2014  # of five
 TAGS = 10_007  # a prime, so that each multiplier shuffles the tags
 FIFTH = TAGS // 5
 # By snapshot: the share of the planted fifth's bad loans that it must shed to gain two points.
-SHED = {SNAPSHOT: 0.36, SNAPSHOT + 72: 0.35}
+SHED = {SNAPSHOT: 0.33, SNAPSHOT + 72: 0.32}
 
 
 def five_years(seed, loans, snapshot):
