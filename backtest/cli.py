@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 RESULTS = Path("results")
-DEMO_LOANS = 60_000
+DEMO_LOANS = 100_000  # enough defaults for the model to rank loans better than the lender
 DEMO_FILE = "demo-loans.csv"
 PORT = 8642
 EXIT_AUDIT_FAILED = 1
@@ -82,7 +82,7 @@ def _options(
 
 @app.command()
 def demo(out: Out = None) -> None:
-    """Run the recommended strategy on synthetic loans, with no download."""
+    """Run the recommended strategy on synthetic loans."""
     import shlex
 
     from backtest.results.folder import check_claim
@@ -107,7 +107,7 @@ def demo(out: Out = None) -> None:
 @app.command()
 def explore(
     folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="A folder of runs, or one run.")
+        Path, typer.Argument(metavar="DIR", help="A folder of runs, or one run.")
     ] = RESULTS,
     port: Annotated[
         int, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes any free one.")
@@ -119,7 +119,7 @@ def explore(
         list[str] | None, typer.Option(metavar="PATH", help="The runs' loan files, if moved.")
     ] = None,
 ) -> None:
-    """Try strategies on stored runs in the browser, with every try counted."""
+    """Try strategies in the browser, with every try counted."""
     from backtest.explorer.serving import serve
 
     serve(folder, port, data, opens_browser=not no_browser)
@@ -152,7 +152,7 @@ def run(
 def compare(
     configs: Annotated[
         list[str],
-        typer.Argument(metavar="CONFIG...", help="Configs and run folders, or one [sweep]."),
+        typer.Argument(metavar="CONFIG", help="Configs and run folders, or one [sweep]."),
     ],
     data: Data = None,
     out: Out = None,
@@ -213,7 +213,7 @@ def explain(
 
 @app.command("list")
 def list_runs(
-    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to look.")] = RESULTS,
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to look.")] = RESULTS,
 ) -> None:
     """Show the stored runs and comparisons, newest first."""
     print(repr(backtest.stored_runs(folder)))
@@ -230,9 +230,11 @@ def report(folder: Folder) -> None:
 @app.command()
 def inspect(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Loan files, folders or globs.")
+        list[str], typer.Argument(metavar="PATH", help="Loan files, folders or globs.")
     ],
-    config: Annotated[str, typer.Option(help="For a mapping, features or thresholds.")] = "buy-all",
+    config: Annotated[
+        str, typer.Option(metavar="NAME", help="A config or its file, for a mapping or features.")
+    ] = "buy-all",
     settings: Set = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     out: Annotated[
@@ -280,7 +282,10 @@ def score(
         typer.Option(metavar="PATH", help="Loan files to learn from; by default the run's."),
     ] = None,
 ) -> None:
-    """Apply a run's strategy to loans on offer, with all that was known on their date."""
+    """Apply a run's strategy to loans on offer.
+
+    Its model is fitted on all that was known on their date.
+    """
     scored = backtest.score(folder, listings, out, data=data)
     picked = scored.table["picked"].sum()
     print(f"Scored {len(scored.table):,} listings and picked {picked:,}: {out}")
@@ -295,11 +300,14 @@ def score(
 @app.command()
 def synth(
     loans: Annotated[int, typer.Option(metavar="N", help="How many loans.")],
-    out: Annotated[Path, typer.Option(metavar="PATH", help="A CSV file; for mortgages, a folder.")],
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A CSV file for lending-club; else a folder.")
+    ],
     format: Annotated[
         str,
         typer.Option(
-            help="lending-club, fannie, fannie-legacy, freddie, freddie-legacy or servicing."
+            metavar="NAME",
+            help="lending-club, fannie, fannie-legacy, freddie, freddie-legacy or servicing.",
         ),
     ] = "lending-club",
     seed: Annotated[

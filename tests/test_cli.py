@@ -21,6 +21,11 @@ def test_the_demo_says_it_is_synthetic_and_runs_twice(command, monkeypatch, tmp_
     assert backtest.workbench(folder).own.rank == "expected_return"
 
 
+def test_the_help_describes_every_command_in_full(command):
+    status, printed, _ = command("--help")
+    assert status == 0 and "explore" in printed and "..." not in printed.split("Commands:")[1]
+
+
 def test_a_run_writes_the_public_files(command, loans_file, tmp_path):
     assert (
         command(
