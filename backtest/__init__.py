@@ -1,7 +1,7 @@
 """A walk-forward backtester for loan investing.
 
 >>> import backtest
->>> result = backtest.run("safe-high-yield", "data/LoanStats3a.csv.zip")
+>>> result = backtest.run("expected-return", "data/LoanStats3a.csv.zip")
 >>> result.irr, result.summary["buy_all"]["irr"]
 """
 
@@ -69,11 +69,15 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _import(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
             return getattr(import_module(f"backtest.{module}"), name)
     raise AttributeError(f"module 'backtest' has no attribute '{name}'")
+
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
+    __getattr__ = _import
 
 
 def __dir__() -> list[str]:

@@ -211,7 +211,7 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise ConfigError(
-            'A scheduler needs Dask: run pip install ".[dask]" in the clone.'
+            'A scheduler needs Dask: run pip install "dask[distributed]>=2026.1".'
         ) from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
