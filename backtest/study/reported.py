@@ -45,6 +45,10 @@ class Reported:
 
         return {chart.title: Figure(chart.figure) for chart in self._page().charts}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A page holds functions, which do not pickle. It is built again when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "_built_page"}
+
     def __repr__(self) -> str:
         return terminal.as_text(self._built_page)
 

@@ -1,6 +1,7 @@
 """The typed summary is stored under the documented keys, and those of 0.1.0 open whole."""
 
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -62,3 +63,9 @@ def test_a_comparison_has_the_columns_of_the_first_release(tape):
         ["buy-all", "highest-rate"], tape, overrides=ACCOUNT, holdout_from="2016-01-01"
     )
     assert [name for name in comparison.table.columns if name in expected] == expected
+
+
+def test_a_result_can_be_pickled_after_it_was_shown():
+    result = backtest.Result.open(FORMAT_1 / "run")
+    shown = repr(result)
+    assert repr(pickle.loads(pickle.dumps(result))) == shown
