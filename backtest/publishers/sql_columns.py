@@ -71,6 +71,7 @@ def with_sql(tables: Sequence[Table], data: Data) -> list[Table]:
     """The tables, each with those worked-out columns that its own columns allow.
 
     A formula that no table can serve is given to all, so that reading it names what is missing.
+    One that converts a column in place goes wherever that column is, or it would be read as it was.
     """
     formulas = _formulas(data)
     if not formulas:
@@ -82,10 +83,13 @@ def with_sql(tables: Sequence[Table], data: Data) -> list[Table]:
         for header in headers
     ]
     unserved = set(formulas).difference(*served)
-    return [
-        _WithSql(table, header, {n: f for n, f in formulas.items() if n in own | unserved}, data)
-        for table, header, own in zip(tables, headers, served, strict=True)
-    ]
+    converted = {name for name, formula in formulas.items() if name in formula.sources}
+    found: list[Table] = []
+    for table, header, own in zip(tables, headers, served, strict=True):
+        names = own | unserved | converted.intersection(header.names)
+        given = {name: formula for name, formula in formulas.items() if name in names}
+        found.append(_WithSql(table, header, given, data))
+    return found
 
 
 def known_later(
@@ -125,7 +129,8 @@ class _WithSql(Table):
         head[header.first_row - 1] = [*head[header.first_row - 1], *added]
         super().__init__(table.name, head)
         self.trimmed = table.trimmed
-        self.origin = table.origin
+        if table.origin:  # which formulas it gets depends on the other tables too
+            self.origin = replace(table.origin, content=f"{table.origin.content} {list(formulas)}")
         self.table = table
         self.own_header = header
         self.formulas = formulas

@@ -67,3 +67,25 @@ def test_a_column_that_tells_the_status_cannot_be_a_feature():
 def test_an_odd_cell_among_numbers_is_refused_with_its_row():
     with pytest.raises(DataError, match="row 3: rate is 'l%'"):
         load(RAW.with_columns(rate=pl.Series(["1", "l%", "1"])))
+
+
+def in_two_files(folder, sql):
+    """Only the first file has `periods`."""
+    rows = RAW.with_columns(periods=12)
+    paths = [folder / "first.csv", folder / "second.csv"]
+    rows.head(2).write_csv(paths[0])
+    rows.tail(1).drop("periods").write_csv(paths[1])
+    return paths, MAPPING | {"data.sql": SQL | sql, "data.date_order": "day-first"}
+
+
+def test_a_file_is_not_left_unconverted_because_it_lacks_a_column(tmp_path):
+    paths, settings = in_two_files(tmp_path, {"rate": "rate * periods"})
+    with pytest.raises(DataError, match=r"second\.csv has no column 'periods'"):
+        backtest.load(paths, overrides=settings)
+
+
+def test_a_file_read_without_a_formula_is_not_cached_as_read_with_it(tmp_path):
+    paths, settings = in_two_files(tmp_path, {"term": "periods"})
+    assert len(backtest.load(paths, overrides=settings)) == 3
+    with pytest.raises(DataError, match=r"second\.csv has no column 'periods'"):
+        backtest.load(paths[1], overrides=settings)
