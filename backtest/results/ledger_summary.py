@@ -41,17 +41,20 @@ def ledger_use(ledger: Ledger, priced: Priced) -> LedgerUse:
     if series := ledger.series_changes:
         use = replace(use, added_series_values=series.added, revised_series_values=series.revised)
     changes = ledger.changes
-    if changes is None or ledger.folder is None or _only_read_differently(changes):
-        return use
-    return replace(
-        use,
-        later_download=changes.is_later,
-        listings_compared=changes.same_reader,
-        added_loans=changes.added,
-        restated_loans=changes.restated,
-        dropped_loans=changes.dropped,
-        picks_changed=_picks_changed(ledger.folder.parent, priced),
-    )
+    if changes and _only_read_differently(changes):
+        changes = None
+    if changes:
+        use = replace(
+            use,
+            later_download=changes.is_later,
+            listings_compared=changes.same_reader,
+            added_loans=changes.added,
+            restated_loans=changes.restated,
+            dropped_loans=changes.dropped,
+        )
+    if ledger.folder and (changes or series):  # a selection may read a series
+        use = replace(use, picks_changed=_picks_changed(ledger.folder.parent, priced))
+    return use
 
 
 def _only_read_differently(changes: Changes) -> bool:
@@ -92,12 +95,15 @@ def run_notes(use: LedgerUse) -> list[str]:
             f"Reused the ledger's {use.reused_predictions:,} frozen predictions, added "
             f"{use.new_predictions:,}, and repriced the portfolio."
         )
-    if use.restated_loans is not None:
-        notes.append(_change_note(use))
     if use.revised_series_values is not ABSENT:
         notes.append(
             _series_note(or_none(use.added_series_values), or_none(use.revised_series_values))
         )
+    if use.restated_loans is not None:
+        notes.append(_change_note(use))
+    picks_changed = or_none(use.picks_changed)
+    if picks_changed is not None:
+        notes[-1] += f" {picks_changed:,} earlier picks changed."
     return notes + outdated_notes(use)
 
 
@@ -132,7 +138,4 @@ def _change_note(use: LedgerUse) -> str:
         )
     if use.later_download and not use.listings_compared:
         note += " Listings cannot be compared with those that 0.1.0 read."
-    picks_changed = or_none(use.picks_changed)
-    if picks_changed is not None:
-        note += f" {picks_changed:,} earlier picks changed."
     return note

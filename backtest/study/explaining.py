@@ -35,7 +35,7 @@ NOT_BUILT_IN = "Only the built-in models' scores are split by feature."
 OF_RISK_ONLY = "These explain p_default. The regressor forecasts expected_return on its own."
 NOT_REPRODUCED = (
     "Its score is not split by feature, because the model that made it cannot be fitted again: "
-    "the loan files or the software have changed since the prediction was frozen."
+    "the loan files, a series or the software have changed since the prediction was frozen."
 )
 NOT_RETRACED = Reason(
     Limit.UNKNOWN,

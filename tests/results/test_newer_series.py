@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -8,6 +9,7 @@ import backtest
 from backtest.errors import LedgerError
 from backtest.features.series import with_series
 from backtest.results.ledger import Ledger
+from backtest.results.series import SeriesChanges
 from backtest.results.spec import differences
 from tests import tapes
 
@@ -67,3 +69,29 @@ def test_a_revised_series_extends_the_ledger_and_frozen_predictions_stay(first, 
 def test_what_is_no_newer_download_is_refused(rates, delay_months, message, folder, tape):
     with pytest.raises(LedgerError, match=message):
         admitted(folder, tape, settings(rates, folder.parent / "new.csv", delay_months))
+
+
+def test_a_ledger_of_the_first_release_takes_one_download_on_trust(folder, tape):
+    ledger = Ledger(folder / "ledger")
+    kept = ledger.manifest.checksums.items()
+    no_values = {name: checksum for name, checksum in kept if not name.startswith("series-")}
+    ledger._write_manifest(replace(ledger.manifest, checksums=no_values))
+
+    ledger, _ = admitted(folder, tape, settings(RATES, folder.parent / "new.csv"))
+    assert ledger.series_changes == SeriesChanges(added=None, revised=None)
+    ledger.flush()
+    with pytest.raises(LedgerError, match="lacks 24 of the 168 values"):
+        admitted(folder, tape, settings(OLD, folder.parent / "old.csv"))
+
+
+def test_earlier_picks_that_a_revision_changes_are_counted(tape, tmp_path):
+    def run(rates):
+        overrides = settings(rates, tmp_path / "rates.csv") | {"selection.filter": "jobless < 6"}
+        overrides |= {"model.kind": "none", "walk.end": "2014-12-01"}
+        return backtest.run("buy-all", tape, tmp_path / "run", overrides=overrides)
+
+    before = run(OLD)
+    after = run(OLD.with_columns(pl.col("value") + 0.25))
+    lost = len(before.positions) - len(after.positions)
+    assert after.summary["ledger"]["picks_changed"] == lost > 0
+    assert f"{lost:,} earlier picks changed" in " ".join(after.summary["notes"])

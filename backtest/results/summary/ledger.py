@@ -31,7 +31,8 @@ class LedgerUse:
     added_loans: int | None = None
     restated_loans: int | None = None
     dropped_loans: int | None = None
-    picks_changed: int | Absent | None = ABSENT  # None if the earlier result cannot be read
+    # Also where a series differs. None if the earlier result cannot be read.
+    picks_changed: int | Absent | None = ABSENT
 
     # Only where the economic series differ from the ledger's last. None if 0.1.0 made the ledger.
     added_series_values: int | Absent | None = ABSENT
