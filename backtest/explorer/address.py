@@ -1,5 +1,6 @@
 """A strategy as the text of a form's boxes, which is also how the page's address holds it."""
 
+from calendar import monthrange
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal, InvalidOperation
@@ -15,6 +16,7 @@ def idea_of(fields: Mapping[str, str]) -> Idea:
     """The strategy that the boxes describe. An empty box sets no limit."""
     typed = {name: fields.get(name, "").strip() for name in FIELDS}
     typed["share"] = _fraction(typed["share"])
+    typed["end"] = _whole_month(typed["end"])
     return Idea(**typed)  # type: ignore[arg-type]
 
 
@@ -37,6 +39,15 @@ def plain(number: float | Decimal) -> str:
 
 def _day(day: date | None) -> str:
     return day.isoformat() if day else ""
+
+
+def _whole_month(end: str) -> str:
+    """Issued to "2015-06" takes in all of June."""
+    try:
+        month = date.fromisoformat(f"{end}-01")
+    except ValueError:
+        return end
+    return f"{end}-{monthrange(month.year, month.month)[1]}"
 
 
 def _fraction(percent: str) -> str:

@@ -23,14 +23,14 @@ class Choice:
 
     values: Sequence[str] = ()
     low: str = ""
-    high: str = ""
+    high: str = ""  # not itself included
 
     def sql(self, bench: Workbench, column: str) -> str | None:
         """Its condition, unless nothing is chosen."""
         if self.values:
             return bench.condition(column, values=self.values)
         if self.low or self.high:
-            return bench.condition(column, low=self.low or None, high=self.high or None)
+            return bench.condition(column, low=self.low or None, below=self.high or None)
         return None
 
 

@@ -156,14 +156,17 @@ def test_typing_dragging_and_arrow_keys_each_count_one_try(chartless, runs):
     tab.keyboard.press("Enter")
     has_tried(tab, "2 tries")
 
-    tab.get_by_label("Add a condition on").select_option("dti")
+    tab.get_by_label("Add a condition on").select_option("fico_range_low")
     track = tab.locator("#high-slider").bounding_box()
     level = track["y"] + track["height"] / 2
     tab.mouse.move(track["x"] + track["width"] - 8, level)
     tab.mouse.down()
     tab.mouse.move(track["x"] + track["width"] / 2, level, steps=8)
     tab.mouse.up()
-    shows_conditions(tab, "annual_inc > 30000", f"dti <= {tab.input_value('#high')}")
+    shows_conditions(tab, "annual_inc > 30000", f"fico_range_low < {tab.input_value('#high')}")
+    lit = tab.eval_on_selector_all(".histogram i:not(.outside)", "all => all.map(bar => bar.title)")
+    in_bars = sum(int(title.split()[-2]) for title in lit)
+    chosen = backtest.Idea(filter=tab.locator(".chips .sql").last.inner_text())
 
     tab.clock.install()
     tab.clock.pause_at("2099-01-01")
@@ -173,6 +176,7 @@ def test_typing_dragging_and_arrow_keys_each_count_one_try(chartless, runs):
     tab.wait_for_url("**share=25*")
     expect(tab.locator("#share-slider")).to_be_focused()
     assert record_of(runs / "rate").tries == 4
+    assert backtest.workbench(runs / "rate").price(chosen).loans == in_bars
 
 
 def test_bars_and_picks_on_a_phone_where_users_text_stays_text(tab):

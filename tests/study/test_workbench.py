@@ -145,7 +145,7 @@ def test_each_bar_and_bin_has_a_condition_for_exactly_its_loans(bench, stored):
 
 def test_conditions_are_quoted_and_joined_safely(bench):
     assert bench.condition("emp_title", ["O'Neil", "RN"]) == "emp_title IN ('O''Neil', 'RN')"
-    assert bench.condition("dti", low="5", high=7.5) == "dti >= 5 AND dti <= 7.5"
+    assert bench.condition("dti", low="5", below=7.5) == "dti >= 5 AND dti < 7.5"
     assert bench.condition("issued", low="2016-01") == "issued >= '2016-01-01'"
     with pytest.raises(ConfigError, match="takes a number"):
         bench.condition("dti", low="1 OR 1")

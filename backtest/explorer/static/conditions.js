@@ -61,7 +61,6 @@ function setUpSliders(low, high, apply) {
   const bars = [...byId("editor").querySelectorAll(".histogram i")];
   const [lowSlider, highSlider] = ["low-slider", "high-slider"].map(byId);
   const lows = bars.map((bar) => Number(bar.dataset.low || -Infinity));
-  const highs = bars.map((bar) => Number(bar.dataset.high || Infinity));
 
   function shade() {
     const isOutside = (at) => at < lowSlider.valueAsNumber || at >= highSlider.valueAsNumber;
@@ -72,7 +71,7 @@ function setUpSliders(low, high, apply) {
 
   function followBoxes() {
     lowSlider.value = lows.filter((end) => end < Number(low.value || -Infinity)).length;
-    highSlider.value = highs.filter((end) => end <= Number(high.value || Infinity)).length;
+    highSlider.value = lows.filter((end) => end < Number(high.value || Infinity)).length;
     shade();
   }
 
@@ -85,7 +84,7 @@ function setUpSliders(low, high, apply) {
   highSlider.addEventListener("input", () => {
     const at = Math.max(highSlider.valueAsNumber, lowSlider.valueAsNumber + 1);
     highSlider.value = at;
-    high.value = at < bars.length ? bars[at - 1].dataset.high : "";
+    high.value = at < bars.length ? bars[at].dataset.low : "";
     shade();
   });
   for (const slider of [lowSlider, highSlider]) onSlid(slider, apply);

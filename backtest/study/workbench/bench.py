@@ -116,11 +116,11 @@ class Workbench:
             return columns.spread_at(self._desk, columns.named(name, self.columns))
 
     def condition(
-        self, name: str, values: Sequence[Any] | None = None, *, low: Any = None, high: Any = None
+        self, name: str, values: Sequence[Any] | None = None, *, low: Any = None, below: Any = None
     ) -> str:
-        """SQL for some `values` of a column, or for `low` to `high` with both included."""
+        """SQL for some `values` of a column, or for those from `low` to under `below`."""
         return columns.condition_on(
-            columns.named(name, self.columns), self._desk, values, low, high
+            columns.named(name, self.columns), self._desk, values, low, below
         )
 
     def price(self, idea: Idea) -> Trial:

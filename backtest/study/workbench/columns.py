@@ -88,12 +88,12 @@ def _even_edges(values: pl.Series) -> tuple[Decimal, ...]:
 
 
 def condition_on(
-    column: Column, desk: Desk, values: Sequence[Any] | None, low: Any, high: Any
+    column: Column, desk: Desk, values: Sequence[Any] | None, low: Any, below: Any
 ) -> str:
-    """SQL for some values of a column, or for a range with both ends included."""
+    """SQL for some values of a column, or for a range that ends as a histogram's bins do."""
     subject = conditions.quoted(column.name)
     if values is None:
-        return conditions.between(subject, _typed(low, column), _typed(high, column), below="<=")
+        return conditions.between(subject, _typed(low, column), _typed(below, column))
     values = [values] if isinstance(values, str) else values
     if not values:
         raise ConfigError(f"Choose at least one value of {column.name}.")

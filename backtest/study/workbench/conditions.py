@@ -52,9 +52,9 @@ def among(subject: str, values: Sequence[Any], exactly: bool = False) -> str:
     return f"{subject} IN ({', '.join(map(literal, values))})"
 
 
-def between(subject: str, low: Any, high: Any, below: str = "<") -> str:
-    """From `low` up to `high`. None is no limit."""
-    ends = [(">=", low), (below, high)]
+def between(subject: str, low: Any, high: Any) -> str:
+    """From `low` to under `high`. None is no limit."""
+    ends = [(">=", low), ("<", high)]
     tests = [f"{subject} {sign} {literal(end)}" for sign, end in ends if end is not None]
     return " AND ".join(tests) or f"{subject} IS NOT NULL"
 
