@@ -11,7 +11,7 @@ from backtest.study import comparing
 from backtest.study.comparison import Comparison
 from backtest.study.listing import ADVICE
 from backtest.study.result import Result
-from backtest.study.workbench import report_opened
+from backtest.study.workbench import seal_opened
 
 LEAST_COMPARED = 2
 SEE_OTHER = 303
@@ -73,5 +73,5 @@ def _asking(title: str, action: str, unsealed: list[Entry]) -> str:
 
 def _revealing(unsealed: list[Entry], report_name: str) -> ResponseReturnValue:
     for run in unsealed:
-        report_opened(run.stored.folder)
+        seal_opened(run.stored.folder, "report")
     return redirect(url_for(".report", run=report_name), SEE_OTHER)

@@ -3,7 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -16,7 +18,7 @@ from backtest.report import stored_list
 from backtest.results.summary.comparison import ComparisonSummary
 from backtest.results.summary.run import RunSummary
 from backtest.study.listing import ADVICE, RESULTS, Stored, results_in
-from backtest.study.workbench import Workbench, is_sealed, record_of, workbench
+from backtest.study.workbench import Workbench, record_of, seal_opened, workbench
 from backtest.study.workbench.counting import SAVED
 from backtest.study.workbench.values import Record
 from backtest.tables.own import COMPARISON, CONFIG, LEDGER_FOLDERS, SUMMARY
@@ -76,17 +78,35 @@ class Entry:
         except LedgerError:
             return None
 
+    @property
+    def is_revealed(self) -> bool:
+        """Whether its seal was opened, here or before its config was saved."""
+        return bool(self.record and self.record.opened) or "search.revealed_after" in self._settings
+
     def unseals(self, run: "Entry") -> bool:
         """Whether this one's report would be the first look at that run's sealed months."""
-        if not (self.stored.summary and run.stored.summary and run.record) or run.record.opened:
+        if not self.has_sealed_loans_of(run):
             return False
-        if is_sealed(self.stored.summary):
+        if self._priced_before is None:
+            return True
+        theirs = run._priced_before or (run.record and run.record.sealed_from)
+        return theirs is not None and theirs < self._priced_before
+
+    def has_sealed_loans_of(self, run: "Entry") -> bool:
+        """Whether that run is on the same loans, and is still sealed."""
+        if not (self.stored.summary and run.stored.summary and run.record) or run.is_revealed:
             return False
         if self.stored.summary.data.fingerprint == run.stored.summary.data.fingerprint:
             return True
         # The same files, read with other settings, have another fingerprint.
         files = self._settings.get("data.paths")
         return bool(files) and files == run._settings.get("data.paths")
+
+    @property
+    def _priced_before(self) -> date | None:
+        """The seal that its own config carries."""
+        day = self._settings.get("search.sealed_from")
+        return date.fromisoformat(str(day)) if day else None
 
     @property
     def _settings(self) -> dict[str, object]:
@@ -138,6 +158,13 @@ class Shelf:
         return list(
             {run.name: run for each in reports for run in runs if each.unseals(run)}.values()
         )
+
+    def share_reveal(self, name: str) -> None:
+        """What one run has revealed is no longer sealed for the others on its loans."""
+        revealed = self.finished(name)
+        for run in filter(revealed.has_sealed_loans_of, self.entries()):
+            with suppress(LedgerError):  # a read-only run, which cannot be explored either
+                seal_opened(run.stored.folder, "reveal")
 
     def workbench(self, name: str) -> Workbench:
         """A run's workbench. It stays open until the run is made again, or others displace it."""

@@ -204,6 +204,7 @@ def unpin() -> Answer:
 def reveal() -> Answer:
     """Open the seal, and show how the pinned strategies did behind it."""
     revealed = _bench().reveal()
+    shelves.current().share_reveal(_run())
     shown = _part("revealed", revealed=revealed, seal=_bench().seal, least_months=LEAST_MONTHS)
     return {"parts": {"revealed": shown}}
 

@@ -108,9 +108,10 @@ def tried(search: Search) -> str:
     if search.tries == 1 == search.chances:
         return "No other strategy has been counted as tried."
     strategies = "1 strategy" if search.tries == 1 else f"{search.tries:,} strategies"
+    charts = ", and for bars passed over in charts" if search.chances > search.tries else ""
     return (
-        f"The verdict on luck and the lift's interval allow for {strategies} tried: in all, as "
-        f"many chances as {search.chances:,.1f} unrelated ones."
+        f"The verdict on luck and the lift's interval allow for {strategies} tried{charts}: in "
+        f"all, as many chances as {search.chances:,.1f} unrelated ones."
     )
 
 

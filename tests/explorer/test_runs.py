@@ -51,11 +51,27 @@ def test_a_report_leaves_the_seal_of_a_run_on_other_loans(site, runs, bare_runs)
     assert record_of(runs / "other").opened and not record_of(runs / "rate").opened
 
 
+def test_a_run_of_a_saved_config_is_revealed_with_the_rest(site, runs, stored, bare_runs):
+    def run_sealed(name, **search):
+        backtest.run({"search": search}, stored / "loans.csv", runs / name)
+
+    def asks(name):
+        return "counts as a reveal" in site.get("/report", run=name).text
+
+    run_sealed("early", sealed_from="2013-01")
+    run_sealed("late", sealed_from="2014-01", revealed_after=1)
+    assert "Revealed" in site.bench("figures", "late").json["parts"]["honesty"]
+    assert [asks(name) for name in ("early", "late", "rate")] == [False, True, True]
+    site.post("/report", run="rate")
+    assert record_of(runs / "early").opened and not asks("rate")
+
+
 def test_the_count_the_pins_and_the_reveal_survive_a_restart(start, runs):
-    first = start(runs / "rate")
+    first = start(runs)
     for limit in (10, 20):
-        first.bench("pin", ".", filter=f"dti < {limit}")
-    first.bench("reveal", ".")
+        first.bench("pin", "rate", filter=f"dti < {limit}")
+    first.bench("reveal", "rate")
+    assert record_of(runs / "model").opened  # which has the same loans
 
     second = start(runs / "rate")
     honesty = second.bench("figures", ".", filter="dti < 10").json["parts"]["honesty"]

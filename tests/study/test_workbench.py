@@ -13,7 +13,7 @@ from backtest import Idea
 from backtest.errors import BacktestError, ConfigError, DataError, LedgerError, LookAheadError
 from backtest.features import sql
 from backtest.study.result import rewrite_report
-from backtest.study.workbench import record_of, report_opened
+from backtest.study.workbench import record_of, seal_opened
 from tests import tapes
 
 # 48 issue months, so the last 16 are sealed.
@@ -205,7 +205,7 @@ def test_the_reveal_prices_the_pins_on_the_sealed_months_and_is_recorded(bench, 
     assert revealed.sealed.buy_all_irr == pytest.approx(run.buy_all.irr, abs=1e-12)
 
     bench.price(IDEA)
-    report_opened(bench.folder)
+    seal_opened(bench.folder, "report")
     assert (bench.seal.opened.how, bench.seal.opened.tries) == ("reveal", 1)
     saved = bench.save_report(IDEA, "../mine")
     assert saved == bench.folder / "saved/mine"
@@ -223,7 +223,7 @@ def test_a_filter_on_a_column_that_leaks_is_refused(loans, tmp_path):
 
 
 def test_opening_the_full_report_is_a_reveal(folder):
-    report_opened(folder)
+    seal_opened(folder, "report")
     assert backtest.workbench(folder).seal.opened.how == "report"
 
 

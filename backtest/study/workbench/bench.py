@@ -107,6 +107,7 @@ class Workbench:
             loans=len(stock.sealed_rows),
             tries=search.tries if log.tried.keys else 0,
             opened=counting.opening_in(log),
+            is_revealed=search.revealed_after is not None,
             text=words.about_seal(search) or "",
         )
 

@@ -7,9 +7,6 @@ from typing import Literal
 from backtest.config.search import Search
 from backtest.results import search_log
 from backtest.results.search_log import Opened, SearchLog
-from backtest.results.summary.comparison import ComparisonSummary
-from backtest.results.summary.reading import read_summary
-from backtest.results.summary.run import RunSummary
 from backtest.study.workbench.values import Opening, Record
 from backtest.tables.own import WORKBENCH
 
@@ -30,18 +27,10 @@ def record_of(folder: str | Path) -> Record:
     return Record(len(log.tried.keys), opening_in(log), log.sealed_from)
 
 
-def is_sealed(summary: RunSummary | ComparisonSummary) -> bool:
-    """Whether a result was priced with a seal."""
-    return isinstance(summary, RunSummary) and "search.sealed_from" in summary.config
-
-
-def report_opened(folder: str | Path) -> None:
-    """Record that a run's full report is being shown. A sealed run's reveals nothing."""
-    path = Path(folder).expanduser()
-    summary = read_summary(path)
-    if isinstance(summary, RunSummary) and not is_sealed(summary):
-        with search_log.changing(home_of(path)) as log:
-            mark_opened(log, "report")
+def seal_opened(folder: str | Path, how: Literal["reveal", "report"]) -> None:
+    """Record that a run's sealed months are being shown, by a report or by another run's reveal."""
+    with search_log.changing(home_of(Path(folder).expanduser())) as log:
+        mark_opened(log, how)
 
 
 def mark_opened(log: SearchLog, how: Literal["reveal", "report"]) -> None:

@@ -145,4 +145,5 @@ class Seal:
     loans: int
     tries: int
     opened: Opening | None
+    is_revealed: bool  # here, or on the workbench that the run's config was saved from
     text: str
