@@ -57,10 +57,10 @@ def page(pick: Pick, currency: Currency) -> Page:
 def _reasons(why: Explanation) -> str:
     sentences = [why.reason]
     if why.rank:
-        place = f"{count(why.rank)} of {count(why.batch_size)}"
-        sentences.append(f"It ranked {place} in its batch, by {why.ranked_by}.")
+        batch = f"Of all {count(why.batch_size)} in its batch, by {why.ranked_by}"
+        sentences.append(f"{batch}, it ranked {count(why.rank)}.")
     if why.p_default is not None:
-        sentences.append(f"The model gave it a {share(why.p_default)} chance of default.")
+        sentences.append(f"The model put its chance of default at {share(why.p_default)}.")
     if why.expected_return is not None:
         sentences.append(f"It was expected to earn {percent(why.expected_return)} a year.")
     return " ".join(sentences)

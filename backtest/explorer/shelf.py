@@ -79,6 +79,11 @@ class Entry:
             return None
 
     @property
+    def sealed_from(self) -> date | None:
+        """A run's first sealed day, unless it is yet to be set."""
+        return self._priced_before or (self.record.sealed_from if self.record else None)
+
+    @property
     def is_revealed(self) -> bool:
         """Whether its seal was opened, here or before its config was saved."""
         return bool(self.record and self.record.opened) or "search.revealed_after" in self._settings
@@ -89,8 +94,13 @@ class Entry:
             return False
         if self._priced_before is None:
             return True
-        theirs = run._priced_before or (run.record and run.record.sealed_from)
-        return theirs is not None and theirs < self._priced_before
+        return run.sealed_from is not None and run.sealed_from < self._priced_before
+
+    def has_shown(self, run: "Entry") -> bool:
+        """Whether this one's workbench, sealed from later, has priced that run's sealed months."""
+        if not (self.record and self.record.tries and self.sealed_from and run.sealed_from):
+            return False
+        return run.sealed_from < self.sealed_from and self.has_sealed_loans_of(run)
 
     def has_sealed_loans_of(self, run: "Entry") -> bool:
         """Whether that run is on the same loans, and is still sealed."""

@@ -69,7 +69,8 @@ def _part(name: str, /, **values: Any) -> str:
 def page() -> str:
     """The controls, and empty places for all that they give."""
     bench = _bench()
-    summary = shelves.current().finished(_run()).stored.summary
+    entry = shelves.current().finished(_run())
+    summary = entry.stored.summary
     assert isinstance(summary, RunSummary)
     names = [column.name for column in bench.columns]
     numbers = [column.name for column in bench.columns if column.kind == "number"]
@@ -80,6 +81,7 @@ def page() -> str:
         bench=bench,
         subtitle=_subtitle(bench, summary),
         also_in_force=stored_list.chosen_among(summary.config, DECIDE_PICKS, SETTINGS.values()),
+        seen_on=[other for other in shelves.current().entries() if other.has_shown(entry)],
         own=fields_of(bench.own),
         column_groups={
             "Forecasts": forecasts,

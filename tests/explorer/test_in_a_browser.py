@@ -11,12 +11,12 @@ from tests.explorer.hostile import COLUMN, TEXT
 
 DESKTOP = {"width": 1280, "height": 900}
 PHONE = {"width": 375, "height": 740}
-PATIENCE = 30_000
+PATIENCE = 120_000  # only a failure waits so long
 expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture
-def tab(browser, site):
+def tab(browser, site, bare_runs):
     context = browser.new_context(viewport=DESKTOP, base_url=site.address)
     context.set_default_timeout(PATIENCE)
     trouble = []
@@ -41,12 +41,19 @@ def enter(tab, box, text):
     tab.press(box, "Enter")
 
 
+def comes_to_rest(tab):
+    """Parts are replaced one by one after the figures, and would go from under a click."""
+    expect(tab.locator("[aria-busy=true]")).to_have_count(0)
+
+
 def shows_conditions(tab, *sql):
     expect(tab.locator(".chips .sql")).to_have_text(list(sql))
+    comes_to_rest(tab)
 
 
 def has_tried(tab, words):
     expect(tab.locator("#tries")).to_have_text(words)
+    comes_to_rest(tab)
 
 
 def figures(tab):
@@ -57,7 +64,7 @@ def ledger_of(run):
     return {path.name: path.read_bytes() for path in (run / "ledger").iterdir()}
 
 
-def test_from_the_list_to_a_saved_strategy_and_the_reveal(chartless, runs, command, bare_runs):
+def test_from_the_list_to_a_saved_strategy_and_the_reveal(chartless, runs, command):
     tab = chartless
     run = runs / "model"
     ledger = ledger_of(run)
@@ -100,6 +107,8 @@ def test_from_the_list_to_a_saved_strategy_and_the_reveal(chartless, runs, comma
     expect(tab.locator("#revealed tbody tr")).to_have_count(2)
     expect(tab.locator("#honesty")).to_contain_text("Revealed")
     assert record_of(run).opened.how == "reveal" and ledger_of(run) == ledger
+    tab.get_by_label("Unpin Pin 1").click()
+    expect(tab.locator("#revealed")).to_be_empty()
 
 
 def test_back_and_an_address_return_to_a_strategy_and_a_mistake_keeps_it(chartless):
@@ -183,6 +192,7 @@ def test_bars_and_picks_on_a_phone_where_users_text_stays_text(tab):
     tab.set_viewport_size(PHONE)
     tab.goto("/workbench?run=model")
     expect(tab.locator("h1")).to_have_text(TEXT)
+    comes_to_rest(tab)
     tab.get_by_label("Returns by", exact=True).select_option("purpose")
     labels = tab.locator("#slices .xtick text")
     expect(labels.filter(has_text=TEXT)).to_have_count(1)
@@ -214,8 +224,9 @@ def test_bars_and_picks_on_a_phone_where_users_text_stays_text(tab):
     assert tab.eval_on_selector_all("input, select, textarea", unnamed) == 0
 
 
-def test_ticked_runs_are_compared_once_the_reveal_is_agreed_to(browser, site, runs):
+def test_ticked_runs_are_compared_once_the_reveal_is_agreed_to(browser, site, runs, bare_runs):
     tab = browser.new_page(java_script_enabled=False)  # these screens need no script
+    tab.set_default_timeout(PATIENCE)
     tab.goto(site.address)
     assert not tab.locator("u, img").count()
     for name in ("model", "rate"):

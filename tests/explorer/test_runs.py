@@ -53,7 +53,7 @@ def test_a_report_leaves_the_seal_of_a_run_on_other_loans(site, runs, bare_runs)
 
 def test_a_run_of_a_saved_config_is_revealed_with_the_rest(site, runs, stored, bare_runs):
     def run_sealed(name, **search):
-        backtest.run({"search": search}, stored / "loans.csv", runs / name)
+        backtest.run("buy-all", stored / "loans.csv", runs / name, overrides={"search": search})
 
     def asks(name):
         return "counts as a reveal" in site.get("/report", run=name).text
@@ -62,6 +62,8 @@ def test_a_run_of_a_saved_config_is_revealed_with_the_rest(site, runs, stored, b
     run_sealed("late", sealed_from="2014-01", revealed_after=1)
     assert "Revealed" in site.bench("figures", "late").json["parts"]["honesty"]
     assert [asks(name) for name in ("early", "late", "rate")] == [False, True, True]
+    seen = ["Partly seen" in site.get("/workbench", run=name).text for name in ("early", "late")]
+    assert seen == [True, False]
     site.post("/report", run="rate")
     assert record_of(runs / "early").opened and not asks("rate")
 

@@ -53,17 +53,23 @@ onClick("pick", (loan) => {
   }, saying);
 });
 
+// A new pin may take an old one's name, so the revealed figures go when the pins change.
+function pinsChanged() {
+  abandon("reveal");
+  fill("revealed", "");
+  return refresh("pins");
+}
 byId("pin").addEventListener("click", () =>
   attempt(async () => {
     const { name } = await ask("pin", await settled(), Symbol());
     byId("pin-said").textContent = `Pinned as "${name}".`;
-    await refresh("pins");
+    await pinsChanged();
   }),
 );
 onClick("unpin", (name) =>
   attempt(async () => {
     await ask("unpin", { name }, Symbol());
-    await refresh("pins");
+    await pinsChanged();
   }),
 );
 onClick("go", (fields) => price(JSON.parse(fields)));
