@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import backtest
+from backtest import memory
 from backtest.errors import BacktestError
 
 app = typer.Typer(
@@ -326,6 +327,7 @@ def _suit_one_command() -> None:
     """Spare the process some work as it starts and as it ends. A library call never does this."""
     # Every stage gives BLAS one thread, and its others would only spin as they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    memory.pool_for_one_command()
     gc.set_threshold(NEW_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # no search for garbage among objects that are about to go
 

@@ -9,9 +9,10 @@ from typing import ClassVar
 
 import polars as pl
 
+from backtest import memory
 from backtest.config.data import Data
 from backtest.publishers import cache, payments
-from backtest.tables import Table, dates, memory
+from backtest.tables import Table, dates
 from backtest.tables.base import Header
 from backtest.tables.cells import Cells
 from backtest.tables.narrowing import widened

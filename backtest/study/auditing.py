@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from backtest import memory
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.frames import as_frame
@@ -35,7 +36,6 @@ from backtest.study.loading import (
 from backtest.study.original import Original, wait_for_memory
 from backtest.study.parts import Parts
 from backtest.study.price_columns import carried_over
-from backtest.tables import memory
 from backtest.tape.core import Tape, as_text
 from backtest.walk.forecasts import Forecasts
 

@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from backtest import memory
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.config.specs import WalkSpec
@@ -26,7 +27,6 @@ from backtest.study.entries import Seat, entries_of, why_idle
 from backtest.study.finished import Finished
 from backtest.study.forecasting import check_warm_up, forecast
 from backtest.study.loading import DataSource, Overrides, filled, load_each, tape_for
-from backtest.tables import memory
 from backtest.tape.core import Tape
 from backtest.walk.forecasts import Forecasts
 

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
+from backtest import memory
 from backtest.errors import DataError
-from backtest.tables import memory
 from backtest.tape.core import Tape
 
 POLARS_FREES_AFTER_SECONDS = 1.5  # it sets its allocator so, and has no call to free sooner

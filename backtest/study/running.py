@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from backtest import memory
 from backtest import workers as pools
 from backtest.config import Config
 from backtest.errors import ConfigError
@@ -25,7 +26,6 @@ from backtest.study.parts import FeatureFunction, Parts
 from backtest.study.result import Result
 from backtest.study.seal import forecasts_of, outside_seal
 from backtest.study.workings import Workings
-from backtest.tables import memory
 
 
 def run(

@@ -8,9 +8,10 @@ from functools import cached_property
 
 import polars as pl
 
+from backtest import memory
 from backtest.errors import DataError, did_you_mean
 from backtest.months import Array
-from backtest.tables import memory, notes
+from backtest.tables import notes
 from backtest.tables.cells import Cells
 from backtest.tables.limits import MAX_COLUMNS, MAX_FIELD_BYTES, readable, too_long
 from backtest.tables.narrowing import narrowed

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
+from backtest import memory
 from backtest.months import Array
-from backtest.tables import memory
 from backtest.tables.cells import codes
 from backtest.tables.narrowing import gathered
 from backtest.tape.core import FIRST_COLUMNS

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from backtest import memory
 from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.months import Array, first_day
@@ -19,7 +20,6 @@ from backtest.publishers.agencies.listings import (
 )
 from backtest.publishers.agencies.performance import UNKNOWN, MortgageRows, Performance
 from backtest.publishers.by_loan import unchecked_tape
-from backtest.tables import memory
 from backtest.tape.core import STATUS, Tape, lateness
 from backtest.tape.economics import Economics
 from backtest.tape.merging import merge

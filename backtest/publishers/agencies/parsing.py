@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from backtest import memory
 from backtest.errors import DataError
 from backtest.months import Array
 from backtest.publishers import monthly_cache
@@ -19,7 +20,6 @@ from backtest.publishers.agencies.performance import (
 from backtest.publishers.agencies.streaming import FileLoans, parse
 from backtest.publishers.helpers import Seats
 from backtest.publishers.monthly_cache import Parsed
-from backtest.tables import memory
 from backtest.tables.cells import Cells
 from backtest.tape.monthly import Groups, Roll, Shelved, grouped
 from backtest.tape.storing import Store

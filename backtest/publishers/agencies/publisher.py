@@ -6,12 +6,13 @@ from typing import ClassVar
 
 import polars as pl
 
+from backtest import memory
 from backtest.config.data import Data
 from backtest.errors import DataError
 from backtest.publishers.agencies import loans
 from backtest.publishers.agencies.agency import Agency
 from backtest.publishers.agencies.files import File, months_in, recognise
-from backtest.tables import Table, memory
+from backtest.tables import Table
 from backtest.tables.cells import Cells
 from backtest.tape.core import Tape
 from backtest.tape.sealing import in_order

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from backtest import memory
 from backtest.errors import DataError
 from backtest.months import Array, first_day, month_of, months_of
 from backtest.publishers.servicing import checks, listings, oddities, outcomes
@@ -15,7 +16,7 @@ from backtest.publishers.servicing.endings import lives_of
 from backtest.publishers.servicing.mapping import Mapping
 from backtest.publishers.servicing.reader import Reader
 from backtest.publishers.servicing.streaming import ServicingRows
-from backtest.tables import Table, memory
+from backtest.tables import Table
 from backtest.tape.checks.misfits import money
 from backtest.tape.core import DEFAULTED, Tape
 from backtest.tape.economics import Economics
