@@ -22,7 +22,7 @@ from backtest.months import Array
 from backtest.tape.economics import Economics
 
 # A large training set is sampled down to these.
-MOST_DEFAULTS = 80_000
+MOST_DEFAULTS = 60_000
 LEAST_REPAID = 10_000
 # New loans join a top-up in blocks, this many of which make up the base's loans.
 TOP_UP_BLOCKS = 20
