@@ -25,8 +25,8 @@ from backtest.tape.economics import Economics
 MOST_DEFAULTS = 60_000
 LEAST_REPAID = 10_000
 # New loans join a top-up in blocks, this many of which make up the base's loans.
-TOP_UP_BLOCKS = 20
-LEAST_BLOCK_LOANS = 50
+TOP_UP_BLOCKS = 12
+LEAST_BLOCK_LOANS = 200
 
 
 @dataclass(frozen=True)

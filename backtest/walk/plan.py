@@ -14,9 +14,10 @@ from backtest.walk.clock import period_number, ticks
 
 # A new base is fitted once the loans or their defaults have grown by a share. It rises with the
 # defaults, since a base on few of them is cheap to fit and soon improved on.
-FEW_AND_MANY_DEFAULTS = (1_000, 30_000)
-GROWTH = (0.25, 0.8)
-SURVIVAL_GROWTH = (0.08, 0.8)  # its updates learn the curves anew, but nothing about the features
+GROWTH_BY_DEFAULTS = {1_000: 0.25, 30_000: 0.8}
+# A survival model's updates learn nothing about the features, but its sets have many more loans.
+SURVIVAL_GROWTH_BY_DEFAULTS = {1_000: 0.08, 10_000: 0.8}
+LEAST_NEW_DEFAULTS = 30  # fewer teach too little for a new base, short of the largest growth
 NOT_YET = -1  # in place of a step's number, during the warm-up
 
 
@@ -83,8 +84,9 @@ def _model_steps(known: _Known, learner: Learner, spec: WalkSpec) -> list[tuple[
     """For each step, the steps at which its model was last fitted, given a base, and tuned."""
     loans = known.loans
     defaults = known.defaults
-    shares = SURVIVAL_GROWTH if learner.survival else GROWTH
-    growth = np.interp(np.log1p(defaults), np.log(FEW_AND_MANY_DEFAULTS), shares)
+    table = SURVIVAL_GROWTH_BY_DEFAULTS if learner.survival else GROWTH_BY_DEFAULTS
+    sizes, shares = zip(*table.items(), strict=True)
+    growth = np.interp(np.log1p(defaults), np.log(sizes), shares)
     months = period_number(known.days, "1mo")
     seasons = period_number(known.days, spec.tuning.every)
     both_classes = (defaults > 0) & (defaults < loans)
@@ -100,8 +102,9 @@ def _model_steps(known: _Known, learner: Learner, spec: WalkSpec) -> list[tuple[
     def outgrows_base(step: int, epoch: int) -> bool:
         if not learner.updates_cheaply:
             return months[step] != months[epoch]
-        due = 1 + growth[epoch]
-        return loans[step] >= due * loans[epoch] or defaults[step] >= due * defaults[epoch]
+        grown = max(loans[step] / loans[epoch], defaults[step] / defaults[epoch]) - 1
+        has_lesson = defaults[step] - defaults[epoch] >= LEAST_NEW_DEFAULTS
+        return grown >= (growth[epoch] if has_lesson else max(shares))
 
     found = []
     fitted = epoch = tuned = NOT_YET

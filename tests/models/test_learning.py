@@ -30,14 +30,14 @@ def test_a_top_up_moves_forecasts_to_the_rates_of_old_and_new_loans_together(kin
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "logistic"])
-def test_new_loans_join_a_top_up_in_blocks_of_a_twentieth(kind):
-    base = prepared(kind, resolved((8000, 10, 20)))
+def test_new_loans_join_a_top_up_in_blocks_of_a_twelfth(kind):
+    base = prepared(kind, resolved((4800, 10, 20)))
 
     def mean_after(defaults):
-        return base.update(resolved((8000, 10, 20), (defaults, 100, 100))).mean_p_default
+        return base.update(resolved((4800, 10, 20), (defaults, 100, 100))).mean_p_default
 
     assert mean_after(399) == 0.15
-    assert mean_after(400) == mean_after(799) == pytest.approx((1200 + 400) / 8400)
+    assert mean_after(400) == mean_after(799) == pytest.approx((720 + 400) / 5200)
 
 
 def test_a_top_up_is_the_same_whichever_came_before_it():
