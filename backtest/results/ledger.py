@@ -116,10 +116,9 @@ class Ledger:
 
     def rows_on(self, tape: Tape) -> pl.Series:
         """Each prediction's row on the tape that was admitted, or null if its loan is gone."""
-        ids = self.predictions.select("loan_id").slice(len(self._rows))
-        if len(ids):
-            loans = tape.listings.select("loan_id").with_row_index("row")
-            self._rows.append(ids.join(loans, "loan_id", "left", maintain_order="left")["row"])
+        unplaced = self.predictions.select("loan_id", "issued").slice(len(self._rows))
+        if len(unplaced):
+            self._rows.append(roster.rows_of(unplaced, tape))
         return self._rows.rechunk()
 
     def admit(self, spec: dict[str, Any], tape: Tape) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from backtest.tape.core import OPEN, Tape
@@ -50,6 +51,25 @@ def roster(tape: Tape) -> pl.DataFrame:
     return tape.outcomes.select(
         "key", "digest", origin=origin, status=pl.col("status").to_physical(), paid=paid
     )
+
+
+def rows_of(loans: pl.DataFrame, tape: Tape) -> pl.Series:
+    """The row on a tape of each `loan_id`, or null. Each also has the date that it was `issued`.
+
+    A date's loans are nearly always as they were, so only those found out of place are looked up.
+    """
+    ids = tape.listings["loan_id"]
+    days = loans["issued"].rle().struct.unnest()
+    counts = days["len"].to_numpy().astype(np.int64)
+    shift = np.searchsorted(tape.issue_days, days["value"].to_numpy()) - (counts.cumsum() - counts)
+    likely = np.minimum(np.arange(len(loans)) + np.repeat(shift, counts), len(tape) - 1)
+    rows = pl.Series("row", likely, pl.UInt32)
+    moved = (ids.gather(rows) != loans["loan_id"]).arg_true()
+    if moved.is_empty():
+        return rows
+    numbered = ids.to_frame().with_row_index("row")
+    found = loans[moved].join(numbered, "loan_id", "left", maintain_order="left")
+    return rows.scatter(moved, found["row"])
 
 
 def changes(old: pl.DataFrame, new: pl.DataFrame, days_later: int, same_reader: bool) -> Changes:

@@ -18,7 +18,7 @@ from backtest.results.ledger import Ledger
 from backtest.study import cluster
 from backtest.tape.core import Tape
 from backtest.walk import outside, plan, steps
-from backtest.walk.forecasts import BY_LOAN, NO_MODEL, OUTSIDE_SCORES, Forecasts
+from backtest.walk.forecasts import NO_MODEL, OUTSIDE_SCORES, Forecasts, lined_up, scored_span
 from backtest.walk.loop import PREDICTIONS, EpochRecord, StepRecord, Walk, Walked
 from backtest.walk.shuffled import shuffled_forecasts
 from backtest.workers import Workers
@@ -52,7 +52,7 @@ def forecast(
             kind = f"{kind} on returns, with logistic for p_default"
 
     frozen = ledger.predictions.with_columns(ledger.rows_on(tape))
-    by_loan = _by_loan(frozen, tape)
+    by_loan = lined_up(frozen, tape)
     return Forecasts(
         kind=kind,
         rows=_scored_outside(tape, rows, by_loan) if kind == OUTSIDE_SCORES else rows,
@@ -133,21 +133,11 @@ def _outside(tape: Tape, spec: WalkSpec, unscored: Array) -> Iterator[Walked]:
         yield Walked(scores.select(*PREDICTIONS), scores["row"].to_numpy(), record, None)
 
 
-def _by_loan(frozen: pl.DataFrame, tape: Tape) -> pl.DataFrame:
-    row = frozen["row"]
-    # A restated issue date can put a loan before its prediction, which then cannot be used.
-    usable = (frozen["as_of"] <= tape.listings["issued"].gather(row)).arg_true()
-    place = pl.repeat(None, len(tape), dtype=pl.UInt32, eager=True)
-    place = place.scatter(row.gather(usable), usable)
-    return pl.DataFrame([frozen[name].rechunk().gather(place) for name in BY_LOAN])
-
-
 def _scored_outside(tape: Tape, rows: range, by_loan: pl.DataFrame) -> range:
     """Outside scores cover the issue dates from their first to their last."""
-    scored = by_loan["p_default"][rows.start : rows.stop].is_not_null()
-    issued = tape.listings["issued"][rows.start : rows.stop].filter(scored)
-    if issued.is_empty():
+    scored = scored_span(tape, rows, by_loan)
+    if not scored:
         raise DataError(
             "No outside score is for a loan within walk.start, walk.end and data.as_of."
         )
-    return tape.rows_between(issued[0], issued[-1])
+    return scored

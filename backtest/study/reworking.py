@@ -21,7 +21,7 @@ from backtest.study.parts import Parts
 from backtest.study.seal import forecasts_of, outside_seal
 from backtest.study.workings import Workings
 from backtest.tape.core import Tape
-from backtest.walk.forecasts import BY_LOAN, NO_MODEL, OUTSIDE_SCORES, Forecasts
+from backtest.walk.forecasts import NO_MODEL, OUTSIDE_SCORES, Forecasts, lined_up, scored_span
 from backtest.walk.steps import dated_rows
 
 CENT = 0.01
@@ -124,15 +124,13 @@ def _forecasts(run: StoredRun, tape: Tape, ledger: Ledger) -> Forecasts:
     spec = run.config.walk_spec
     kind = run.summary.model.kind
     frozen = ledger.predictions.with_columns(ledger.rows_on(tape))
-    loans = tape.listings.select("issued").with_row_index("row")
-    beside = loans.join(frozen.drop("issued"), "row", "left", maintain_order="left")
-    by_loan = beside.select(pl.when(pl.col("as_of") <= pl.col("issued")).then(pl.col(BY_LOAN)))
+    by_loan = lined_up(frozen, tape)
 
     dated = dated_rows(tape, spec)
     warm_up_loans = run.summary.period.warm_up_loans
     rows = dated[warm_up_loans:]
     if kind == OUTSIDE_SCORES:
-        rows = scored_span(tape, rows, beside)
+        rows = scored_span(tape, rows, by_loan)
     return Forecasts(
         kind=kind,
         rows=rows,
@@ -143,13 +141,6 @@ def _forecasts(run: StoredRun, tape: Tape, ledger: Ledger) -> Forecasts:
         planned=None if kind in (NO_MODEL, OUTSIDE_SCORES) else run.steps,
         epochs=tuple(ledger.epochs),
     )
-
-
-def scored_span(tape: Tape, rows: range, by_loan: pl.DataFrame) -> range:
-    """The rows from the first to the last of these issue dates on which a loan has a score."""
-    scored = by_loan["p_default"][rows.start : rows.stop].is_not_null()
-    issued = tape.listings["issued"][rows.start : rows.stop].filter(scored)
-    return tape.rows_between(issued[0], issued[-1]) if len(issued) else range(0)
 
 
 def _picks(positions: pl.DataFrame, tape: Tape) -> Picks:

@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from backtest.config.strategy import FORECASTS
+from backtest.tape.core import Tape
 from backtest.walk import steps
 from backtest.walk.loop import DURATIONS, PREDICTIONS, EpochRecord
 
@@ -62,6 +63,23 @@ class Forecasts:
         return [
             epoch for epoch in self.epochs if epoch.start <= last and epoch.steps[-1].as_of >= first
         ]
+
+
+def lined_up(frozen: pl.DataFrame, tape: Tape) -> pl.DataFrame:
+    """BY_LOAN for each of the tape's loans, from predictions that have their `row` on it."""
+    row = frozen["row"]
+    # A restated issue date can put a loan before its prediction, which then cannot be used.
+    usable = (frozen["as_of"] <= tape.listings["issued"].gather(row)).arg_true()
+    place = pl.repeat(None, len(tape), dtype=pl.UInt32, eager=True)
+    place = place.scatter(row.gather(usable), usable)
+    return pl.DataFrame([frozen[name].rechunk().gather(place) for name in BY_LOAN])
+
+
+def scored_span(tape: Tape, rows: range, by_loan: pl.DataFrame) -> range:
+    """The rows from the first to the last of these issue dates on which a loan has a score."""
+    scored = by_loan["p_default"][rows.start : rows.stop].is_not_null()
+    issued = tape.listings["issued"][rows.start : rows.stop].filter(scored)
+    return tape.rows_between(issued[0], issued[-1]) if len(issued) else range(0)
 
 
 def no_forecasts(loans: int) -> pl.DataFrame:

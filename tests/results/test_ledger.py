@@ -6,13 +6,15 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.naive_bayes import GaussianNB
 
 import backtest
 from backtest import Result
 from backtest.errors import LedgerError
 from backtest.results import folder as stored
-from backtest.results import ledger
+from backtest.results import ledger, roster
 from tests import tapes
 
 pytestmark = pytest.mark.usefixtures("bare_runs")
@@ -199,3 +201,12 @@ def test_a_newer_format_is_refused(folder, tape):
     for attempt in (lambda: Result.open(folder), lambda: run(tape, folder)):
         with pytest.raises(LedgerError, match="format version 2, newer"):
             attempt()
+
+
+@given(st.lists(st.integers(-3, 60), max_size=40, unique=True), st.integers(0, 3))
+def test_a_loans_row_is_found_wherever_it_has_moved_to(tape, numbers, shift):
+    there = tape.listings.select("loan_id", "issued").with_row_index("row")
+    loans = pl.concat([there.head(shift), there[[shift + at for at in numbers if at >= 0]]])
+    gone = pl.DataFrame({"loan_id": [f"gone {at}" for at in numbers if at < 0]}, {"loan_id": str})
+    loans = pl.concat([loans, gone.with_columns(issued=date(2030, 1, 1))], how="diagonal")
+    assert roster.rows_of(loans.drop("row"), tape).to_list() == loans["row"].to_list()

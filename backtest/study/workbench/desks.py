@@ -26,12 +26,11 @@ from backtest.portfolio.selection import Offer, rank_of
 from backtest.portfolio.uncertainty import Estimate, gap
 from backtest.results.account_summary import summarise_account
 from backtest.study import screening
-from backtest.study.reworking import scored_span
 from backtest.study.workbench.idea import blaming
 from backtest.tables.base import plain
 from backtest.tape.core import Tape
 from backtest.walk import outside
-from backtest.walk.forecasts import OUTSIDE_SCORES, Forecasts, no_forecasts
+from backtest.walk.forecasts import OUTSIDE_SCORES, Forecasts, no_forecasts, scored_span
 
 KEPT = 3  # of each thing that is as large as the tape
 
