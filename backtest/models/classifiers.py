@@ -26,7 +26,7 @@ MOST_DEFAULTS = 60_000
 LEAST_REPAID = 10_000
 # New loans join a top-up in blocks, this many of which make up the base's loans.
 TOP_UP_BLOCKS = 12
-LEAST_BLOCK_LOANS = 200
+LEAST_BLOCK_LOANS = 50
 
 
 @dataclass(frozen=True)

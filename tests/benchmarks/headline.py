@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 import backtest
+from backtest.disk import file_digest
 from backtest.metrics import auc_within_month
 from tests.benchmarks.harness import (
     LARGE,
@@ -38,13 +39,19 @@ def main():
         beside_the_peer(synthetic(loans))
 
 
+def just_read(path):
+    """Each process finds the file in the system's memory, so that none of them times the disk."""
+    file_digest(path)
+    return path
+
+
 def beside_the_peer(path):
     scores = {"peer": WORK / "peer.parquet"}
-    costs = {"peer": python(Path(__file__).with_name("peer.py"), path, scores["peer"])}
+    costs = {"peer": python(Path(__file__).with_name("peer.py"), just_read(path), scores["peer"])}
     for at, (name, arguments) in enumerate(RUNS.items()):
         fresh("cache")
         out = fresh(f"headline-{at}")
-        costs[name] = command("run", *arguments, "--data", path, "--out", out)
+        costs[name] = command("run", *arguments, "--data", just_read(path), "--out", out)
         scores[name] = out / "predictions.parquet"
 
     tape = backtest.load(path)

@@ -63,7 +63,6 @@ MOMENTS = st.builds(date, st.integers(2016, 2018), st.sampled_from([1, 7]), st.j
 def top_up_small_tapes(monkeypatch):
     monkeypatch.setattr(plan, "GROWTH_BY_DEFAULTS", {1: 0.5})
     monkeypatch.setattr(plan, "SURVIVAL_GROWTH_BY_DEFAULTS", {1: 0.5})
-    monkeypatch.setattr(classifiers, "LEAST_BLOCK_LOANS", 50)
     monkeypatch.setattr(tree_columns, "MOST_COLUMNS", 10)
     monkeypatch.setattr(classifiers, "LEAST_REPAID", 300)
     monkeypatch.setattr(hazard, "LEAST_OTHERS", 1000)

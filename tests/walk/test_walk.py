@@ -78,6 +78,13 @@ def test_each_loan_after_the_warm_up_is_scored_once_by_no_newer_model(tape):
         .equals((steps["train_loans"] < 100) | (steps["train_defaults"] < 15), check_names=False)
     )
     cutoffs = frozen.join(steps, "as_of")
+    assert (cutoffs["predicted_default"] == (cutoffs["p_default"] > cutoffs["cutoff"])).all()
+
+
+def test_a_model_fitted_from_scratch_cuts_off_at_its_training_sets_default_rate(tape):
+    settings = tapes.QUICK | {"walk.refit": "always", "walk.start": "2018-01-01"}
+    result = backtest.run("safe-high-yield", tape, overrides=settings)
+    cutoffs = result.predictions.join(result.steps, "as_of")
     assert (
         cutoffs["predicted_default"]
         == (cutoffs["p_default"] > cutoffs["train_defaults"] / cutoffs["train_loans"])
