@@ -136,6 +136,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Walk forward through loans, and report what a strategy earned."""
+    memory.linger()
     result = backtest.run(
         config,
         data,

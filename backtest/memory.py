@@ -14,6 +14,8 @@ CORES_FOR_EACH_POOL = 2
 TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8
 KEPT_FREE_BYTES = 256 << 20
 LARGEST_REUSED_BYTES = 32 << 20
+# How many milliseconds the allocators of pyarrow and of polars keep what is freed.
+LINGERING = {"MIMALLOC_PURGE_DELAY": "1000", "_RJEM_MALLOC_CONF": "dirty_decay_ms:2000"}
 
 
 def release(rows: int) -> None:
@@ -33,6 +35,15 @@ def pool_for_one_command() -> None:
         set_option(ARENA_MAX, max((os.cpu_count() or 1) // CORES_FOR_EACH_POOL, 1))
         set_option(MMAP_THRESHOLD, LARGEST_REUSED_BYTES)
         set_option(TRIM_THRESHOLD, KEPT_FREE_BYTES)
+
+
+def linger() -> None:
+    """Keep freed memory for the next stage, which is quicker than taking it again.
+
+    This must come before pyarrow and polars are imported. An audit needs its memory back sooner.
+    """
+    for name, value in LINGERING.items():
+        os.environ.setdefault(name, value)
 
 
 def _of_glibc(function: str) -> Any:

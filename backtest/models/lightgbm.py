@@ -1,7 +1,6 @@
 """Boosted trees on loans whose outcome is known, grown from the lender's own ranking."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from backtest.models.training import TrainingSet
 from backtest.models.tree_columns import worth_trees
 from backtest.models.trees import moved
 from backtest.months import Array
+from backtest.workers import once
 
 if TYPE_CHECKING:
     from backtest.models import boosting
@@ -102,9 +102,8 @@ class _Start:
         slopes = np.zeros(len(cleaning.columns))
         slopes[lender] = head_start
         gains = np.zeros(len(cleaning.columns))
-        gains[lender] = (fit.slopes**2 - (fit.slopes - head_start) ** 2) * np.diag(fit.precision)[
-            :-1
-        ]
+        precision = np.diag(fit.precision)[:-1]
+        gains[lender] = precision * (fit.slopes**2 - (fit.slopes - head_start) ** 2)
 
         excess = sample.weight * (sample.label - linear.expit(raw))
         kept = worth_trees(cleaning, training.layout, sample.matrix, excess)
@@ -160,7 +159,7 @@ class _TopUps:
         self._parts.append((new.matrix[:TOP_UP_COLUMNS].copy(), new.label, start, new.weight))
         self._read_loans = len(added)
 
-    @cached_property
+    @once
     def _edges(self) -> Any:
         from backtest.models import boosting
 

@@ -21,8 +21,8 @@ COMMAND = """
 import sys, time, backtest
 from backtest import cli
 if sys.argv[1] in backtest.__all__:
-    call = getattr(backtest, sys.argv[1])
     def timed(*args, **options):
+        call = backtest.__getattr__(sys.argv[1])  # imported no sooner than the command would
         started = time.perf_counter()
         result = call(*args, **options)
         print(time.perf_counter() - started, file=sys.stderr)
