@@ -14,8 +14,11 @@ CORES_FOR_EACH_POOL = 2
 TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8
 KEPT_FREE_BYTES = 256 << 20
 LARGEST_REUSED_BYTES = 32 << 20
-# How many milliseconds the allocators of pyarrow and of polars keep what is freed.
-LINGERING = {"MIMALLOC_PURGE_DELAY": "1000", "_RJEM_MALLOC_CONF": "dirty_decay_ms:2000"}
+LINGERING = {
+    "MIMALLOC_PURGE_DELAY": "1000",  # the milliseconds for which pyarrow keeps what is freed
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:2000",  # and polars
+    "NUMPY_MADVISE_HUGEPAGE": "0",  # a virtual machine is slow to give fresh huge pages
+}
 
 
 def release(rows: int) -> None:
@@ -40,7 +43,7 @@ def pool_for_one_command() -> None:
 def linger() -> None:
     """Keep freed memory for the next stage, which is quicker than taking it again.
 
-    This must come before pyarrow and polars are imported. An audit needs its memory back sooner.
+    This must come before those libraries are imported. An audit needs its memory back sooner.
     """
     for name, value in LINGERING.items():
         os.environ.setdefault(name, value)

@@ -1,6 +1,7 @@
 """What `run` returns, and how it is stored and opened again."""
 
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -151,7 +152,9 @@ class Result(Reported):
 
     def write_into(self, folder: Path) -> None:
         """Write the tables, the config, the report and the summary to a held folder."""
-        files = {f"{name}.parquet": stored.as_parquet(getattr(self, name)) for name in TABLES}
+        with ThreadPoolExecutor(1) as aside:  # the page keeps Python busy, and the tables do not
+            aside.submit(lambda: self._built_page)
+            files = {f"{name}.parquet": stored.as_parquet(getattr(self, name)) for name in TABLES}
         if self.performance:
             files[PERFORMANCE] = performance_files.packed(self.performance)
             files |= performance_files.csv_files(self.performance, PICKS_FILES)
