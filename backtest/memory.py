@@ -17,7 +17,6 @@ LARGEST_REUSED_BYTES = 32 << 20
 LINGERING = {
     "MIMALLOC_PURGE_DELAY": "1000",  # the milliseconds for which pyarrow keeps what is freed
     "_RJEM_MALLOC_CONF": "dirty_decay_ms:2000",  # and polars
-    "NUMPY_MADVISE_HUGEPAGE": "0",  # a virtual machine is slow to give fresh huge pages
 }
 
 
