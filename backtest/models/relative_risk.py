@@ -29,6 +29,9 @@ SPREAD_PRIOR_WEIGHTS = 4  # a prior spread counts as much as this many fitted we
 NUMBERS, LENDER, COHORTS, FIRST_CATEGORY = range(4)
 NEWTON_STEPS_BY_ROUND = (2, 2, 1, 2)
 COHORT_MONTHS = 6
+# On few defaults each tree is mostly chance, and twice as many average it away.
+SMALL_STEPS = {"n_estimators": 100, "learning_rate": 0.05}
+SMALL_STEPS_BELOW_DEFAULTS = 600
 TREES_SHARE = (0.5, 0.8)  # of the score, with few defaults and with many
 POISSON_DAMPING = 1e-6  # LightGBM's own would shrink every step, and it refuses zero
 LEAST_TOTAL_STRENGTH = 1e-12
@@ -145,6 +148,8 @@ def _trees(
         "n_estimators": round(by_size(defaults, 50, 25)),
         "subsample": by_size(defaults, 0.7, 1),
     }
+    if defaults < SMALL_STEPS_BELOW_DEFAULTS:
+        own |= SMALL_STEPS
     settings = tree_settings(defaults, {**own, **params}, seed) | {
         "objective": "poisson",
         "poisson_max_delta_step": POISSON_DAMPING,

@@ -16,8 +16,7 @@ from backtest.walk.clock import period_number, ticks
 # defaults, since a base on few of them is cheap to fit and soon improved on.
 GROWTH_BY_DEFAULTS = {1_000: 0.25, 30_000: 0.8}
 # A survival model's updates learn nothing about the features, but its sets have many more loans.
-SURVIVAL_GROWTH_BY_DEFAULTS = {1_000: 0.08, 10_000: 0.8}
-LEAST_NEW_DEFAULTS = 30  # fewer teach too little for a new base, short of the largest growth
+SURVIVAL_GROWTH_BY_DEFAULTS = {300: 0.0, 1_000: 0.08, 10_000: 0.8}
 NOT_YET = -1  # in place of a step's number, during the warm-up
 
 
@@ -103,8 +102,7 @@ def _model_steps(known: _Known, learner: Learner, spec: WalkSpec) -> list[tuple[
         if not learner.updates_cheaply:
             return months[step] != months[epoch]
         grown = max(loans[step] / loans[epoch], defaults[step] / defaults[epoch]) - 1
-        has_lesson = defaults[step] - defaults[epoch] >= LEAST_NEW_DEFAULTS
-        return grown >= (growth[epoch] if has_lesson else max(shares))
+        return grown >= growth[epoch]
 
     found = []
     fitted = epoch = tuned = NOT_YET

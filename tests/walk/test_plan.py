@@ -55,19 +55,13 @@ def months(*numbers):
         ({"tuning.grid": {"num_leaves": [2, 3]}}, True, [7, 7, 7, 10, 10, 12, 12]),  # a new year
     ],
 )
-def test_a_new_base_is_fitted_when_due(settings, updates_cheaply, epochs, small_tape, monkeypatch):
-    monkeypatch.setattr("backtest.walk.plan.LEAST_NEW_DEFAULTS", 0)
+def test_a_new_base_is_fitted_when_due(settings, updates_cheaply, epochs, small_tape):
     steps = planned(small_tape, settings, updates_cheaply)
     assert steps["train_loans"].to_list() == [10, 12, 12, 14, 15, 16, 17]
     assert steps["fitted"].to_list() == months(7, 8, 8, 10, 11, 12, 13)
     assert steps["epoch"].to_list() == months(*epochs)
     retuned = 12 if "tuning.grid" in settings else 7
     assert steps["tuned"].to_list() == months(7, 7, 7, 7, 7, retuned, retuned)
-
-
-def test_without_new_defaults_a_base_serves_until_the_largest_growth(small_tape, monkeypatch):
-    monkeypatch.setattr("backtest.walk.plan.GROWTH_BY_DEFAULTS", {1_000: 0.1, 30_000: 0.55})
-    assert planned(small_tape, {})["epoch"].to_list() == months(7, 7, 7, 7, 7, 12, 12)
 
 
 def test_a_survival_model_learns_each_month_as_its_loans_age(small_tape):
