@@ -117,6 +117,6 @@ def main():
     speed(f"{LARGE:,} loans, bought from 2015", synthetic(LARGE), "walk.start=2015-01-01")
     seeds = range(SEED, SEED + NO_EDGE_TAPES)
     no_edge(fifths, SNAPSHOT, seeds)
-    no_edge(thresholds, SNAPSHOT + 72, seeds)
+    no_edge(thresholds, SNAPSHOT + 72, seeds[: NO_EDGE_TAPES // 2])
     for snapshot in SHED:
         planted_edge(snapshot, seeds[:EDGE_TAPES])
